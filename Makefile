@@ -1,0 +1,29 @@
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint install lock
+
+demo: $(INSTALLED)
+	$(BIN)/ppl-topics demo --out demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@test -x $(BIN)/pip || { python=$$(sh scripts/find-python) && "$$python" -m venv .venv; }
+	@echo "Installing into .venv; the first time takes a minute or two." >&2
+	@$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	@touch $@
+
+# Needs uv. The lock holds names and versions only, so it works with any package index.
+lock:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
+		--no-header --no-annotate --quiet --output-file requirements.lock

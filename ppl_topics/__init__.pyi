@@ -1,0 +1,13 @@
+from . import datasets as datasets
+from . import inference as inference
+from . import models as models
+from .api import Fit as Fit
+from .api import fit as fit
+from .api import fit_spec as fit_spec
+from .api import load as load
+from .corpus import Corpus as Corpus
+from .corpus import read_corpus as read_corpus
+from .errors import InputError as InputError
+from .errors import TopicsWarning as TopicsWarning
+
+__version__: str

@@ -1,0 +1,27 @@
+"""The error for a user's mistake, the warning for a doubtful result, and checks that raise it."""
+
+import difflib
+import numbers
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """The data, file or setting cannot be used. The message names the cause and the fix."""
+
+
+class TopicsWarning(UserWarning):
+    """The call succeeded, but there is something to know before using its result."""
+
+
+def whole_number(name: str, value: object, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    nearest = difflib.get_close_matches(str(value).lower(), choices, n=1)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    raise InputError(f"Unknown {name} {value!r}{hint}: choose from {', '.join(choices)}.")
