@@ -1,0 +1,8 @@
+"""Documents as word counts: reading, pruning, splitting and matching to a vocabulary."""
+
+from ppl_topics.corpus.corpus import Corpus
+from ppl_topics.corpus.matching import match_vocabulary
+from ppl_topics.corpus.reading import read_corpus
+from ppl_topics.corpus.text import TextSettings
+
+__all__ = ["Corpus", "TextSettings", "match_vocabulary", "read_corpus"]

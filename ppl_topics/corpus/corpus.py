@@ -1,0 +1,142 @@
+"""The Corpus: word counts with their vocabulary, document ids and metadata."""
+
+import dataclasses
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ppl_topics.corpus import checks
+from ppl_topics.corpus.text import TextSettings
+from ppl_topics.errors import InputError, whole_number
+
+
+class Corpus:
+    """Documents as word counts. Methods return a new corpus; treat the attributes as read-only.
+
+    Args:
+        counts: Documents x words: a SciPy sparse matrix, an array, or a DataFrame whose columns
+            are the words and whose index holds the ids. It is copied.
+        vocabulary: The word of each column. Without it, words are named by column number.
+        metadata: A table with a row per document.
+        ids: A label per document. By default the index of `counts` or `metadata`, or 0, 1, ...
+        texts: The text from which each row was counted. A fit counts these again in its own way,
+            so that it loses no word to this corpus's pruning.
+        text_settings: How the counts were made.
+
+    Attributes:
+        counts: An int32 `csr_array` with sorted indices and no stored zeros.
+        lengths: Tokens in each document.
+        unknown_tokens: Tokens that each document lost in being matched to a fit's vocabulary.
+    """
+
+    def __init__(
+        self,
+        counts: Any,
+        vocabulary: Any = None,
+        metadata: Any = None,
+        ids: Any = None,
+        *,
+        texts: Sequence[str] | None = None,
+        text_settings: TextSettings | None = None,
+    ) -> None:
+        if isinstance(counts, pd.DataFrame):
+            vocabulary = counts.columns if vocabulary is None else vocabulary
+            ids = counts.index if ids is None and checks.is_labelled(counts) else ids
+        self.counts: sparse.csr_array = checks.checked_counts(counts)
+        documents, words = self.counts.shape
+        if ids is None and metadata is not None:
+            metadata = checks.as_frame(metadata)
+            ids = metadata.index if len(metadata) == documents else None
+        self.vocabulary: tuple[str, ...] = checks.checked_vocabulary(vocabulary, words)
+        self.ids: pd.Index = checks.checked_ids(ids, documents)
+        self.metadata: pd.DataFrame = checks.checked_metadata(metadata, self.ids)
+        self.lengths: np.ndarray = self.counts.sum(axis=1, dtype=np.int32).astype(np.int64)
+        self.unknown_tokens: np.ndarray = np.zeros(documents, np.int64)
+        self.texts: tuple[str, ...] | None = None if texts is None else tuple(texts)
+        self.text_settings = text_settings
+        if self.texts is not None and len(self.texts) != documents:
+            raise InputError(f"There are {len(self.texts):,} texts for {documents:,} documents.")
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Corpus: {len(self):,} documents, {len(self.vocabulary):,} words, "
+            f"{self.lengths.sum():,} tokens>"
+        )
+
+    def take(self, positions: Any) -> "Corpus":
+        """The documents at `positions`: row numbers, a slice or a boolean mask."""
+        try:
+            wanted = positions if isinstance(positions, slice) else np.atleast_1d(positions)
+            rows = np.arange(len(self))[wanted if np.size(wanted) else slice(0)]
+        except IndexError as error:
+            raise InputError(f"take needs row numbers or a mask ({error}).") from error
+        taken = Corpus(
+            self.counts[rows],
+            self.vocabulary,
+            self.metadata.iloc[rows],
+            self.ids[rows],
+            texts=None if self.texts is None else [self.texts[row] for row in rows],
+            text_settings=self.text_settings,
+        )
+        taken.unknown_tokens = self.unknown_tokens[rows]
+        return taken
+
+    def split(self, fraction: float, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
+        """Hold out `fraction` of the documents at random: (train, test), each in corpus order."""
+        _check_fraction(fraction)
+        if len(self) < 2:
+            raise InputError("One document cannot be split by document: use split_tokens.")
+        size = min(max(round(fraction * len(self)), 1), len(self) - 1)
+        held_out = _generator(seed).permutation(len(self)) < size
+        return self.take(~held_out), self.take(held_out)
+
+    def split_tokens(self, fraction: float, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
+        """Hold out `fraction` of each document's tokens at random: (observed, scored).
+
+        The share is exact to within one token. The parts keep every row, and carry no texts.
+        """
+        _check_fraction(fraction)
+        rng = _generator(seed)
+        # Rounding at random keeps the overall share right when documents are short.
+        sizes = np.floor(fraction * self.lengths + rng.random(len(self))).astype(np.int64)
+        scored = self.counts.copy()
+        for size, start, stop in zip(sizes, scored.indptr[:-1], scored.indptr[1:], strict=True):
+            if stop > start:
+                row = scored.data[start:stop]
+                row[:] = rng.multivariate_hypergeometric(row, size)
+        return self._with_counts(self.counts - scored), self._with_counts(scored)
+
+    def log_counts(self) -> "Corpus":
+        """Replace each count w by round(log(1 + w)), as the Replicated Softmax paper does.
+
+        A fit to the result does the same to new documents, unless they have had it done.
+        """
+        settings = self.text_settings or TextSettings(from_text=False)
+        if settings.log_counts:
+            raise InputError("These counts are already log-transformed: call log_counts once.")
+        logged = self._with_counts(self.counts.astype(float).log1p().rint())
+        logged.texts = self.texts
+        logged.unknown_tokens = self.unknown_tokens.copy()
+        logged.text_settings = dataclasses.replace(settings, log_counts=True)
+        return logged
+
+    def _with_counts(self, counts: sparse.csr_array) -> "Corpus":
+        return Corpus(
+            counts, self.vocabulary, self.metadata, self.ids, text_settings=self.text_settings
+        )
+
+
+def _check_fraction(fraction: float) -> None:
+    if not isinstance(fraction, numbers.Real) or not 0 < fraction < 1:
+        raise InputError(f"The held-out fraction must be between 0 and 1, not {fraction!r}.")
+
+
+def _generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(whole_number("seed", seed, minimum=0))
