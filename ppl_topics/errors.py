@@ -9,6 +9,10 @@ class InputError(ValueError):
     """The data, file or setting cannot be used. The message names the cause and the fix."""
 
 
+class DivergenceError(RuntimeError):
+    """A chain left the range of finite numbers. The message names the site and the step."""
+
+
 class TopicsWarning(UserWarning):
     """The call succeeded, but there is something to know before using its result."""
 

@@ -1,0 +1,31 @@
+"""Array primitives, each with a JAX version and a tuned CPU version."""
+
+from ppl_topics.ops.backend import backend_name, thread_count, use_backend
+from ppl_topics.ops.batch import Allocation, Batch, numbered_streams
+from ppl_topics.ops.primitives import (
+    allocate,
+    bernoulli,
+    log_gamma,
+    polya_gamma,
+    sum_active,
+    tables,
+    update_layer,
+    weighted_gram,
+)
+
+__all__ = [
+    "Allocation",
+    "Batch",
+    "allocate",
+    "backend_name",
+    "bernoulli",
+    "log_gamma",
+    "numbered_streams",
+    "polya_gamma",
+    "sum_active",
+    "tables",
+    "thread_count",
+    "update_layer",
+    "use_backend",
+    "weighted_gram",
+]

@@ -1,0 +1,72 @@
+"""Chooses between the two versions of the primitives, and sets the number of threads."""
+
+import functools
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from types import ModuleType
+
+import jax
+import numpy as np
+
+from ppl_topics.errors import TopicsWarning, one_of, whole_number
+from ppl_topics.ops import reference
+
+BACKENDS = ("tuned", "jax")
+
+# Part of jit's cache key, so that code compiled for one version is not reused for the other.
+_chosen = jax.make_user_context(default_value=None)
+
+
+def use_backend(name: str) -> AbstractContextManager[None]:
+    return _chosen(one_of("backend", name, BACKENDS))
+
+
+def backend_name() -> str:
+    wanted = _chosen.value or os.environ.get("PPL_TOPICS_BACKEND") or "tuned"
+    one_of("PPL_TOPICS_BACKEND", wanted, BACKENDS)
+    if wanted == "tuned" and jax.default_backend() == "cpu" and _tuned() is not None:
+        return "tuned"
+    return "jax"
+
+
+def current() -> ModuleType:
+    return (_tuned() if backend_name() == "tuned" else None) or reference
+
+
+def thread_count() -> int:
+    setting = os.environ.get("PPL_TOPICS_THREADS", "").strip()
+    if setting:
+        return whole_number("PPL_TOPICS_THREADS", int(setting) if setting.isdecimal() else setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@functools.cache
+def _tuned() -> ModuleType | None:
+    threads = thread_count()
+    try:
+        from ppl_topics.ops import tuned
+
+        tuned.set_threads(threads)
+        # The first use is often inside a trace; a new thread is outside it, and gets real values.
+        with ThreadPoolExecutor(1) as outside:
+            outside.submit(_self_test, tuned).result()
+    except Exception as error:
+        warnings.warn(
+            f"The tuned CPU kernels do not work here ({type(error).__name__}: {error}). Using the "
+            "JAX versions, which are much slower on a CPU. Upgrading ppl-topics may fix this.",
+            TopicsWarning,
+            stacklevel=2,
+        )
+        return None
+    return tuned
+
+
+def _self_test(tuned: ModuleType) -> None:
+    units = np.arange(6000).reshape(2000, 3) % 7 < 3
+    weights = np.arange(6, dtype=np.float32).reshape(3, 2)
+    if not np.array_equal(jax.jit(tuned.sum_active)(units, weights), units @ weights):
+        raise RuntimeError("a test sum came back wrong")

@@ -1,0 +1,30 @@
+"""Documents in the form that the primitives read."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+type Array = Any  # NumPy on the host, JAX under jit
+
+
+class Batch(NamedTuple):
+    """Documents as runs in one array of tokens. A minibatch shares `words` with its corpus."""
+
+    words: Array  # (tokens,) int32; equal words in a document are adjacent
+    starts: Array  # (documents,) int32
+    lengths: Array  # (documents,) int32
+    streams: Array  # (documents, 2) uint32: names each document's random stream
+
+    def take(self, rows: jax.Array) -> "Batch":
+        return Batch(self.words, self.starts[rows], self.lengths[rows], self.streams[rows])
+
+
+class Allocation(NamedTuple):
+    topic_counts: jax.Array  # (documents, topics) int32: m
+    word_counts: jax.Array  # (words, topics) int32: s
+    log_prob: jax.Array  # (documents,): of the words, given the proportions and topics
+
+
+def numbered_streams(rows: int) -> jax.Array:
+    return jnp.zeros((rows, 2), jnp.uint32).at[:, 0].set(jnp.arange(rows, dtype=jnp.uint32))

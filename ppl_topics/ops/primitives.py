@@ -1,0 +1,114 @@
+"""The primitives under the document sweep. Shapes and types are settled here, for both versions.
+
+A random primitive takes `streams`, a pair of uint32 for each row. A row's draws depend on the key,
+its stream and its own inputs, and on nothing else: not its position, nor the number of threads.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike, DTypeLike
+
+from ppl_topics.ops.backend import current
+from ppl_topics.ops.batch import Allocation, Batch, numbered_streams
+
+
+def _typed(array: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...] | None = None) -> jax.Array:
+    typed = jnp.asarray(array, dtype)
+    return typed if shape is None else jnp.broadcast_to(typed, shape)
+
+
+def _as_rows(array: jax.Array, streams: jax.Array | None) -> tuple[jax.Array, jax.Array]:
+    rows = array.reshape(-1, array.shape[-1] if array.ndim else 1)
+    if streams is None:
+        return numbered_streams(len(rows)), rows
+    return _typed(streams, jnp.uint32, (len(rows), 2)), rows
+
+
+def log_gamma(key: jax.Array, shape: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
+    """The logarithm of Gamma(shape, 1) draws, which does not underflow. Shape 0 gives -inf."""
+    given = _typed(shape, jnp.float32)
+    return current().log_gamma(key, *_as_rows(given, streams)).reshape(given.shape)
+
+
+def polya_gamma(key: jax.Array, tilt: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
+    """PG(1, tilt) draws."""
+    given = _typed(tilt, jnp.float32)
+    return current().polya_gamma(key, *_as_rows(given, streams)).reshape(given.shape)
+
+
+def bernoulli(key: jax.Array, logits: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
+    given = _typed(logits, jnp.float32)
+    return current().bernoulli(key, *_as_rows(given, streams)).reshape(given.shape)
+
+
+def tables(
+    key: jax.Array, customers: ArrayLike, concentration: ArrayLike, streams: jax.Array | None = None
+) -> jax.Array:
+    """CRT(customers, concentration) draws, with one concentration for each column."""
+    given = _typed(customers, jnp.int32)
+    streams, rows = _as_rows(given, streams)
+    weights = _typed(concentration, jnp.float32, rows.shape[1:])
+    return current().tables(key, streams, rows, weights).reshape(given.shape)
+
+
+def allocate(
+    key: jax.Array,
+    batch: Batch,
+    log_intensity: jax.Array,
+    word_topic: jax.Array,
+    *,
+    tally: bool = True,
+) -> Allocation:
+    """Give each token a topic, in proportion to exp(log_intensity[n, k]) * word_topic[v, k].
+
+    Without `tally`, `word_counts` has no rows.
+    """
+    documents, topics = len(batch.lengths), word_topic.shape[1]
+    batch = Batch(
+        _typed(batch.words, jnp.int32),
+        _typed(batch.starts, jnp.int32, (documents,)),
+        _typed(batch.lengths, jnp.int32),
+        _typed(batch.streams, jnp.uint32, (documents, 2)),
+    )
+    log_intensity = _typed(log_intensity, jnp.float32, (documents, topics))
+    return current().allocate(key, batch, log_intensity, _typed(word_topic, jnp.float32), tally)
+
+
+def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:
+    """`units @ weights` for binary units."""
+    shape = units.shape[1], weights.shape[1]
+    return current().sum_active(_typed(units, bool), _typed(weights, jnp.float32, shape))
+
+
+def update_layer(
+    key: jax.Array,
+    streams: jax.Array,
+    units: jax.Array,
+    prior_logits: jax.Array,
+    *,
+    weights: jax.Array,
+    below: jax.Array,
+    below_logits: jax.Array,
+    omega: jax.Array,
+) -> jax.Array:
+    """Redraw each unit of a belief net's layer in turn, given the layer below and its ω.
+
+    `weights` is (below, units), and `below_logits` is ψ under the current `units`.
+    """
+    lower, upper = (len(units), weights.shape[0]), (len(units), weights.shape[1])
+    return current().update_layer(
+        key,
+        _typed(streams, jnp.uint32, (len(units), 2)),
+        _typed(units, bool, upper),
+        _typed(prior_logits, jnp.float32, upper),
+        _typed(weights, jnp.float32),
+        _typed(below, bool, lower),
+        _typed(below_logits, jnp.float32, lower),
+        _typed(omega, jnp.float32, lower),
+    )
+
+
+def weighted_gram(units: jax.Array, weights: jax.Array) -> jax.Array:
+    """For each column j of `weights`, the matrix Σ_n weights[n, j] units[n] units[n]ᵀ."""
+    shape = len(units), weights.shape[1]
+    return current().weighted_gram(_typed(units, bool), _typed(weights, jnp.float32, shape))
