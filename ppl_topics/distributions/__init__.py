@@ -1,0 +1,5 @@
+"""Distributions that NumPyro lacks."""
+
+from ppl_topics.distributions.factors import MultinomialFactors, PoissonFactors
+
+__all__ = ["MultinomialFactors", "PoissonFactors"]

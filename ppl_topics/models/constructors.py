@@ -1,0 +1,128 @@
+"""The public constructors. Each checks its settings and returns a NumPyro program.
+
+A hyperparameter takes "learned" for a mild prior, a number to fix it, or the two parameters of
+its prior: (shape, rate) of a Gamma, or (a, b) of a Beta for `scale`.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.models.base import TopicModel
+from ppl_topics.models.dirichlet import LDA
+from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, parse
+from ppl_topics.models.poisson import PoissonModel
+from ppl_topics.models.priors import BeliefNet, BetaBernoulli, GatePrior, Ungated
+
+_LEARNED = {"learned": MILD_GAMMA}
+
+
+def dpfa(
+    layers: int | Iterable[int] = (64, 32),
+    prior: str = "sbn",
+    *,
+    weights: str = "gaussian",
+    top_probability: Setting | None = None,
+    scale: Setting = "learned",
+    smoothing: Setting = "learned",
+    shape_concentration: Setting = "learned",
+) -> TopicModel:
+    """Deep Poisson factor analysis: layers of binary units decide which topics a document uses.
+
+    Args:
+        layers: The number of topics, then the size of each layer above.
+        prior: "sbn", a sigmoid belief net.
+        weights: "gaussian" or "student-t".
+        top_probability: Gives the top layer NB-FTM's prior in place of a Gaussian bias.
+        scale: p, each document's scale.
+        smoothing: η, the Dirichlet concentration of the topics.
+        shape_concentration: γ0, the concentration of the prior on the topic shapes r.
+    """
+    given = layers if isinstance(layers, Iterable) and not isinstance(layers, str) else [layers]
+    sizes = tuple(whole_number("Each size in layers", size) for size in given)
+    if not sizes:
+        raise InputError("layers is empty: give at least the number of topics, as in (32, 16).")
+    one_of("prior", prior, ["sbn"])
+    student_t = one_of("weights", weights, ["gaussian", "student-t"]) == "student-t"
+    top = None
+    if top_probability is not None:
+        top = _beta_bernoulli("top_probability", top_probability, sizes[-1], level=len(sizes))
+    gates = BeliefNet(sizes, student_t and len(sizes) > 1, top)
+    return _poisson(sizes[0], gates, scale, smoothing, shape_concentration)
+
+
+def nb_ftm(
+    topics: int = 64,
+    *,
+    probability: Setting = "uniform",
+    scale: Setting = "learned",
+    smoothing: Setting = "learned",
+    shape_concentration: Setting = "learned",
+) -> TopicModel:
+    """The negative binomial focused topic model: each topic has an independent gate.
+
+    `probability` is the Beta prior on π, the chance that a gate is open: "uniform", the published
+    "sparse" (1/K, 1 - 1/K), or a pair. The other settings are those of `dpfa`.
+    """
+    topics = whole_number("topics", topics, minimum=2)
+    gates = _beta_bernoulli("probability", probability, topics, level=1)
+    return _poisson(topics, gates, scale, smoothing, shape_concentration)
+
+
+def pfa(
+    topics: int = 64,
+    *,
+    scale: Setting = "learned",
+    smoothing: Setting = "learned",
+    shape_concentration: Setting = "learned",
+) -> TopicModel:
+    """Poisson factor analysis without gates. The settings are those of `dpfa`."""
+    topics = whole_number("topics", topics)
+    return _poisson(topics, Ungated(), scale, smoothing, shape_concentration)
+
+
+def lda(
+    topics: int = 64, *, alpha: Setting = "learned", smoothing: Setting = "learned"
+) -> TopicModel:
+    """Latent Dirichlet allocation. A learned `alpha`, one for each topic, is site "topic_shape"."""
+    return LDA(
+        whole_number("topics", topics),
+        parse("alpha", alpha, _LEARNED),
+        parse("smoothing", smoothing, _LEARNED),
+    )
+
+
+FAMILIES: dict[str, Callable[..., TopicModel]] = {
+    constructor.__name__: constructor for constructor in (dpfa, nb_ftm, pfa, lda)
+}
+
+
+def from_settings(settings: Mapping[str, Any]) -> TopicModel:
+    """The model for a constructor's `name` and its arguments, as `model.settings()` gives."""
+    arguments = dict(settings)
+    if "name" not in arguments:
+        raise InputError(f"The model needs a name: one of {', '.join(FAMILIES)}.")
+    name = one_of("model", str(arguments.pop("name")).replace("-", "_"), FAMILIES)
+    for argument in arguments:
+        one_of(f"{name} setting", argument, inspect.signature(FAMILIES[name]).parameters)
+    return FAMILIES[name](**arguments)
+
+
+def _beta_bernoulli(name: str, setting: Setting, size: int, level: int) -> BetaBernoulli:
+    if setting == "sparse" and size < 2:
+        raise InputError(f'{name}="sparse" needs a layer of at least 2 units.')
+    named = {"uniform": (1.0, 1.0), "sparse": (1 / size, 1 - 1 / size)}
+    return BetaBernoulli((size,), parse(name, setting, named, fixed_up_to=None), level)
+
+
+def _poisson(
+    topics: int, gates: GatePrior, scale: Setting, smoothing: Setting, concentration: Setting
+) -> PoissonModel:
+    return PoissonModel(
+        topics,
+        gates,
+        parse("scale", scale, {"learned": MILD_BETA}, fixed_up_to=0.9999),
+        parse("smoothing", smoothing, _LEARNED),
+        parse("shape_concentration", concentration, _LEARNED),
+    )

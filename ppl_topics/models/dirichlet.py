@@ -1,0 +1,64 @@
+"""Latent Dirichlet allocation (Blei, Ng and Jordan 2003)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+
+from ppl_topics.distributions import MultinomialFactors
+from ppl_topics.models.base import TopicModel, read_smoothing
+from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params
+from ppl_topics.models.priors import Ungated
+from ppl_topics.models.tracing import Sites
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class LDA(TopicModel):
+    topics: int
+    alpha: Hyperparameter
+    smoothing: Hyperparameter
+
+    conditions_on_length = True
+    gates = Ungated()
+    scale = 0.5  # proportions are normalised intensities, so any scale will do
+
+    def sample_globals(self, num_words: int) -> Params:
+        params = {"topic_word": self._sample_topic_word(num_words)}
+        if isinstance(self.alpha, tuple):
+            params["topic_shape"] = self._sample_topic_shape(*self.alpha)
+        return params
+
+    def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:
+        mixture = dist.Dirichlet(jnp.maximum(self.topic_shape(params), TINY))
+        proportions = numpyro.sample("proportions", mixture)
+        return MultinomialFactors(lengths, proportions, params["topic_word"])
+
+    @staticmethod
+    def from_trace(sites: Sites) -> "LDA":
+        return LDA(
+            sites.size("proportions"),
+            sites.prior("topic_shape", dist.Gamma)
+            if "topic_shape" in sites
+            else sites.constant("proportions", dist.Dirichlet, "concentration"),
+            read_smoothing(sites),
+        )
+
+    def topic_shape(self, params: Params) -> jax.Array:
+        if isinstance(self.alpha, tuple):
+            return params["topic_shape"]
+        return jnp.full(self.topics, self.alpha, jnp.float32)
+
+    def shape_prior(self) -> tuple[Hyperparameter, float] | None:
+        return self.alpha if isinstance(self.alpha, tuple) else None
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "name": "lda",
+            "topics": self.topics,
+            "alpha": self.alpha,
+            "smoothing": self.smoothing,
+        }

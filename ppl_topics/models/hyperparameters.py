@@ -1,0 +1,54 @@
+"""A hyperparameter is a number, which fixes it, or the two parameters of its prior."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpyro
+import numpyro.distributions as dist
+
+from ppl_topics.errors import InputError
+
+type Pair = tuple[float, float]
+type Hyperparameter = float | Pair
+type Setting = float | str | Sequence[float]
+type Params = dict[str, Any]
+
+MILD_GAMMA: Pair = (1.0, 1.0)
+MILD_BETA: Pair = (3.0, 3.0)
+
+# Positive draws are kept above this, so that they stay inside their support in float32.
+TINY = 1e-30
+_SMALLEST, _LARGEST = 1e-6, 1e6
+
+
+def _is_usable(value: object, largest: float = _LARGEST) -> bool:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return False
+    return math.isfinite(value) and _SMALLEST <= float(value) <= largest
+
+
+def parse(
+    name: str, setting: Setting, named: Mapping[str, Pair], *, fixed_up_to: float | None = _LARGEST
+) -> Any:
+    """A user's setting as a float or a pair. `fixed_up_to=None` allows only a prior."""
+    if isinstance(setting, str):
+        if setting in named:
+            return named[setting]
+    elif isinstance(setting, Sequence):
+        if len(setting) == 2 and all(map(_is_usable, setting)):
+            return float(setting[0]), float(setting[1])
+    elif fixed_up_to is not None and _is_usable(setting, fixed_up_to):
+        return float(setting)
+    fixed = f"a number from {_SMALLEST:g} to {fixed_up_to:g} to fix it, " if fixed_up_to else ""
+    raise InputError(
+        f"{name} must be {', '.join(map(repr, named))}, {fixed}or the two positive parameters of "
+        f"its prior; it is {setting!r}."
+    )
+
+
+def sample_gamma(name: str, hyperparameter: Hyperparameter) -> Any:
+    if isinstance(hyperparameter, tuple):
+        return numpyro.sample(name, dist.Gamma(*hyperparameter))
+    return hyperparameter

@@ -1,0 +1,33 @@
+"""The weights and biases of a stack of binary layers, numbered from 1 at the gates."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.priors.base import layer_dim
+
+
+def sample_bias(layers: tuple[int, ...], level: int) -> Params:
+    name, prior = f"bias_{level}", dist.Normal().expand([layers[level - 1]]).to_event(1)
+    return {name: numpyro.sample(name, prior, infer={"dims": (layer_dim(level),)})}
+
+
+def sample_weights(layers: tuple[int, ...], level: int, precision: Any = 1.0) -> Params:
+    name, dims = f"weights_{level}", (layer_dim(level), layer_dim(level + 1))
+    prior = dist.Normal(0.0, precision**-0.5).expand(layers[level - 1 : level + 1]).to_event(2)
+    return {name: numpyro.sample(name, prior, infer={"dims": dims})}
+
+
+def initial_connections(key: jax.Array, layers: tuple[int, ...]) -> Params:
+    levels = range(1, len(layers) + 1)
+    shapes = {f"bias_{level}": layers[level - 1 : level] for level in levels}
+    shapes |= {f"weights_{level}": layers[level - 1 : level + 1] for level in levels[:-1]}
+    keys = jax.random.split(key, len(shapes))
+    return {
+        name: 0.1 * jax.random.normal(site_key, shape, jnp.float32)
+        for site_key, (name, shape) in zip(keys, shapes.items(), strict=True)
+    }

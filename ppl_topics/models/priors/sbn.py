@@ -1,0 +1,182 @@
+"""A sigmoid belief net over the gates (Gan, Chen, Henao, Carlson and Carin 2015).
+
+Layer l has logits ψ = weights_l · (layer l + 1) + bias_l. Pólya-Gamma variables ω make each layer
+a Gaussian regression on the one above; the top layer is a regression on the intercept alone.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax.scipy.linalg import solve_triangular
+
+from ppl_topics import ops
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.priors import beta_bernoulli
+from ppl_topics.models.priors.base import (
+    GatePrior,
+    Units,
+    layer_dim,
+    layer_site,
+    layer_sizes,
+)
+from ppl_topics.models.priors.beta_bernoulli import BetaBernoulli
+from ppl_topics.models.priors.connections import initial_connections, sample_bias, sample_weights
+from ppl_topics.models.tracing import Sites
+
+PRECISION_SHAPE, PRECISION_RATE = 1.1, 0.01  # of τ, which makes the weights Student-t
+
+
+class Regression(NamedTuple):
+    gram: jax.Array  # (units, inputs, inputs): A
+    cross: jax.Array  # (units, inputs): b
+
+
+@dataclass(frozen=True)
+class BeliefNet(GatePrior):
+    layers: tuple[int, ...]
+    student_t: bool = False
+    top: BetaBernoulli | None = None  # in place of the top layer's bias
+
+    @property
+    def _regressions(self) -> range:
+        return range(1, len(self.layers) + (self.top is None))
+
+    def sample_parameters(self) -> Params:
+        params = self.top.sample_parameters() if self.top else {}
+        for level in self._regressions:
+            params |= sample_bias(self.layers, level)
+            if level < len(self.layers):
+                precision = self._sample_precision(level) if self.student_t else 1.0
+                params |= sample_weights(self.layers, level, precision)
+        return params
+
+    def _sample_precision(self, level: int) -> Any:
+        prior = dist.Gamma(PRECISION_SHAPE, PRECISION_RATE).expand(self.layers[level - 1 :][:2])
+        dims = layer_dim(level), layer_dim(level + 1)
+        return numpyro.sample(f"precision_{level}", prior.to_event(2), infer={"dims": dims})
+
+    def sample_gates(self, params: Params) -> Any:
+        above = self.top.sample_gates(params) if self.top else None
+        for level in reversed(self._regressions):
+            logits = params[f"bias_{level}"]
+            if above is not None:
+                logits = logits + above @ params[f"weights_{level}"].T
+            above = numpyro.sample(layer_site(level), dist.Bernoulli(logits=logits).to_event(1))
+        return above
+
+    @staticmethod
+    def from_trace(sites: Sites) -> "BeliefNet":
+        layers, top = layer_sizes(sites), None
+        if beta_bernoulli.SITE in sites:
+            prior = sites.prior(beta_bernoulli.SITE, dist.Beta)
+            top = BetaBernoulli((layers[-1],), prior, len(layers))
+        return BeliefNet(layers, "precision_1" in sites, top)
+
+    def settings(self, topics: int) -> dict[str, Any]:
+        weights = "student-t" if self.student_t else "gaussian"
+        top = {"top_probability": self.top.prior} if self.top else {}
+        return {"name": "dpfa", "layers": self.layers, "prior": "sbn", "weights": weights, **top}
+
+    def initial_parameters(self, key: jax.Array) -> Params:
+        params = initial_connections(key, self.layers)
+        if self.student_t:
+            for level in range(1, len(self.layers)):
+                params[f"precision_{level}"] = jnp.ones_like(params[f"weights_{level}"])
+        if self.top:
+            del params[f"bias_{len(self.layers)}"]
+            params |= self.top.initial_parameters(key)
+        return params
+
+    def logits(self, params: Params, units: Units, level: int = 1) -> jax.Array:
+        if level < len(self.layers):
+            weights, bias = params[f"weights_{level}"], params[f"bias_{level}"]
+            return ops.sum_active(units[level], weights.T) + bias
+        top = self.top.logits(params, units) if self.top else params[f"bias_{level}"]
+        return jnp.broadcast_to(top, units[-1].shape)
+
+    def update_upper(
+        self, key: jax.Array, streams: jax.Array, params: Params, units: Units
+    ) -> tuple[Units, list[jax.Array]]:
+        keys, omegas = jax.random.split(key, (len(self.layers), 2)), []
+        logits = self.logits(params, units)
+        for level in self._regressions:
+            omega_key, layer_key = keys[level - 1]
+            omegas.append(ops.polya_gamma(omega_key, logits, streams))
+            if level < len(self.layers):
+                below_logits, logits = logits, self.logits(params, units, level + 1)
+                layer = ops.update_layer(
+                    layer_key,
+                    streams,
+                    units[level],
+                    logits,
+                    weights=params[f"weights_{level}"],
+                    below=units[level - 1],
+                    below_logits=below_logits,
+                    omega=omegas[-1],
+                )
+                units = (*units[:level], layer, *units[level + 1 :])
+        return units, omegas
+
+    def moments(self, units: Units, auxiliary: list[jax.Array], present: jax.Array | None) -> Any:
+        regressions = [
+            regression_moments(units[level - 1], _inputs(units, level), omega, present)
+            for level, omega in zip(self._regressions, auxiliary, strict=True)
+        ]
+        return regressions, self.top.moments(units[-1:], None, present) if self.top else ()
+
+    def draw_parameters(self, key: jax.Array, params: Params, moments: Any) -> Params:
+        regressions, top_moments = moments
+        top_key, precision_key, *keys = jax.random.split(key, 2 + len(regressions))
+        drawn = self.top.draw_parameters(top_key, params, top_moments) if self.top else {}
+        for level, regression, level_key in zip(self._regressions, regressions, keys, strict=True):
+            precision = jnp.ones_like(regression.cross)
+            if f"precision_{level}" in params:
+                precision = precision.at[:, :-1].set(params[f"precision_{level}"])
+            coefficients = draw_coefficients(level_key, regression, precision)
+            drawn[f"bias_{level}"] = coefficients[:, -1]
+            if level < len(self.layers):
+                drawn[f"weights_{level}"] = coefficients[:, :-1]
+        return drawn | self.draw_hyperparameters(precision_key, drawn)
+
+    def draw_hyperparameters(self, key: jax.Array, params: Params) -> Params:
+        levels = range(1, len(self.layers)) if self.student_t else ()
+        return {
+            f"precision_{level}": draw_precision(
+                jax.random.fold_in(key, level), params[f"weights_{level}"]
+            )
+            for level in levels
+        }
+
+
+def _inputs(units: Units, level: int) -> jax.Array:
+    """u: the layer above, if there is one, and the intercept."""
+    return jnp.concatenate([*units[level : level + 1], jnp.ones((len(units[0]), 1), bool)], axis=1)
+
+
+def regression_moments(
+    outcomes: jax.Array, inputs: jax.Array, omega: jax.Array, present: jax.Array | None
+) -> Regression:
+    inputs = inputs if present is None else inputs & present[:, None]
+    kappa = outcomes.astype(jnp.float32) - 0.5
+    cross = jnp.matmul(kappa.T, inputs.astype(jnp.float32), precision="highest")
+    return Regression(ops.weighted_gram(inputs, omega), cross)
+
+
+def draw_coefficients(key: jax.Array, regression: Regression, precision: jax.Array) -> jax.Array:
+    """N(P⁻¹ b, P⁻¹) for each unit, where P = A + diag(precision)."""
+    identity = jnp.eye(precision.shape[1], dtype=jnp.float32)
+    # Units that are always on together make A singular; this keeps rounding from tipping it over.
+    diagonal = precision[:, :, None] + 1e-6 * regression.gram
+    root = jnp.linalg.cholesky(regression.gram + identity * diagonal, symmetrize_input=False)
+    whitened = solve_triangular(root, regression.cross[..., None], lower=True)
+    noise = jax.random.normal(key, whitened.shape, jnp.float32)
+    return solve_triangular(root, whitened + noise, lower=True, trans="T")[..., 0]
+
+
+def draw_precision(key: jax.Array, weights: jax.Array) -> jax.Array:
+    log_draw = ops.log_gamma(key, jnp.full_like(weights, PRECISION_SHAPE + 0.5))
+    return jnp.exp(log_draw) / (PRECISION_RATE + 0.5 * weights**2)

@@ -1,0 +1,30 @@
+"""Works out which model a program is, from its trace."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ppl_topics.corpus import Corpus
+from ppl_topics.distributions import MultinomialFactors, PoissonFactors
+from ppl_topics.errors import InputError
+from ppl_topics.models.base import TopicModel
+from ppl_topics.models.dirichlet import LDA
+from ppl_topics.models.poisson import PoissonModel
+from ppl_topics.models.tracing import Sites, refuse
+
+_BY_LIKELIHOOD: dict[type, Any] = {PoissonFactors: PoissonModel, MultinomialFactors: LDA}
+
+
+def recognise(program: Callable[..., Any], corpus: Corpus) -> TopicModel:
+    """The model whose trace equals the program's, site for site; or an error naming the site."""
+    if not callable(program) or isinstance(program, type):
+        raise InputError(f"Expected a model, such as pt.models.dpfa(), but got {program!r}.")
+    if type(program) in _BY_LIKELIHOOD.values():
+        corpus = corpus.take(slice(2))  # these treat all documents alike, however many there are
+    sites = Sites(program, corpus, probe=0)
+    likelihood = type(sites.distribution("counts"))
+    if likelihood not in _BY_LIKELIHOOD:
+        refuse("counts", f"has a {likelihood.__name__} distribution")
+    model = _BY_LIKELIHOOD[likelihood].from_trace(sites)
+    # New values expose a parameter that was read as a constant but follows another site.
+    Sites(program, corpus, probe=1).require_same(Sites(model, corpus, probe=1))
+    return model
