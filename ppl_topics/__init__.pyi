@@ -7,6 +7,8 @@ from .api import fit_spec as fit_spec
 from .api import load as load
 from .corpus import Corpus as Corpus
 from .corpus import read_corpus as read_corpus
+from .corpus import write_corpus as write_corpus
+from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
 from .errors import TopicsWarning as TopicsWarning
 

@@ -1,0 +1,101 @@
+"""The result of a fit, and what can be asked of it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_topics.corpus import Corpus, match_vocabulary
+from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.evaluation import scoring, topics
+from ppl_topics.files import PathLike
+from ppl_topics.inference.new_documents import SWEEPS
+from ppl_topics.results.record import Record, chain_draws
+from ppl_topics.results.storage import read_tree, write_tree
+
+_IDS_SHOWN = 5
+
+
+class Fit(Record):
+    """A fitted topic model. `idata` is its ArviZ DataTree.
+
+    New documents may be a Corpus, texts, or anything else that `read_corpus` takes in memory. They
+    are matched to the fit by word. A document's result is the same on every call, whatever comes
+    with it. `sweeps` is the work spent on each one, shared among the chains; more lowers the noise.
+    """
+
+    def topics(self, words: int = 10) -> pd.DataFrame:
+        """A row per topic: its share of the tokens, how many chains found it, and its top words."""
+        return topics.topic_table(self, words)
+
+    def word_probabilities(self) -> pd.DataFrame:
+        """Topics x words. A topic is averaged over the chains that found it."""
+        return topics.word_probabilities(self)
+
+    def transform(self, documents: Any, *, sweeps: int = SWEEPS) -> pd.DataFrame:
+        """Documents x topics: the share of each document's further words that a topic would get."""
+        return topics.proportions(self, self._observed(documents), sweeps)
+
+    def predict_words(self, observed: Any, *, sweeps: int = SWEEPS) -> np.ndarray:
+        """Documents x words: the probability of each document's next word, from all chains."""
+        corpus = self._observed(observed)
+        result = np.empty(corpus.counts.shape)
+        for rows, probabilities in self._predict(corpus, sweeps):
+            result[rows] = probabilities
+        return result
+
+    def score(self, observed: Any, scored: Any, *, sweeps: int = SWEEPS) -> scoring.Score:
+        """How well the `observed` part of each document predicts its `scored` part."""
+        observed, scored = self._observed(observed), self._matched(scored)
+        scoring.check_parts(observed, scored)
+        if unknown := scored.unknown_tokens.sum():
+            message = f"{unknown:,} scored tokens are words that the fit lacks, and are left out."
+            warnings.warn(message, TopicsWarning, stacklevel=2)
+        return scoring.completion_score(self._predict(observed, sweeps), scored)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write one netCDF file. If that fails, whatever was at `path` is left as it was."""
+        write_tree(self.idata, path, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        sizes = self.idata["posterior"].sizes
+        return (
+            f"<Fit: {self.model.settings()['name']} by {self.settings['method']}"
+            f"{' (approximate)' if self.approximation else ''}, {sizes['topic']:,} topics, "
+            f"{sizes['word']:,} words, {sizes['chain']} chains x {sizes['draw']:,} draws>"
+        )
+
+    def _predict(self, observed: Corpus, sweeps: int) -> scoring.Predictions:
+        seed = self.settings["seed"]
+        return scoring.predict(self.model, chain_draws(self), observed, seed=seed, sweeps=sweeps)
+
+    def _matched(self, documents: Any) -> Corpus:
+        return match_vocabulary(documents, self.vocabulary, self.text_settings)
+
+    def _observed(self, documents: Any) -> Corpus:
+        corpus = self._matched(documents)
+        blank, unknown = corpus.lengths == 0, corpus.unknown_tokens > 0
+        for rows, kind in [(blank & ~unknown, "empty"), (blank & unknown, "all unknown words")]:
+            if rows.any():
+                ids = ", ".join(map(repr, corpus.ids[rows][:_IDS_SHOWN].tolist()))
+                more = ", ..." if rows.sum() > _IDS_SHOWN else ""
+                warnings.warn(
+                    f"{rows.sum():,} of {len(corpus):,} documents are {kind} (ids {ids}{more}). "
+                    "They keep their rows, which show what the model expects of an empty document.",
+                    TopicsWarning,
+                    stacklevel=3,
+                )
+        return corpus
+
+
+def load(path: PathLike) -> Fit:
+    """Open a file written by `Fit.save`."""
+    tree = read_tree(path)
+    try:
+        return Fit(tree)
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(
+            f"The settings in {path} cannot be read ({error}): if a later ppl-topics wrote it, "
+            "upgrade."
+        ) from error

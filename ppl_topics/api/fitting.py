@@ -1,0 +1,104 @@
+"""`fit`: checks its arguments, runs the chains, and builds the result."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from ppl_topics.api.fitted import Fit
+from ppl_topics.api.supervision import HeldOut, Supervisor
+from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, TopicsWarning, one_of
+from ppl_topics.evaluation.alignment import align
+from ppl_topics.files import PathLike
+from ppl_topics.inference.gibbs import GibbsMethod
+from ppl_topics.inference.memory import check_memory
+from ppl_topics.inference.method import Method, check_method
+from ppl_topics.inference.run import Plan, Run
+from ppl_topics.inference.runner import start
+from ppl_topics.models import TopicModel
+from ppl_topics.models.base import as_corpus
+from ppl_topics.models.recognition import recognise
+from ppl_topics.results.tree import build_tree
+
+METHODS: dict[str, Any] = {method.name: method for method in (GibbsMethod,)}
+
+
+def fit(
+    model: Callable[..., Any],
+    corpus: Corpus,
+    method: str | None = None,
+    *,
+    num_chains: int = 4,
+    num_warmup: int | None = None,
+    num_samples: int | None = None,
+    thinning: int | None = None,
+    seed: int = 0,
+    progress_bar: bool = True,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 60,
+    held_out: Corpus | tuple[Corpus, Corpus] | None = None,
+    score_every: int | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit a topic model. Ctrl-C after warm-up returns the draws so far.
+
+    Args:
+        model: A program from `ppl_topics.models`.
+        corpus: The training documents.
+        method: "gibbs", "sgnht" or "bcdf". The default is Gibbs wherever it applies.
+        num_warmup: Steps to discard. The default depends on the method.
+        num_samples: Steps after warm-up. As in NumPyro, `num_samples // thinning` draws are kept.
+        thinning: By default, the smallest that keeps at most 100 draws in a chain.
+        seed: Fixes the result, whatever the number of threads.
+        checkpoint: A file that is rewritten every `checkpoint_seconds`, and on stopping. If it
+            exists, the run goes on from it and gives the same draws as an unbroken one.
+        held_out: (observed, scored) parts of some other documents, or a corpus to split so. They
+            are scored every `score_every` steps, into `idata["held_out"]`.
+        **options: The method's own options: see `docs/methods.md`.
+    """
+    corpus = checked_corpus(corpus)
+    lengths = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
+    lengths |= {"num_chains": num_chains, "seed": seed}
+    plan_for = partial(_plan, corpus, method, options, lengths)
+    if isinstance(model, TopicModel):
+        plan_for(model)  # refuse a model that is too large before tracing allocates any of it
+    plan = plan_for(recognise(model, corpus))
+    scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
+    supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar)
+    return Fit(_finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
+
+
+def checked_corpus(corpus: Any) -> Corpus:
+    corpus = as_corpus(corpus)
+    if not corpus.lengths.any():
+        raise InputError("The corpus is empty: none of its documents has a word to learn from.")
+    return corpus
+
+
+def _method(model: TopicModel, name: str | None, options: dict[str, Any]) -> Method:
+    name = one_of("method", model.gates.methods[0] if name is None else name, METHODS)
+    check_method(model, name)
+    known = [field.name for field in dataclasses.fields(METHODS[name])]
+    for option in options:
+        one_of(f"{name} option", option, [*known, *(fit.__kwdefaults__ or {})])
+    return METHODS[name](**options)
+
+
+def _plan(
+    corpus: Corpus, method: str | None, options: dict[str, Any], lengths: Any, model: TopicModel
+) -> Plan:
+    plan = Plan.checked(model, _method(model, method, options), corpus.counts.shape, **lengths)
+    check_memory(plan, int(corpus.lengths.sum()))
+    return plan
+
+
+def _finish(run: Run, corpus: Corpus) -> xr.DataTree:
+    after_warmup = {name: x[:, run.plan.discarded_steps :] for name, x in run.kept_traces().items()}
+    for problem in run.plan.method.problems(after_warmup):
+        warnings.warn(problem, TopicsWarning, stacklevel=3)
+    draws = run.kept_draws()
+    return build_tree(run, corpus, align(draws["topic_word"].mean(1), draws["prevalence"].mean(1)))

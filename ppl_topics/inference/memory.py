@@ -1,0 +1,47 @@
+"""Estimates a run's memory, so that one that cannot fit is refused before it starts."""
+
+import itertools
+import math
+from pathlib import Path
+
+import psutil
+
+from ppl_topics.errors import InputError
+from ppl_topics.inference.run import Plan
+from ppl_topics.models.base import global_sites
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def available_bytes() -> int:
+    free = psutil.virtual_memory().available
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
+    return min(free, int(limit)) if limit.isdigit() else free
+
+
+def estimate(plan: Plan, tokens: int) -> dict[str, int]:
+    """Bytes for each part of a run, keyed by the advice that would shrink it."""
+    model, (documents, words) = plan.model, plan.shape
+    draw = 4 * sum(math.prod(site.shape) for site in global_sites(model, words).values())
+    layers = model.gates.layers or (model.topics,)
+    grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
+    rows = 4 * plan.method.documents_per_step(documents) * sum(layers)
+    # The multiples count the copies alive at once: per chain, and as one step's temporaries.
+    return {
+        "raise thinning, or lower num_samples or num_chains": draw
+        * plan.draws_after(plan.total_steps)
+        * (plan.num_chains + 1),
+        "use fewer topics, smaller layers or a smaller vocabulary": (draw + grams)
+        * (4 * plan.num_chains + 4),
+        'use fewer topics or chains, or method="sgnht"': rows * (3 * plan.num_chains + 5),
+        "use fewer tokens": 8 * tokens,
+    }
+
+
+def check_memory(plan: Plan, tokens: int) -> None:
+    parts, available = estimate(plan, tokens), available_bytes()
+    if (needed := sum(parts.values())) > available:
+        raise InputError(
+            f"This fit needs about {needed / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB "
+            f"is free: {max(parts, key=parts.__getitem__)}."
+        )

@@ -1,0 +1,64 @@
+"""The interface between an inference method and the chain runner."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+
+from ppl_topics import ops
+from ppl_topics.errors import InputError
+from ppl_topics.models import TopicModel
+
+
+class Method(ABC):
+    """A way to turn the sweep's statistics into new globals.
+
+    Subclasses are frozen dataclasses whose fields are the options that `fit` passes on. A state is
+    a pytree with the globals in `z`, each topic's share of the tokens in `prevalence`, and a
+    dictionary of scalars in `stats`.
+    """
+
+    name: ClassVar[str]
+    unit: ClassVar[str]  # what a step is called
+    default_warmup: ClassVar[int] = 500
+    default_samples: ClassVar[int] = 500
+    divergence_advice: ClassVar[str] = "Use milder priors or fewer topics."
+
+    @abstractmethod
+    def init(
+        self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
+    ) -> Any:
+        """One chain's first state, for a corpus of `shape` documents x words."""
+
+    @abstractmethod
+    def step(self, state: Any, batch: ops.Batch) -> Any:
+        """The next state. `batch` is the whole corpus."""
+
+    @abstractmethod
+    def documents_per_step(self, num_documents: int) -> int: ...
+
+    def documents_seen(self, steps: int, num_documents: int) -> int:
+        return steps * self.documents_per_step(num_documents)
+
+    def lead_in(self, num_documents: int) -> int:
+        """Steps that must come before warm-up starts."""
+        return 0
+
+    def approximation(self) -> str:
+        """Why the draws are not from the exact posterior; empty if they are."""
+        return ""
+
+    def problems(self, traces: dict[str, np.ndarray]) -> list[str]:
+        """Warnings from the (chain, step) traces of the scalars after warm-up."""
+        return []
+
+    def document_intensity(self, state: Any) -> jax.Array | None:
+        """Each training document's expected intensities, if the state holds them all."""
+        return None
+
+
+def check_method(model: TopicModel, name: str) -> None:
+    if name not in model.gates.methods:
+        usable = " or ".join(f'method="{method}"' for method in model.gates.methods)
+        raise InputError(f"{name} cannot fit this model: {model.gates.refusal}. Use {usable}.")

@@ -1,0 +1,109 @@
+"""Infers documents' intensities by running the sweep with the globals fixed at stored draws.
+
+Documents go through in blocks of one fixed size, each with a random stream keyed by its content,
+so a document's result does not depend on the others or on its position.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+
+from ppl_topics import ops
+from ppl_topics.errors import whole_number
+from ppl_topics.inference.batches import content_batch
+from ppl_topics.inference.sweep import Locals, expected_intensity, fresh_locals, sweep
+from ppl_topics.models import TopicModel
+from ppl_topics.models.hyperparameters import Params
+
+SWEEPS = 400
+_WARMUP = 30
+_BLOCK = 128
+
+
+class Inferred(NamedTuple):
+    rows: slice
+    intensity: np.ndarray  # (chains, documents, topics), summed over sweeps
+    word_rates: np.ndarray  # (documents, words or 0), summed over sweeps and chains
+
+
+@partial(jax.jit, static_argnames="with_words")
+def _infer_block(
+    key: jax.Array,
+    model: TopicModel,
+    draws: Params,
+    batch: ops.Batch,
+    sweeps_per_draw: int,
+    with_words: bool,
+) -> tuple[jax.Array, jax.Array]:
+    documents, (num_draws, topics, words) = len(batch.lengths), draws["topic_word"].shape
+    no_intensity = jnp.zeros((documents, topics), jnp.float32)
+
+    def use_draw(draw: jax.Array, carry: tuple) -> tuple:
+        key, local, intensity, rates = carry
+        params = jax.tree.map(lambda values: values[draw], draws)
+
+        def one_sweep(number: jax.Array, carry: tuple[jax.Array, Locals, jax.Array]) -> tuple:
+            key, local, total = carry
+            key, sweep_key = jax.random.split(key)
+            total += (number >= 0) * expected_intensity(model, params, local)
+            return key, sweep(sweep_key, model, params, batch, local, tally=False)[0], total
+
+        first = jnp.where(draw == 0, -_WARMUP, 0)
+        start = key, local, no_intensity
+        key, local, total = jax.lax.fori_loop(first, sweeps_per_draw, one_sweep, start)
+        if with_words:
+            rates += jnp.matmul(total, params["topic_word"], precision="highest")
+        return key, local, intensity + total, rates
+
+    no_rates = jnp.zeros((documents, words if with_words else 0), jnp.float32)
+    start = key, fresh_locals(model, documents), no_intensity, no_rates
+    return jax.lax.fori_loop(0, num_draws, use_draw, start)[2:]
+
+
+def infer(
+    model: TopicModel,
+    chains: Sequence[Params],
+    counts: sparse.csr_array,
+    *,
+    seed: int,
+    sweeps: int = SWEEPS,
+    with_words: bool,
+) -> Iterator[Inferred]:
+    """`chains` holds each chain's draws. The `sweeps` are shared equally among all the draws."""
+    per_chain = -(-whole_number("sweeps", sweeps) // len(chains))
+    stored = len(chains[0]["topic_word"])
+    stride = -(-stored // per_chain)
+    chains = [
+        jax.device_put({name: x[(stored - 1) % stride :: stride] for name, x in draws.items()})
+        for draws in chains
+    ]
+    sweeps_per_draw = -(-per_chain // len(chains[0]["topic_word"]))
+    # A key that no training chain has.
+    root = jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), 2**31)
+    keys = jax.random.split(root, len(chains))
+
+    for rows, block in _blocks(content_batch(counts)):
+        results = [
+            _infer_block(key, model, draws, block, sweeps_per_draw, with_words)
+            for key, draws in zip(keys, chains, strict=True)
+        ]
+        size = rows.stop - rows.start
+        intensity = np.stack([np.asarray(part, float)[:size] for part, _ in results])
+        rates = np.sum([np.asarray(part)[:size] for _, part in results], axis=0, dtype=float)
+        yield Inferred(rows, intensity, rates)
+
+
+def _blocks(batch: ops.Batch) -> Iterator[tuple[slice, ops.Batch]]:
+    # Few distinct sizes mean few compilations.
+    room = max(1 << 20, 1 << len(batch.words).bit_length())
+    words = jax.device_put(np.pad(batch.words, (0, room - len(batch.words))))
+    for start in range(0, len(batch.lengths), _BLOCK):
+        rows = slice(start, min(start + _BLOCK, len(batch.lengths)))
+        spare = (0, start + _BLOCK - rows.stop)
+        starts, lengths = np.pad(batch.starts[rows], spare), np.pad(batch.lengths[rows], spare)
+        yield rows, ops.Batch(words, starts, lengths, np.pad(batch.streams[rows], (spare, (0, 0))))

@@ -1,0 +1,154 @@
+"""The document sweep: new locals and additive statistics, from the globals and a batch.
+
+Every method is built on it. The intensities θ are drawn first and then integrated out, which keeps
+the order of the steps valid when the topic shapes change between sweeps.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from ppl_topics import ops
+from ppl_topics.models import TopicModel
+from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.priors.base import Units, only_present
+
+
+class Locals(NamedTuple):
+    topic_counts: jax.Array  # (documents, topics): m
+    units: Units  # empty for a model without gates
+    scale_logit: jax.Array  # (documents,): logit p, which does not round to 0 or 1 as p can
+
+    @property
+    def gates(self) -> jax.Array:
+        return self.units[0] if self.units else jnp.ones(self.topic_counts.shape, bool)
+
+    @property
+    def exposure(self) -> jax.Array:
+        """-log(1 - p), as a column."""
+        return jax.nn.softplus(self.scale_logit)[:, None]
+
+
+class Statistics(NamedTuple):
+    """Sums over documents. Under `jit`, a field that goes unused is never computed."""
+
+    word_counts: jax.Array  # (words, topics): s
+    tables: jax.Array  # (topics,): L
+    exposure: jax.Array  # (topics,): q
+    gate_moments: Any  # what the gate prior's conditionals need
+    totals: dict[str, jax.Array]  # for monitoring
+
+
+def fresh_locals(model: TopicModel, documents: int) -> Locals:
+    """Every gate open, every upper unit off, and no token allocated."""
+    scale = 0.5 if isinstance(model.scale, tuple) else model.scale
+    return Locals(
+        jnp.zeros((documents, model.topics), jnp.int32),
+        tuple(jnp.full((documents, size), i == 0) for i, size in enumerate(model.gates.layers)),
+        jnp.full(documents, jax.scipy.special.logit(scale), jnp.float32),
+    )
+
+
+def sweep(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    batch: ops.Batch,
+    local: Locals,
+    *,
+    hold_gates: bool | jax.Array = False,
+    present: jax.Array | None = None,
+    tally: bool = True,
+) -> tuple[Locals, Statistics]:
+    """`present` marks the rows that are not padding. Without `tally`, words are not counted."""
+    keys, streams = jax.random.split(key, 6), batch.streams
+    shape = model.topic_shape(params)
+
+    log_intensity = draw_log_intensity(keys[0], streams, shape, local)
+    allocation = ops.allocate(keys[1], batch, log_intensity, params["topic_word"].T, tally=tally)
+    local = local._replace(topic_counts=allocation.topic_counts)
+    if local.units:
+        gates = ops.bernoulli(keys[2], gate_logits(model, params, local), streams) | hold_gates
+        local = local._replace(units=(gates, *local.units[1:]))
+    if isinstance(model.scale, tuple):
+        logit = draw_scale_logit(keys[3], batch, model.scale, shape, local.gates)
+        local = local._replace(scale_logit=logit)
+    units, auxiliary = model.gates.update_upper(keys[4], streams, params, local.units)
+    local = local._replace(units=units)
+    tables = ops.tables(keys[5], local.topic_counts, shape, streams)
+
+    exposure = local.exposure
+    if model.conditions_on_length:
+        # LDA's auxiliary 1 - y ~ Beta(length, Σ α) is the scale under a Beta(0, 0) prior.
+        logit = draw_scale_logit(keys[3], batch, (0.0, 0.0), shape, local.gates)
+        exposure = jax.nn.softplus(logit)[:, None]
+    return local, Statistics(
+        allocation.word_counts,
+        tables.sum(0),
+        only_present(local.gates * exposure, present).sum(0),
+        model.gates.moments(units, auxiliary, present),
+        _totals(batch, local, allocation, present),
+    )
+
+
+def draw_log_intensity(
+    key: jax.Array, streams: jax.Array, shape: jax.Array, local: Locals
+) -> jax.Array:
+    """log θ, less log p, which is common to a document's topics and so cancels in allocation."""
+    return ops.log_gamma(key, jnp.where(local.gates, shape + local.topic_counts, 0), streams)
+
+
+def gate_logits(model: TopicModel, params: Params, local: Locals) -> jax.Array:
+    """A topic with tokens is open. Otherwise an open gate pays for having produced none."""
+    unused = model.gates.logits(params, local.units) - model.topic_shape(params) * local.exposure
+    return jnp.where(local.topic_counts > 0, jnp.inf, unused)
+
+
+def draw_scale_logit(
+    key: jax.Array, batch: ops.Batch, prior: tuple[float, float], shape: jax.Array, gates: jax.Array
+) -> jax.Array:
+    parameters = jnp.stack([prior[0] + batch.lengths, prior[1] + (gates * shape).sum(1)], axis=1)
+    log_gammas = ops.log_gamma(key, parameters, batch.streams)
+    return log_gammas[:, 0] - log_gammas[:, 1]
+
+
+def expected_intensity(model: TopicModel, params: Params, local: Locals) -> jax.Array:
+    """E[θ h] given the rest. Averaging over the gates keeps an empty document's row positive."""
+    mean = (model.topic_shape(params) + local.topic_counts) * jax.nn.sigmoid(
+        local.scale_logit[:, None]
+    )
+    if local.units:
+        mean = mean * jax.nn.sigmoid(gate_logits(model, params, local))
+    return jnp.maximum(mean, TINY)
+
+
+def _totals(
+    batch: ops.Batch, local: Locals, allocation: ops.Allocation, present: jax.Array | None
+) -> dict[str, jax.Array]:
+    columns = {
+        "documents": jnp.ones_like(batch.lengths),
+        "tokens": batch.lengths,
+        "log_prob": allocation.log_prob,
+        "open_gates": local.gates.sum(1),
+        "used_topics": (local.topic_counts > 0).sum(1),
+    }
+    return {name: only_present(column[:, None], present).sum() for name, column in columns.items()}
+
+
+def summarise(totals: dict[str, jax.Array]) -> dict[str, jax.Array]:
+    """Quantities that do not depend on how the topics are numbered."""
+    return {
+        "token_log_prob": totals["log_prob"] / jnp.maximum(totals["tokens"], 1),
+        "open_gates": totals["open_gates"] / totals["documents"],
+        "used_topics": totals["used_topics"] / totals["documents"],
+    }
+
+
+def token_shares(word_counts: jax.Array) -> jax.Array:
+    tokens = word_counts.sum(0).astype(jnp.float32)
+    return tokens / jnp.maximum(tokens.sum(), TINY)
+
+
+def blank_summary() -> dict[str, jax.Array]:
+    return dict.fromkeys(("token_log_prob", "open_gates", "used_topics"), jnp.float32(0))

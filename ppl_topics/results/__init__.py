@@ -1,0 +1,1 @@
+"""A fit as an ArviZ DataTree, and as a file."""

@@ -1,0 +1,66 @@
+"""Typed access to what a fit's DataTree holds."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from ppl_topics.corpus import Corpus, TextSettings
+from ppl_topics.models import TopicModel, from_settings
+from ppl_topics.models.hyperparameters import Params
+
+
+class Record:
+    def __init__(self, idata: xr.DataTree, text_settings: TextSettings | None = None) -> None:
+        """`text_settings` carries a user's tokenizer, which the tree cannot hold."""
+        self.idata = idata
+        self.model: TopicModel = from_settings(json.loads(idata.attrs["model"]))
+        self.vocabulary: tuple[str, ...] = tuple(array(self, "posterior/word").tolist())
+        saved = json.loads(idata.attrs["text_settings"])
+        self.text_settings = text_settings or (saved and TextSettings.from_dict(saved))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of `fit` that made this result."""
+        return json.loads(self.idata.attrs["inference"])
+
+    @property
+    def approximation(self) -> str:
+        """Why the draws are only approximately from the posterior; empty for an exact sampler."""
+        return str(self.idata.attrs["approximation"])
+
+
+def array(record: Record, path: str) -> np.ndarray:
+    return np.asarray(record.idata[path])
+
+
+def topic_index(record: Record) -> pd.Index:
+    return pd.Index(array(record, "posterior/topic"), name="topic")
+
+
+def chain_draws(record: Record) -> list[Params]:
+    posterior = record.idata["posterior"].to_dataset().drop_vars("prevalence")
+    return [
+        {str(name): values.values[chain] for name, values in posterior.items()}
+        for chain in range(posterior.sizes["chain"])
+    ]
+
+
+def chain_weights(record: Record) -> np.ndarray:
+    """(chain, topic) weights that average each topic over its closely matched chains."""
+    close = array(record, "alignment/close")
+    return close / close.sum(0)
+
+
+def training_corpus(record: Record) -> Corpus:
+    data = record.idata["training_data"].to_dataset()
+    offsets = np.concatenate([[0], data["distinct_words"].values.cumsum()])
+    counts = sparse.csr_array(
+        (data["word_count"].values, data["word_index"].values, offsets),
+        shape=(len(offsets) - 1, len(record.vocabulary)),
+    )
+    ids = data["document"].values
+    return Corpus(counts, record.vocabulary, ids=ids, text_settings=record.text_settings)

@@ -1,0 +1,123 @@
+"""Turns a finished run into an ArviZ DataTree. `docs/results.md` describes the groups."""
+
+import json
+from importlib.metadata import version
+from typing import NamedTuple
+
+import arviz_base
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ppl_topics import ops
+from ppl_topics.corpus import Corpus
+from ppl_topics.inference.run import Run
+from ppl_topics.models.base import global_sites
+
+FORMAT = "ppl-topics fit"
+FORMAT_VERSION = 1
+
+_LIBRARIES = ("ppl-topics", "numpyro", "jax", "numba", "arviz", "numpy", "scikit-learn")
+
+
+class Alignment(NamedTuple):
+    reference_chain: int
+    source_topic: np.ndarray  # (chain, topic): the chain's own number for each common topic
+    similarity: np.ndarray  # (chain, topic): to the reference chain's topic
+    close: np.ndarray  # (chain, topic)
+
+
+def build_tree(run: Run, corpus: Corpus, alignment: Alignment) -> xr.DataTree:
+    """Permutes the run's draws in place, since they can be most of the memory in use."""
+    plan = run.plan
+    dims = {name: site.dims for name, site in global_sites(plan.model, plan.shape[1]).items()}
+    dims["prevalence"] = ("topic",)
+    draws, traces = run.kept_draws(), run.kept_traces()
+    for name, values in draws.items():
+        if "topic" in dims[name]:
+            for chain, order in enumerate(alignment.source_topic):
+                values[chain] = values[chain].take(order, axis=1 + dims[name].index("topic"))
+
+    kept = [plan.step_of_draw(draw) - 1 for draw in range(run.num_draws)]
+    stats = {name: values[:, kept] for name, values in traces.items() if name not in draws}
+    with arviz_base.rc_context({"data.index_origin": 0}):
+        tree = arviz_base.from_dict(
+            {"posterior": draws, "sample_stats": stats},
+            sample_dims=["chain", "draw"],
+            coords={"word": np.array(corpus.vocabulary, object)},
+            dims={name: list(names) for name, names in dims.items()},
+            check_conventions=False,
+        )
+    coords = {name: np.asarray(tree["posterior"][name]) for name in ("chain", "topic")}
+    tree["step_stats"] = _step_stats(run, traces)
+    tree["alignment"] = _alignment(alignment, coords)
+    tree["training_data"] = _training_data(corpus)
+    if run.position.intensity_sums:
+        tree["documents"] = _documents(run, corpus, alignment, coords)
+    if run.curve:
+        tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
+    tree.attrs = _attributes(run, corpus)
+    return tree
+
+
+def _step_stats(run: Run, traces: dict[str, np.ndarray]) -> xr.Dataset:
+    steps = np.arange(1, run.position.steps + 1)
+    coords = {
+        "chain": np.arange(run.plan.num_chains),
+        "step": steps,
+        "warmup": ("step", steps <= run.plan.discarded_steps),
+    }
+    return xr.Dataset({name: (("chain", "step"), x) for name, x in traces.items()}, coords)
+
+
+def _alignment(alignment: Alignment, coords: dict[str, np.ndarray]) -> xr.Dataset:
+    arrays = alignment._asdict()
+    attrs = {"reference_chain": arrays.pop("reference_chain")}
+    return xr.Dataset({name: (("chain", "topic"), x) for name, x in arrays.items()}, coords, attrs)
+
+
+def _document_ids(corpus: Corpus) -> np.ndarray:
+    if isinstance(corpus.ids.dtype, np.dtype) and corpus.ids.dtype.kind in "iu":
+        return corpus.ids.to_numpy()
+    return np.array([str(label) for label in corpus.ids], object)
+
+
+def _training_data(corpus: Corpus) -> xr.Dataset:
+    """The counts in compressed sparse row form."""
+    counts = corpus.counts
+    arrays = {
+        "distinct_words": ("document", np.diff(counts.indptr).astype(np.int32)),
+        "word_index": ("entry", counts.indices.astype(np.int32)),
+        "word_count": ("entry", counts.data.copy()),
+    }
+    return xr.Dataset(arrays, {"document": _document_ids(corpus)})
+
+
+def _documents(
+    run: Run, corpus: Corpus, alignment: Alignment, coords: dict[str, np.ndarray]
+) -> xr.Dataset:
+    chains = zip(run.position.intensity_sums, alignment.source_topic, strict=True)
+    proportions = np.stack([sums[:, order] for sums, order in chains])
+    proportions /= proportions.sum(-1, keepdims=True)
+    return xr.Dataset(
+        {"proportions": (("chain", "document", "topic"), proportions)},
+        coords | {"document": _document_ids(corpus)},
+    )
+
+
+def _attributes(run: Run, corpus: Corpus) -> dict:
+    plan, text = run.plan, corpus.text_settings
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "model": json.dumps(plan.model.settings()),
+        "inference": json.dumps(plan.settings()),
+        "seed": plan.seed,
+        "approximation": plan.method.approximation(),
+        "steps_planned": plan.total_steps,
+        "steps_taken": run.position.steps,
+        "sampling_seconds": run.position.seconds,
+        "text_settings": json.dumps(text and text.to_dict()),
+        "backend": ops.backend_name(),
+        "library_versions": json.dumps({name: version(name) for name in _LIBRARIES}),
+    }
