@@ -25,7 +25,7 @@ def to_arrays(state: Any) -> dict[str, np.ndarray]:
 
 def from_arrays[State](template: State, arrays: Mapping[str, Any], prefix: str = "") -> State:
     def restore(path: Any, leaf: jax.Array) -> jax.Array:
-        saved = np.asarray(arrays[prefix + _name(path)])
+        saved = jnp.asarray(arrays[prefix + _name(path)])
         if _is_key(leaf):
             return jax.random.wrap_key_data(saved, impl=jax.random.key_impl(leaf))
         return jnp.asarray(saved.reshape(leaf.shape), leaf.dtype)

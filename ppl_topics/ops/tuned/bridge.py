@@ -179,8 +179,8 @@ def set_threads(count: int) -> None:
     """Without POSIX threads, kernels run on the caller's thread alone."""
     if os.name == "posix":
         libc = ctypes.CDLL(None)
-        _table[_CREATE] = ctypes.cast(libc.pthread_create, ctypes.c_void_p).value
-        _table[_JOIN] = ctypes.cast(libc.pthread_join, ctypes.c_void_p).value
+        _table[_CREATE] = ctypes.cast(libc.pthread_create, ctypes.c_void_p).value or 0
+        _table[_JOIN] = ctypes.cast(libc.pthread_join, ctypes.c_void_p).value or 0
         _table[_THREADS] = count
 
 

@@ -28,7 +28,8 @@ def _tables(frame: int, start: int, stop: int) -> int:
             weight, opened = np.float64(concentration[column]), 1
             for earlier in range(1, seated[column]):
                 state, bits = next_bits(state)
-                opened += np.int64(bits >> np.uint64(11)) * 2.0**-53 * (weight + earlier) < weight
+                uniform = np.int64(bits >> np.uint64(11)) * 2.0**-53
+                opened += int(uniform * (weight + earlier) < weight)
             tables[column] = opened
     return bridge.DONE
 

@@ -1,0 +1,35 @@
+"""Completion perplexity, time and peak memory of one chain of a spec."""
+
+import json
+import time
+
+from common import SPECS, load_split, parser, peak_gigabytes, report
+
+import ppl_topics as pt
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("spec", help="the name of a file in models/, without .toml")
+    arguments.add_argument("--set", type=json.loads, default={}, help="overrides, as JSON")
+    given = arguments.parse_args()
+    train, observed, scored = load_split(given.data, validation=given.validation)
+
+    began = time.perf_counter()
+    overrides = {"num_chains": 1, "seed": given.seed, "progress_bar": False} | given.set
+    fit = pt.fit_spec(SPECS / f"{given.spec}.toml", train, **overrides)
+    fitted = time.perf_counter()
+    perplexity = fit.score(observed, scored).perplexity
+    report(
+        spec=given.spec,
+        split="validation" if given.validation else "test",
+        perplexity=perplexity,
+        fit_seconds=fitted - began,
+        score_seconds=time.perf_counter() - fitted,
+        peak_gigabytes=peak_gigabytes(),
+        settings=fit.settings,
+    )
+
+
+if __name__ == "__main__":
+    main()

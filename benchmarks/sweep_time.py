@@ -1,0 +1,68 @@
+"""The time of a Gibbs sweep against tomotopy's LDA sweep, at 128 topics and on as many threads.
+
+Each sampler first takes 200 sweeps, since a sweep's cost changes as topics form. They are then
+timed in turn, so that a change in the machine's speed falls on all of them.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+import tomotopy
+from common import load_split, parser, report
+
+import ppl_topics as pt
+from ppl_topics import ops
+from ppl_topics.inference import gibbs
+from ppl_topics.inference.batches import training_batch
+
+WARMUP, ROUNDS, SWEEPS = 200, 7, 20
+
+
+def peer(corpus: pt.Corpus, seed: int) -> Callable[[int], None]:
+    model = tomotopy.LDAModel(k=128, seed=seed)
+    for row in corpus.counts:
+        model.add_doc([corpus.vocabulary[word] for word in np.repeat(row.coords[-1], row.data)])
+    return lambda sweeps: model.train(sweeps, workers=ops.thread_count())
+
+
+def ours(model: pt.models.TopicModel, corpus: pt.Corpus, seed: int) -> Callable[[int], None]:
+    batch = jax.device_put(training_batch(corpus.counts))
+    state = gibbs.GibbsMethod().init(jax.random.key(seed), model, corpus.counts.shape, WARMUP)
+
+    @jax.jit
+    def loop(state: gibbs.GibbsState, batch: ops.Batch, sweeps: int) -> gibbs.GibbsState:
+        return jax.lax.fori_loop(0, sweeps, lambda _, state: gibbs.step(state, batch), state)
+
+    def run(sweeps: int) -> None:
+        nonlocal state
+        state = jax.block_until_ready(loop(state, batch, sweeps))
+
+    return run
+
+
+def main() -> None:
+    given = parser(__doc__).parse_args()
+    corpus = load_split(given.data, validation=given.validation).train
+    samplers = {
+        "tomotopy lda": peer(corpus, given.seed),
+        "dpfa 128-64-32": ours(pt.models.dpfa((128, 64, 32)), corpus, given.seed),
+        "lda": ours(pt.models.lda(128), corpus, given.seed),
+    }
+    for run in samplers.values():
+        run(WARMUP)
+    times: dict[str, list[float]] = {name: [] for name in samplers}
+    for _ in range(ROUNDS):
+        for name, run in samplers.items():
+            began = time.perf_counter()
+            run(SWEEPS)
+            times[name].append(1000 * (time.perf_counter() - began) / SWEEPS)
+    for name, milliseconds in times.items():
+        ratio = float(np.median(np.divide(milliseconds, times["tomotopy lda"])))
+        report(sampler=name, milliseconds=statistics.median(milliseconds), over_tomotopy=ratio)
+
+
+if __name__ == "__main__":
+    main()
