@@ -26,4 +26,4 @@ def state_of_the_union() -> Corpus:
     bundled = resources.files("ppl_topics.corpus") / "data" / "state_of_the_union.csv.xz"
     stop_words = [*stop_list("english"), *_ORATORY.split()]
     with resources.as_file(bundled) as path:
-        return read_corpus(path, text="text", stop_words=stop_words, max_words=2000)
+        return read_corpus(path, text="text", stop_words=stop_words, min_df=5, max_words=2000)

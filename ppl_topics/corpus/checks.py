@@ -157,7 +157,11 @@ def checked_vocabulary(vocabulary: Any, size: int) -> tuple[str, ...]:
 
 
 def word_list(vocabulary: Any) -> tuple[str, ...]:
-    """Words in column order, from a sequence or a mapping between words and columns."""
+    """Words in column order, from a sequence, a vectorizer or a mapping to or from columns."""
+    if hasattr(vocabulary, "get_feature_names_out"):
+        if not hasattr(vocabulary, "vocabulary_"):
+            raise InputError("The vectorizer has no vocabulary yet: fit it first.")
+        vocabulary = vocabulary.vocabulary_
     if isinstance(vocabulary, Mapping):
         vocabulary = _words_by_column(vocabulary)
     if isinstance(vocabulary, str | bytes | AbstractSet | pd.DataFrame) or not isinstance(
@@ -197,12 +201,16 @@ def checked_ids(ids: Any, size: int) -> pd.Index:
         return pd.RangeIndex(size)
     if not pd.api.types.is_list_like(ids):
         raise InputError(f"ids must be a list with one id for each document, not {ids!r}.")
-    index = pd.Index(ids, copy=True, tupleize_cols=False)
+    if not isinstance(getattr(ids, "dtype", None), np.dtype) or ids.dtype.kind in "OU":
+        labels = [storable(label) if isinstance(label, str) else label for label in ids]
+        ids = pd.Index(labels, name=getattr(ids, "name", None), tupleize_cols=False)
+    index = pd.Index(ids, copy=True)
     if len(index) != size:
         raise InputError(f"There are {len(index):,} ids for {size:,} documents: give one each.")
+    name = None if index.name is None else storable(str(index.name))
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iuM":
-        return index
-    return pd.Index([storable(str(label)) for label in index], name=index.name)
+        return index.rename(name)
+    return pd.Index(list(map(str, index.tolist())), name=name)
 
 
 def checked_metadata(metadata: Any, ids: pd.Index) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ppl_topics.corpus import checks
+from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import InputError, whole_number
 
@@ -31,6 +32,7 @@ class Corpus:
         counts: An int32 `csr_array` with sorted indices and no stored zeros.
         lengths: Tokens in each document.
         unknown_tokens: Tokens that each document lost in being matched to a fit's vocabulary.
+        reading: From `read_corpus`: what it chose and what it pruned. Print it.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class Corpus:
         self.unknown_tokens: np.ndarray = np.zeros(documents, np.int64)
         self.texts: tuple[str, ...] | None = None if texts is None else tuple(texts)
         self.text_settings = text_settings
+        self.reading: Reading | None = None
         if self.texts is not None and len(self.texts) != documents:
             raise InputError(f"There are {len(self.texts):,} texts for {documents:,} documents.")
 
@@ -73,7 +76,7 @@ class Corpus:
     def take(self, positions: Any) -> "Corpus":
         """The documents at `positions`: row numbers, a slice or a boolean mask."""
         try:
-            wanted = positions if isinstance(positions, slice) else np.atleast_1d(positions)
+            wanted: Any = positions if isinstance(positions, slice) else np.atleast_1d(positions)
             rows = np.arange(len(self))[wanted if np.size(wanted) else slice(0)]
         except IndexError as error:
             raise InputError(f"take needs row numbers or a mask ({error}).") from error

@@ -1,4 +1,4 @@
-"""What a reader found, before anything is counted or pruned."""
+"""What a reader found, before anything is counted or pruned, and the record of how it read."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,16 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from ppl_topics.corpus.pruning import Removal
 from ppl_topics.corpus.text import TextSettings
 
 
 @dataclasses.dataclass(kw_only=True)
 class Documents:
-    """Exactly one of `texts`, `tokens` and `counts` is set.
-
-    `choices` are what the reader settled from clear evidence, such as the separator. `doubts`
-    are its guesses, which the user is warned of.
-    """
+    """Exactly one of `texts`, `tokens` and `counts` is set."""
 
     texts: Sequence[str] | None = None
     tokens: Sequence[Sequence[str]] | None = None
@@ -24,9 +21,26 @@ class Documents:
     ids: Any = None
     metadata: pd.DataFrame | None = None
     text_settings: TextSettings | None = None
-    choices: dict[str, str] = dataclasses.field(default_factory=dict)
-    doubts: list[str] = dataclasses.field(default_factory=list)
 
     def __len__(self) -> int:
         rows = self.texts if self.texts is not None else self.tokens
         return self.counts.shape[0] if rows is None else len(rows)
+
+
+@dataclasses.dataclass
+class Reading:
+    """How a corpus was read.
+
+    Attributes:
+        choices: What was settled on the way, such as the separator and the text column.
+        doubts: Guesses, each with the option that overrules it. They are also issued as warnings.
+        removed: What each pruning rule took out.
+    """
+
+    choices: dict[str, str] = dataclasses.field(default_factory=dict)
+    doubts: list[str] = dataclasses.field(default_factory=list)
+    removed: list[Removal] = dataclasses.field(default_factory=list)
+
+    def __str__(self) -> str:
+        chosen = [f"{subject}: {choice}" for subject, choice in self.choices.items()]
+        return "\n".join([*chosen, *map(str, self.removed)])

@@ -7,6 +7,7 @@ WORDS = 10_000_000
 DOCUMENT_TOKENS = 10_000_000  # And so the largest single count; float32 holds it exactly.
 DOCUMENT_CHARACTERS = 100_000_000
 TOKENS = 2**31 - 1  # The samplers add counts up in 32 bits.
+CELLS = 500_000_000  # Of a table or a dense matrix in a file, blank ones included.
 NESTING = 64
 UNPACKED_BYTES = 8 * 2**30
 # Text packs about 4 to 1 and tables of zeros a few hundred to 1. Small files are exempt.
@@ -22,6 +23,10 @@ def check(what: str, size: float, limit: int, fix: str) -> None:
 def check_shape(documents: int, words: int) -> None:
     check("The number of documents", documents, DOCUMENTS, "read a part of them")
     check("The number of words", words, WORDS, "drop the rare ones first")
+
+
+def check_cells(cells: int) -> None:
+    check("The number of cells", cells, CELLS, "save the counts in a sparse format such as .npz")
 
 
 def check_unpacked(size: int, packed_size: int) -> None:

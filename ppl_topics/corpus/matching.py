@@ -1,6 +1,9 @@
 """Express new documents in the words of a fit."""
 
 import dataclasses
+import os
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +12,11 @@ from scipy import sparse
 
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.corpus import Corpus
-from ppl_topics.corpus.documents import Documents
-from ppl_topics.corpus.sources import as_new_documents
+from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.objects import read_object
+from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.text import TextSettings, count_terms, normalised
-from ppl_topics.errors import InputError
+from ppl_topics.errors import InputError, TopicsWarning
 
 
 def match_vocabulary(
@@ -27,7 +31,7 @@ def match_vocabulary(
     vocabulary = tuple(vocabulary)
     if isinstance(documents, Corpus) and _is_matched(documents, vocabulary, text_settings):
         return documents
-    found = as_new_documents(documents)
+    found = _new_documents(documents)
     settings = _counting_settings(found.text_settings, vocabulary, text_settings)
     counts, words = _count(found, vocabulary, settings)
     columns = _columns(
@@ -51,6 +55,26 @@ def match_vocabulary(
     elif was_logged or _is_logged(text_settings):
         return matched.log_counts()
     return matched
+
+
+def _new_documents(source: Any) -> Documents:
+    if isinstance(source, Documents):
+        return source
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file_name(source)):
+        raise InputError(
+            f"{str(source)!r} looks like a file: read it with read_corpus first, or if it is the "
+            "text itself put it in a list."
+        )
+    reading = Reading()
+    found = read_object([source] if isinstance(source, str) else source, Layout(), reading)
+    for doubt in reading.doubts:
+        warnings.warn(f"{doubt} (That is an option of read_corpus.)", TopicsWarning, stacklevel=4)
+    return found
+
+
+def _is_file_name(text: str) -> bool:
+    has_suffix = re.fullmatch(r"\S+\.(txt|csv|tsv|jsonl?|xlsx|parquet|npz|mtx|gz|zip)", text)
+    return bool(has_suffix) or ("." in text and os.path.isfile(text))  # noqa: PTH113
 
 
 def _is_logged(settings: TextSettings | None) -> bool:
@@ -93,9 +117,9 @@ def _count(
         return count_terms(map(settings.words, found.texts), settings)
     counts = checks.checked_counts(found.counts)
     words = checks.checked_vocabulary(found.vocabulary, counts.shape[1])
-    if not _is_numbered(words):
+    if not is_numbered(words):
         _refuse_numbered(vocabulary)
-    elif not _is_numbered(vocabulary):
+    elif not is_numbered(vocabulary):
         raise InputError(
             "These counts have numbered columns, which cannot be matched to the fit's words: give "
             "their words with vocabulary= (--vocab); for the fit's own columns, that is "
@@ -104,12 +128,12 @@ def _count(
     return counts, words
 
 
-def _is_numbered(words: Sequence[str]) -> bool:
-    return all(word.isdigit() for word in words)
+def is_numbered(words: Sequence[str]) -> bool:
+    return all(word.isdecimal() and len(word) < 10 for word in words)
 
 
 def _refuse_numbered(vocabulary: Sequence[str]) -> None:
-    if _is_numbered(vocabulary):
+    if is_numbered(vocabulary):
         raise InputError(
             "The fit knows its words only by column number, so words cannot be matched to it: "
             "give counts without a vocabulary, or fit again with one."

@@ -22,6 +22,10 @@ class Removal:
     tokens: int
     examples: tuple[str, ...]
 
+    def __str__(self) -> str:
+        examples = ", ".join(self.examples) + (", ..." if self.words > len(self.examples) else "")
+        return f"removed by {self.rule}: {self.words:,} words, {self.tokens:,} tokens ({examples})"
+
 
 @dataclasses.dataclass(frozen=True)
 class Pruning:
@@ -45,7 +49,7 @@ class Pruning:
 
     def with_text_defaults(self, documents: int) -> "Pruning":
         """Raw text has a long tail of rare words, but a small corpus cannot spare any."""
-        min_df = 1 if documents < 200 else 2 if documents < 2000 else 5
+        min_df = 1 if documents < 200 else 2 if documents < 10_000 else 5
         return Pruning(
             min_df if self.min_df is None else self.min_df,
             self.max_df,

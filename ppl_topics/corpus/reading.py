@@ -1,40 +1,144 @@
-"""From a file to a Corpus."""
+"""`read_corpus`: from a file, a folder or a Python object to a Corpus."""
 
-from collections.abc import Iterable
-from pathlib import Path
+import dataclasses
+import os
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import pandas as pd
-from scipy import sparse
-
+from ppl_topics.corpus import checks
 from ppl_topics.corpus.corpus import Corpus
-from ppl_topics.corpus.pruning import Pruning, prune
-from ppl_topics.corpus.stop_lists import stop_list
-from ppl_topics.corpus.text import TextSettings, count_terms
+from ppl_topics.corpus.counting import count_documents
+from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.formats.registry import read_path, read_table
+from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented, words_by_number
+from ppl_topics.corpus.matching import is_numbered, match_vocabulary
+from ppl_topics.corpus.objects import read_object, vectorizer_settings
+from ppl_topics.corpus.options import Column, Layout
+from ppl_topics.corpus.pruning import Pruning
+from ppl_topics.corpus.tables.joining import join_metadata
+from ppl_topics.corpus.text import TextSettings, Tokenizer
+from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.files import PathLike
 
 
 def read_corpus(
-    source: PathLike,
+    source: Any,
     *,
-    text: str = "text",
+    text: Column | Sequence[Column] | None = None,
+    ids: Column | None = None,
     vocabulary: Any = None,
-    stop_words: Iterable[str] | None = None,
+    metadata: Any = None,
+    stop_words: PathLike | Iterable[str] | None = "auto",
     min_df: float | None = None,
     max_df: float | None = None,
     max_words: int | None = None,
+    ngrams: int = 1,
+    lowercase: bool = True,
+    token_pattern: str | None = None,
+    tokenizer: Tokenizer | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    quote: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    sheet: str | None = None,
+    variable: str | None = None,
+    not_words: Sequence[Column] | None = None,
+    transpose: bool | None = None,
+    first_index: int | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
 ) -> Corpus:
-    """Read a CSV file with a text column, or a SciPy .npz file with a vocabulary file."""
-    path = Path(source)
-    if path.suffix == ".npz":
-        words = Path(vocabulary or path.with_name("vocab.txt")).read_text("utf-8").splitlines()
-        return Corpus(sparse.load_npz(path), words)
-    table = pd.read_csv(path, keep_default_na=False)
-    texts = list(table.pop(text))
-    stop_words = stop_list("english") if stop_words is None else stop_words
-    settings = TextSettings(stop_words=tuple(stop_words))
-    counts, terms = count_terms(map(settings.words, texts), settings)
-    rules = Pruning(min_df, max_df, max_words).with_text_defaults(len(texts))
-    keep, _ = prune(counts, terms, settings.stop_words, rules)
-    kept = [term for term, wanted in zip(terms, keep, strict=True) if wanted]
-    return Corpus(counts[:, keep], kept, table, texts=texts, text_settings=settings)
+    """Read documents, as text or as counts. docs/reading.md describes the formats.
+
+    Most files need no option. What is ambiguous gets an `InputError` or a `TopicsWarning` that
+    names the option to give. `print(corpus.reading)` shows what was chosen and what was pruned.
+
+    Args:
+        source: A file or folder; a DataFrame; texts or lists of tokens; a matrix of counts; a
+            gensim corpus; or a Corpus, to count or prune again.
+        text: The column of text, by name or by number from 1. Several are joined.
+        ids: The column of document ids.
+        vocabulary: The words of a count matrix: a file, a list, a gensim dictionary or a
+            scikit-learn vectorizer. With text, the only words to count.
+        metadata: A second table or its file, joined by id, or row by row if there are no ids.
+        stop_words: A language, a file, several joined by "+", a list of words, or None. "auto" is
+            English for text, and none for counts and tokens.
+        min_df: Drop words in fewer documents than this number, or share if a float. For text the
+            default is 1 below 200 documents, 2 below 10,000, and then 5.
+        max_df: Drop words in more documents than this number or share.
+        max_words: Keep only this many, the most frequent. For text the default is 10,000.
+        ngrams: Also count runs of up to this many words.
+        lowercase: Whether to lower-case text.
+        token_pattern: A regular expression for a word.
+        tokenizer: A function from a text to its words, such as a Chinese word segmenter.
+        format: csv, xlsx, parquet, json, lines, mallet, matrix-market, uci, lda-c, svmlight, npz
+            or mat; or, for counts in any table, wide or long.
+        encoding: The text encoding, such as "cp1251".
+        separator: The character between cells.
+        quote: The character around cells, or "none".
+        header: Whether the table starts with column names.
+        skip_rows: The number of lines above the table.
+        sheet: The sheet of a workbook.
+        variable: The matrix in a .mat or .npz file, or the list in a JSON object.
+        not_words: Numeric columns of a wide table that are metadata.
+        transpose: True if rows are words and columns are documents.
+        first_index: The number of the first word, 0 or 1, where words are given by number.
+        decimal: The decimal mark in metadata, "." or ",".
+        dayfirst: Whether a date such as 01/02/2024 in metadata starts with the day.
+    """
+    arguments = locals()
+    layout = Layout(**{field.name: arguments[field.name] for field in dataclasses.fields(Layout)})
+    rules = Pruning(min_df, max_df, max_words)
+    settings = TextSettings(
+        lowercase=bool(lowercase), token_pattern=token_pattern, ngrams=ngrams, tokenizer=tokenizer
+    )
+    found, reading = read_documents(source, layout)
+    if found.texts is not None and hasattr(vocabulary, "build_analyzer"):
+        settings = vectorizer_settings(vocabulary)
+        corpus = match_vocabulary(found, checks.word_list(vocabulary), settings)
+    else:
+        corpus = count_documents(found, settings, stop_words, rules, reading)
+    corpus.reading = reading
+    warn_of_doubts(reading)
+    return corpus
+
+
+def read_documents(source: Any, layout: Layout) -> tuple[Documents, Reading]:
+    """Read without counting, which a fit does in its own way."""
+    reading = Reading()
+    read = read_path if isinstance(source, str | os.PathLike) else read_object
+    found = read(source, layout, reading)
+    if not len(found):
+        raise InputError("The corpus is empty: it needs at least one document.")
+    if layout.vocabulary is not None and "vocabulary" not in reading.choices:
+        _apply_vocabulary(found, layout, reading)
+    if isinstance(layout.metadata, str | os.PathLike):
+        table, is_typed = read_table(layout.metadata, layout, reading)
+        join_metadata(found, table, layout, reading, is_typed=is_typed)
+    elif layout.metadata is not None:
+        join_metadata(found, checks.as_frame(layout.metadata), layout, reading, is_typed=True)
+    return found, reading
+
+
+def _apply_vocabulary(found: Documents, layout: Layout, reading: Reading) -> None:
+    """Name a table's numbered columns, or keep only the given words of one that has names."""
+    words = given_vocabulary(layout, reading) or ()
+    if found.counts is not None and found.vocabulary is None:
+        if found.ids is None and layout.transpose is None and found.counts.shape[1] != len(words):
+            found.counts, found.metadata = (
+                oriented(found.counts, words, layout, reading).counts,
+                None,
+            )
+    elif found.vocabulary is not None and found.vocabulary != words:
+        if is_numbered(found.vocabulary) and not is_numbered(words):
+            found.vocabulary = words_by_number(list(map(int, found.vocabulary)), words, layout)
+        found.counts = match_vocabulary(found, words, None).counts
+    found.vocabulary = words
+
+
+def warn_of_doubts(reading: Reading) -> None:
+    for doubt in dict.fromkeys(reading.doubts):
+        warnings.warn(doubt, TopicsWarning, stacklevel=3)

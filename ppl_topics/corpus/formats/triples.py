@@ -1,0 +1,145 @@
+"""Matrix Market and UCI bag-of-words: a declared size, then lines of row, column and count.
+
+SciPy's Matrix Market reader is not used because it ignores whatever follows a number, and so reads
+"2.5" in an integer file, or "2,5" in any, as 2.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ppl_topics.corpus import limits
+from ppl_topics.corpus.documents import Documents
+from ppl_topics.corpus.formats.source import Source
+from ppl_topics.corpus.formats.vocabulary import find_vocabulary, oriented
+from ppl_topics.errors import InputError
+
+_BANNER = re.compile(
+    r"%+matrixmarket\s+matrix\s+(coordinate|array)\s+"
+    r"(integer|unsigned-integer|real|double|pattern)\s+(general|symmetric)"
+)
+_BLOCK_CHARACTERS = 2**22
+
+
+def read_matrix_market(source: Source) -> Documents:
+    with source.text() as stream:
+        lines = _filled_lines(stream)
+        banner = _BANNER.fullmatch(next(lines, (0, ""))[1].lower())
+        if banner is None:
+            raise InputError("Its first line does not declare a Matrix Market matrix of counts.")
+        storage, field, symmetry = banner.groups()
+        number, line = next(((n, text) for n, text in lines if text[0] != "%"), (0, ""))
+        sizes = _sizes(line, 3 if storage == "coordinate" else 2)
+        shape = (sizes[0], sizes[1])
+        limits.check_shape(max(shape), min(shape))
+        if symmetry == "symmetric" and shape[0] != shape[1]:
+            raise InputError("It declares a symmetric matrix that is not square.")
+        if storage == "array":
+            matrix = _dense(stream, number, shape, symmetry)
+        else:
+            matrix = _sparse(stream, number, shape, sizes[2], 2 if field == "pattern" else 3)
+    if symmetry == "symmetric":
+        matrix = matrix + matrix.T - sparse.diags_array(matrix.diagonal())
+    return oriented(matrix, find_vocabulary(source), source.layout, source.reading)
+
+
+def read_uci(source: Source) -> Documents:
+    with source.text() as stream:
+        header = list(itertools.islice(_filled_lines(stream), 3))
+        documents, words, entries = _sizes(" ".join(line for _, line in header), 3)
+        limits.check_shape(documents, words)
+        matrix = _sparse(stream, header[-1][0], (documents, words), entries, 3)
+    ids = pd.RangeIndex(1, documents + 1, name="id")
+    return Documents(counts=matrix, vocabulary=find_vocabulary(source), ids=ids)
+
+
+def _filled_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
+    numbered = enumerate(iter(stream.readline, ""), start=1)
+    return ((number, line.strip()) for number, line in numbered if line.strip())
+
+
+def _sizes(line: str, wanted: int) -> list[int]:
+    fields = line.split()
+    if len(fields) != wanted or not all(re.fullmatch("[0-9]{1,30}", field) for field in fields):
+        raise InputError(f"Its header must give {wanted} sizes, not {line[:60]!r}.")
+    return list(map(int, fields))
+
+
+def _sparse(
+    stream: IO[str], lines_read: int, shape: tuple[int, int], entries: int, width: int
+) -> sparse.coo_array:
+    limits.check("The declared number of entries", entries, limits.TOKENS, "use fewer documents")
+    places, counts = [np.empty((0, 2), np.int32)], [np.empty(0)]
+    for block in _blocks(stream, lines_read, width):
+        place = block[:, :2]
+        is_outside = ~((place >= 1) & (place <= shape) & (place == np.rint(place))).all(axis=1)
+        if is_outside.any():
+            row, column = place[is_outside.argmax()]
+            raise InputError(
+                f"The entry at row {row:.12g}, column {column:.12g} is outside the declared "
+                f"{shape[0]:,} x {shape[1]:,} matrix, whose numbering starts at 1."
+            )
+        places.append(place.astype(np.int32) - 1)
+        counts.append(block[:, 2].copy() if width == 3 else np.ones(len(block)))
+    _check_entries(sum(map(len, counts)), entries)
+    coordinates = tuple(np.concatenate([place[:, axis] for place in places]) for axis in (0, 1))
+    return sparse.coo_array((np.concatenate(counts), coordinates), shape=shape)
+
+
+def _dense(
+    stream: IO[str], lines_read: int, shape: tuple[int, int], symmetry: str
+) -> sparse.coo_array:
+    rows, columns = shape
+    limits.check_cells(rows * columns)
+    values = np.concatenate([np.empty((0, 1)), *_blocks(stream, lines_read, 1)]).ravel()
+    if symmetry == "general":
+        _check_entries(len(values), rows * columns)
+        return sparse.coo_array(values.reshape(shape, order="F"))
+    _check_entries(len(values), rows * (rows + 1) // 2)
+    return sparse.coo_array((values, np.triu_indices(rows)), shape=shape)
+
+
+def _check_entries(found: int, declared: int) -> None:
+    if found != declared:
+        raise InputError(
+            f"It declares {declared:,} entries but has {found:,}: it is cut short or was edited."
+        )
+
+
+def _blocks(stream: IO[str], lines_read: int, width: int) -> Iterator[np.ndarray]:
+    while lines := stream.readlines(_BLOCK_CHARACTERS):
+        block = parse_numbers(lines, width)
+        if block is None:
+            offset = first_fault(lines, width)
+            raise InputError(
+                f"Line {lines_read + offset + 1:,} should have {width} number(s), "
+                f"not {lines[offset].strip()[:60]!r}."
+            )
+        yield block
+        lines_read += len(lines)
+
+
+def parse_numbers(lines: list[str], width: int, delimiter: str | None = None) -> np.ndarray | None:
+    """An array of `width` columns, or None if any line is not that many numbers."""
+    if not any(map(str.strip, lines)):
+        return np.empty((0, width))
+    try:
+        block = np.loadtxt(lines, ndmin=2, comments=None, delimiter=delimiter)
+    except ValueError:
+        return None
+    return block if block.shape[1] == width else None
+
+
+def first_fault(lines: list[str], width: int, delimiter: str | None = None) -> int:
+    """The position of the first line that `parse_numbers` refuses, by bisection."""
+    low, high = 0, len(lines)
+    while high - low > 1:
+        middle = (low + high) // 2
+        is_sound = parse_numbers(lines[low:middle], width, delimiter) is not None
+        low, high = (middle, high) if is_sound else (low, middle)
+    return low

@@ -1,0 +1,113 @@
+"""Recognise the Python objects that people hold documents in."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ppl_topics.corpus import checks, limits
+from ppl_topics.corpus.corpus import Corpus
+from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented
+from ppl_topics.corpus.options import Layout
+from ppl_topics.corpus.tables.kinds import table_documents
+from ppl_topics.corpus.tables.texts import as_documents
+from ppl_topics.corpus.text import TextSettings
+from ppl_topics.errors import InputError
+
+
+def read_object(source: Any, layout: Layout, reading: Reading) -> Documents:
+    if isinstance(source, Corpus):
+        return _corpus_documents(source)
+    if isinstance(source, pd.DataFrame):
+        return table_documents(source, layout, reading, is_typed=True)
+    if sparse.issparse(source) or _is_numeric_array(source):
+        return _matrix_documents(source, layout, reading)
+    if isinstance(source, Mapping):
+        source = pd.Series(dict(source), dtype=object)
+    if isinstance(source, bytes) or not isinstance(source, Iterable):
+        raise InputError(
+            f"Cannot read documents from a {type(source).__name__}: give a path, a DataFrame, a "
+            "matrix of counts, or a list of texts or of token lists."
+        )
+    if hasattr(source, "columns") and hasattr(source, "to_pandas"):  # Polars or Arrow.
+        return read_object(source.to_pandas(), layout, reading)
+    found = _item_documents(list(source), getattr(source, "id2word", None), layout, reading)
+    if isinstance(source, pd.Series) and checks.is_labelled(source):
+        found.ids = source.index
+    return found
+
+
+def _corpus_documents(corpus: Corpus) -> Documents:
+    found = Documents(texts=corpus.texts, ids=corpus.ids, metadata=corpus.metadata)
+    found.text_settings = corpus.text_settings
+    if corpus.texts is None:
+        found.counts, found.vocabulary = corpus.counts, corpus.vocabulary
+    return found
+
+
+def _is_numeric_array(source: Any) -> bool:
+    return not isinstance(source, pd.Series) and (
+        getattr(getattr(source, "dtype", None), "kind", "O") in "biufc"
+    )
+
+
+def _item_documents(items: list[Any], id2word: Any, layout: Layout, reading: Reading) -> Documents:
+    if items and all(isinstance(item, Mapping) for item in items):
+        records = pd.DataFrame(items)
+        # Counters of words leave out the zeros.
+        is_counts = all(pd.api.types.is_numeric_dtype(dtype) for dtype in records.dtypes)
+        return read_object(records.fillna(0) if is_counts else records, layout, reading)
+    lists = (item for item in items if isinstance(item, list | tuple | np.ndarray))
+    first = next((item[0] for item in lists if len(item)), None)
+    if isinstance(first, numbers.Number):
+        return _matrix_documents(items, layout, reading)
+    if isinstance(first, list | tuple):
+        words = given_vocabulary(layout, reading)
+        return _bag_documents(items, words or (checks.word_list(id2word) if id2word else None))
+    if items and all(isinstance(item, numbers.Integral) for item in items):
+        raise InputError("Counts must be a matrix of documents x words, not a flat list.")
+    return as_documents(items)
+
+
+def _matrix_documents(matrix: Any, layout: Layout, reading: Reading) -> Documents:
+    # In memory, rows are documents by convention, so there is no guess to warn of.
+    unwarned = Reading(choices=reading.choices)
+    found = oriented(matrix, given_vocabulary(layout, reading), layout, unwarned)
+    if hasattr(layout.vocabulary, "build_analyzer"):
+        found.text_settings = vectorizer_settings(layout.vocabulary)
+    return found
+
+
+def _bag_documents(bags: list[Any], words: tuple[str, ...] | None) -> Documents:
+    """gensim's form: for each document, pairs of a word's number and its count."""
+    try:
+        pairs = np.array([pair for bag in bags for pair in bag], float)
+        columns, counts = pairs.T
+    except (TypeError, ValueError) as error:
+        raise InputError("Each document must be a list of (word number, count) pairs.") from error
+    size = limits.WORDS if words is None else len(words)
+    if not ((columns >= 0) & (columns < size) & (columns == np.rint(columns))).all():
+        raise InputError(f"Word numbers must run from 0 to {size - 1:,}: check the dictionary.")
+    rows = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
+    shape = (len(bags), int(columns.max()) + 1 if words is None else size)
+    matrix = sparse.coo_array((counts, (rows, columns.astype(int))), shape=shape)
+    return Documents(counts=matrix, vocabulary=words)
+
+
+def vectorizer_settings(vectorizer: Any) -> TextSettings:
+    """Settings that count new text as a scikit-learn CountVectorizer does."""
+    own_steps = (vectorizer.tokenizer, vectorizer.preprocessor, vectorizer.strip_accents)
+    if vectorizer.analyzer != "word" or any(own_steps) or vectorizer.binary:
+        analyze = vectorizer.build_analyzer()
+        tokenizer = (lambda text: set(analyze(text))) if vectorizer.binary else analyze
+        return TextSettings(lowercase=False, tokenizer=tokenizer)
+    return TextSettings(
+        lowercase=vectorizer.lowercase,
+        token_pattern=vectorizer.token_pattern,
+        stop_words=tuple(vectorizer.get_stop_words() or ()),
+        ngrams=vectorizer.ngram_range[1],
+    )

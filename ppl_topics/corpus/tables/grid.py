@@ -1,0 +1,188 @@
+"""From the rows of a CSV file or a worksheet to a table with named columns."""
+
+import itertools
+import statistics
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ppl_topics.corpus import limits
+from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.options import Layout, option
+from ppl_topics.corpus.tables import cells, names
+from ppl_topics.errors import InputError
+
+_LOOKAHEAD = 200
+_MOST_TITLE_ROWS = 30
+_COLUMNS_JUDGED = 50
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def to_table(rows: Iterable[Row], layout: Layout, reading: Reading) -> pd.DataFrame:
+    """A table of stripped strings. Without a header its columns are column_1, column_2, ..."""
+    rest = (Row(row.line, [cell.strip() for cell in row.cells]) for row in rows if row.cells)
+    top = list(itertools.islice(itertools.dropwhile(_is_blank, rest), _LOOKAHEAD))
+    filled = [row for row in top if not _is_blank(row)]
+    if not filled:
+        raise InputError("It is empty.")
+    position = _header_position([row.cells for row in filled], layout, reading)
+    if position is None:
+        reading.choices["header"] = "none"
+        titles = [] if layout.skip_rows is not None else _titles_above_data(filled)
+        _report_titles(titles, reading)
+        top = [row for row in top if not titles or row.line > titles[-1].line]
+        width = max(statistics.multimode(len(row.cells) for row in filled))
+        header = unnamed_columns(width)
+    else:
+        line = filled[position].line
+        reading.choices["header"] = f"line {line}"
+        _report_titles(filled[:position], reading)
+        top = [row for row in top if row.line > line]
+        header = _with_row_names(filled[position].cells, [row.cells for row in top])
+    body = _rectangular(itertools.chain(top, rest), len(header), reading)
+    is_padding = [not name or position is None for name in header]
+    used = [not pad or any(body[:, column]) for column, pad in enumerate(is_padding)]
+    labels = pd.Index(header, dtype=object)[used]
+    return pd.DataFrame(body if all(used) else body[:, used], columns=labels, dtype=object)
+
+
+def unnamed_columns(width: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def _is_blank(row: Row) -> bool:
+    return not any(row.cells)
+
+
+def _titles_above_data(rows: list[Row]) -> list[Row]:
+    """With no header to end them, part-filled rows are titles only if set apart from the rest."""
+    contents = [row.cells for row in rows]
+    start = _first_full_row(contents[:_MOST_TITLE_ROWS], contents)
+    if not start:
+        return []
+    last, first = rows[start - 1], rows[start]
+    follows_blank = first.line > last.line + 1 + "".join(last.cells).count("\n")
+    return rows[:start] if follows_blank or len(last.cells) < len(first.cells) else []
+
+
+def _report_titles(titles: list[Row], reading: Reading) -> None:
+    if titles:
+        first = next(cell for cell in titles[0].cells if cell)
+        reading.doubts.append(
+            f"{len(titles)} row(s) above the table were skipped, starting {first[:40]!r}: "
+            f"{option('skip_rows')} sets where the table starts."
+        )
+
+
+def _header_position(rows: list[list[str]], layout: Layout, reading: Reading) -> int | None:
+    if layout.header is False:
+        return None
+    searched = 1 if layout.skip_rows is not None else _MOST_TITLE_ROWS
+    start = _first_full_row(rows[:searched], rows)
+    for position in range(min(searched, len(rows))):
+        is_lone_cell = sum(map(bool, rows[position])) == 1 and position < start
+        if not is_lone_cell and _is_named_header(rows, position, layout):
+            return position
+    if layout.header:
+        return start
+    sure, unsure = _header_votes(rows[start], rows[start + 1 :])
+    has_header = 2 * sure + unsure > 0
+    if not sure and (has_header or not unsure):
+        reading.doubts.append(
+            f"The row starting {rows[start][0][:40]!r} was taken as "
+            f"{'column names' if has_header else 'data'}: if it is not, pass "
+            f"{option('header', not has_header)}."
+        )
+    return start if has_header else None
+
+
+def _first_full_row(candidates: list[list[str]], rows: list[list[str]]) -> int:
+    """Titles and export notes fill fewer cells than the table under them."""
+    usual = statistics.median_high(sum(map(bool, row)) for row in rows[len(rows) // 2 :])
+    enough = usual if usual <= 3 else 3
+    for position, row in enumerate(candidates):
+        is_under_index = len(row) >= usual and not row[0] and all(row[1:])
+        if sum(map(bool, row)) >= enough or is_under_index:
+            return position
+    return 0
+
+
+def _is_named_header(rows: list[list[str]], position: int, layout: Layout) -> bool:
+    row, below = rows[position], rows[position + 1 :]
+    if not names.is_plainly_header(row, layout) or any(map(cells.is_number, row[:3])):
+        return False
+    # "review" may be a label, and "text" a word of a long table.
+    column = next(i for i, cell in enumerate(row) if names.has_text_name([cell], layout))
+    under = _column(below, column)
+    if position and (not under or len(_column(rows[:position], column)) > 5 or len(row) == 1):
+        return len(row) == 1 and position == 1 and names.key(row[0]) == "text"
+    return row[column] not in under or names.key(row[column]) == "text"
+
+
+def _header_votes(row: list[str], below: list[list[str]]) -> tuple[int, int]:
+    """Evidence that `row` is unlike the rows below it: the reliable kind, and the weaker."""
+    numbering = row[1:] if not row[0] else row
+    if len(numbering) > 2 - (not row[0]) and numbering == list(map(str, range(len(numbering)))):
+        return 1, 0  # As pandas saves an array.
+    sure = unsure = 0
+    step = max(1, len(row) // _COLUMNS_JUDGED)
+    for column in range(0, len(row), step):
+        cell, under = row[column], _column(below, column)
+        if cells.is_numeric(under):
+            sure += 0 if cell.lower() in cells.MISSING else -1 if cells.is_number(cell) else 1
+        elif cell in under:
+            sure -= 1
+        elif names.key(cell) in names.DOCUMENT | names.WORD | {"label", "category", "title"}:
+            sure += 1
+        elif cell and (words := cells.mean_words(under)) >= 2:
+            unsure += 1 if cells.word_count(cell) <= min(3, words / 2) else -1
+        elif cells.word_count(cell) > 3:
+            unsure -= 1
+    return sure, unsure
+
+
+def _column(rows: list[list[str]], column: int) -> list[str]:
+    return [row[column] for row in rows if column < len(row) and row[column]]
+
+
+def _with_row_names(header: list[str], below: list[list[str]]) -> list[str]:
+    """R's write.table leaves the row names out of the header."""
+    rows = [row for row in below if any(row)]
+    is_one_short = bool(rows) and all(len(row) == len(header) + 1 and row[-1] for row in rows)
+    if not is_one_short or len({row[0] for row in rows}) < len(rows):
+        return header
+    is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, start=1))
+    is_counts = all(cells.is_number(row[-1]) for row in rows)
+    has_own_id = names.key(header[0]) in names.DOCUMENT
+    return ["", *header] if (is_counts or is_numbered) and not has_own_id else header
+
+
+def _rectangular(rows: Iterator[Row], width: int, reading: Reading) -> np.ndarray:
+    flat: list[str] = []
+    short_lines = []
+    for line, row in rows:
+        # A lone pair of quotes is a missing text; any other empty row is spacing.
+        if not any(row) and (width > 1 or len(row) > 1):
+            continue
+        if any(row[width:]):
+            raise InputError(
+                f"Line {line:,} has {len(row):,} cells where the table has {width:,}: put quotes "
+                f"around texts that contain the separator, or set {option('separator')}, "
+                f"{option('quote')} or {option('format', 'lines')}."
+            )
+        if len(row) < width:
+            short_lines.append(line)
+        limits.check_cells(len(flat) + width)
+        flat += row[:width] + [""] * (width - len(row))
+    if short_lines:
+        reading.doubts.append(
+            f"{len(short_lines):,} row(s) have too few cells, first at line {short_lines[0]:,}, "
+            "and were filled with blanks: a text that spans lines needs quotes around it."
+        )
+    return np.array(flat, object).reshape(-1, width)

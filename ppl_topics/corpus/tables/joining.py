@@ -1,0 +1,79 @@
+"""Attach a second table of metadata to documents."""
+
+import pandas as pd
+
+from ppl_topics.corpus.checks import is_labelled
+from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.options import Layout
+from ppl_topics.corpus.tables import names, texts, values
+from ppl_topics.errors import InputError
+
+
+def join_metadata(
+    found: Documents, table: pd.DataFrame, layout: Layout, reading: Reading, *, is_typed: bool
+) -> None:
+    """Join by id if both sides have ids, and otherwise row by row."""
+    if is_labelled(table) and (found.ids is not None or table.index.name):
+        table = table.reset_index(names=table.index.name or "", allow_duplicates=True)
+    position = _id_column(found, table, layout)
+    ids, rest = texts.ids_and_rest(table, position, (), Reading())
+    rest = rest if is_typed else values.typed(rest, layout, reading)
+    if found.ids is not None and position is not None:
+        reading.choices["metadata"] = f"joined by {table.columns[position] or 'its first column'}"
+        rest = _by_id(found.ids, ids, rest, reading)
+    else:
+        reading.choices["metadata"] = "joined row by row"
+        if len(rest) != len(found):
+            raise InputError(
+                f"The metadata has {len(rest):,} rows for {len(found):,} documents, and they "
+                "share no ids: give it a row for each document, or both a column of ids."
+            )
+        if position is not None:
+            _report_shuffled(ids, reading)
+            found.ids = ids
+    if found.metadata is not None:
+        taken = set(found.metadata.columns)
+        rest = rest.rename(columns=lambda name: f"{name}_2" if name in taken else name)
+        rest = pd.concat([found.metadata.reset_index(drop=True), rest], axis=1)
+    found.metadata = rest
+
+
+def _id_column(found: Documents, table: pd.DataFrame, layout: Layout) -> int | None:
+    if found.ids is None:
+        return texts.id_column(table, layout) if table.shape[1] else None
+    own_name = {names.key(found.ids.name)} if found.ids.name else set()
+    if by_name := names.named(table, own_name) or names.named(table, names.ID):
+        return by_name[0]
+    wanted = set(map(values.id_text, found.ids))
+    for position in range(table.shape[1]):
+        column = table.iloc[:, position]
+        shared = wanted & set(map(values.id_text, column))
+        if len(shared) > len(wanted) / 2 and texts.identifies_rows(column):
+            return position
+    return None
+
+
+def _by_id(wanted: pd.Index, ids: pd.Index, table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    labels = pd.Index([values.id_text(label) for label in ids])
+    if not labels.is_unique:
+        repeated = labels[labels.duplicated()][0]
+        raise InputError(f"The metadata has several rows for the id {repeated!r}: keep one.")
+    rows = labels.get_indexer([values.id_text(label) for label in wanted])
+    missing = list(wanted[rows < 0])
+    if len(missing) == len(wanted):
+        raise InputError(
+            f"No id in the metadata ({names.listed(labels[:3])}) is that of a document "
+            f"({names.listed(missing[:3])}): write them in the same way."
+        )
+    if missing:
+        reading.doubts.append(f"The metadata has no row for {names.listed(missing)}.")
+    return table.reindex(rows).reset_index(drop=True)
+
+
+def _report_shuffled(ids: pd.Index, reading: Reading) -> None:
+    is_numbering = ids.dtype.kind == "i" and ids.max() - ids.min() == len(ids) - 1
+    if is_numbering and not ids.is_monotonic_increasing:
+        reading.doubts.append(
+            "The documents have no ids, so the metadata was joined row by row: if its ids are "
+            "row numbers, sort it by them."
+        )

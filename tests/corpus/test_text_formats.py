@@ -1,0 +1,232 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import zipfile
+
+import pandas as pd
+import pytest
+
+import ppl_topics as pt
+from tests.corpus.samples import BAGS, CSV, TEXTS, bags
+
+IDS = ["001", "002", "003"]
+FRAME = pd.DataFrame({"id": IDS, "year": [1990, 1991, 1992], "text": TEXTS})
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def workbook(**sheets):
+    buffer = io.BytesIO()
+    with pd.ExcelWriter(buffer) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2, startcol=1)
+    return buffer.getvalue()
+
+
+SAME_TABLE = {
+    "plain": CSV,
+    "semicolons": FRAME.to_csv(index=False, sep=";"),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "pipes": FRAME.to_csv(index=False, sep="|"),
+    "single quotes": FRAME.to_csv(index=False, quotechar="'", quoting=1),
+    "backslash escapes": CSV.replace("mice,", r"\"mice\","),
+    "excel hint": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "line break in a cell": CSV.replace("mice, ", "mice,\r\n"),
+    "blank rows": "\n" + CSV.replace("\n002", "\n\n  \n,,\n002") + ",,\n\n",
+    "untidy names": CSV.replace("id,year,text", " ID ,year, Text "),
+    "spaces": CSV.replace(",199", ", 199").replace(',"', ', "').replace("\n", " \n"),
+    "trailing separator": CSV.replace("\n", ",\n"),
+    "nul": CSV.replace("coffee", "coffee\0"),
+    "utf-8 mark": CSV.encode("utf-8-sig"),
+    "utf-16": CSV.encode("utf-16"),
+    "utf-16 unmarked": CSV.encode("utf-16-be"),
+    "gzip": gzip.compress(CSV.encode()),
+    "bzip2": bz2.compress(CSV.encode()),
+    "xz": lzma.compress(CSV.encode()),
+    "zip": zipped({"a/posts.csv": CSV, "__MACOSX/._posts.csv": "x"}),
+    "xlsx": workbook(posts=FRAME, unused=pd.DataFrame()),
+    "xlsx in gzip": gzip.compress(workbook(posts=FRAME)),
+    "parquet": FRAME.to_parquet(),
+    "json lines": FRAME.to_json(orient="records", lines=True),
+    "json records": FRAME.to_json(orient="records", indent=2),
+    "json columns": FRAME.to_json(),
+    "json index": FRAME.to_json(orient="index"),
+    "json split": FRAME.to_json(orient="split"),
+    "json lists": json.dumps(FRAME.to_dict("list")),
+    "json envelope": json.dumps({"n": 3, "result": {"posts": FRAME.to_dict("records")}}),
+}
+
+
+@pytest.mark.parametrize("name", ["posts.csv", "export"])
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_one_table_however_it_was_saved(saved, form, name):
+    corpus = pt.read_corpus(saved(name, SAME_TABLE[form]))
+    assert bags(corpus) == BAGS
+    assert corpus.metadata.to_dict() == {"year": {"001": 1990, "002": 1991, "003": 1992}}
+
+
+@pytest.mark.parametrize(
+    ("content", "guess"),
+    [
+        (CSV.encode("cp1252"), "Windows-1252"),
+        ("Survey of pets\n\n" + CSV, "skip_rows"),
+        ("Made by,Ann,\nOn,Monday,\n" + CSV, "skip_rows"),
+        ("Survey of pets,,\n,,\n" + CSV.partition("\n")[2], "skip_rows"),
+        (CSV + "Total,5973,\n", "adds up the others"),
+    ],
+)
+def test_a_guess_gives_the_same_counts_and_a_warning(saved, content, guess):
+    with pytest.warns(pt.TopicsWarning, match=guess):
+        corpus = pt.read_corpus(saved("posts.csv", content))
+    assert bags(corpus) == BAGS
+    assert list(corpus.ids) == IDS or list(corpus.metadata["column_1"]) == IDS
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("lines.txt", "\n".join(TEXTS) + "\n\n"),
+        ("no-header.csv", CSV.partition("\n")[2]),
+        ("no-header.csv", "".join(f"Pets;'{text}'\n" for text in TEXTS)),
+        ("unquoted.csv", "text\n" + "\n".join(TEXTS)),
+        ("unknown-name.csv", CSV.replace("text", "What did you see there this morning?")),
+        ("r.txt", "year\ttext\n" + "".join(f"{n}\t1990\t{t}\n" for n, t in enumerate(TEXTS, 1))),
+        ("strings.json", json.dumps(TEXTS)),
+        ("keyed.json", json.dumps(dict(zip("abc", TEXTS, strict=True)))),
+        ("nested.jsonl", "\n".join(json.dumps({"post": {"said": text}}) for text in TEXTS)),
+    ],
+)
+def test_the_text_is_found(saved, name, content):
+    assert bags(pt.read_corpus(saved(name, content))) == BAGS
+
+
+def test_prose_with_a_comma_on_every_line_is_not_a_table(saved):
+    corpus = pt.read_corpus(saved("a.txt", "Rain, wind\nSun, snow\nFog, hail\n"))
+    assert corpus.lengths.tolist() == [2, 2, 2]
+
+
+def test_blank_lines_are_skipped_but_line_numbers_are_kept(saved):
+    with pytest.warns(pt.TopicsWarning, match="line numbers"):
+        assert list(pt.read_corpus(saved("a.txt", "rain\n\nsnow\n")).ids) == [1, 3]
+
+
+def test_only_line_ends_end_a_line(saved):
+    assert len(pt.read_corpus(saved("a.txt", "rain\u2028snow\x0cfog\x85hail\nsun"))) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,text\n1,rain\n2,\n3,NA\n",
+        'text\nrain\n""\nNA\n',
+        '{"text": "rain"}\n{"text": null}\n{"text": "NA"}',
+        '[{"text": "rain"}, {}, {"text": "NA"}]',
+    ],
+)
+def test_a_missing_text_keeps_its_row(saved, content):
+    assert bags(pt.read_corpus(saved("a.csv", content))) == [{"rain": 1}, {}, {"na": 1}]
+
+
+def test_a_very_long_cell(saved):
+    content = 'id,text\n1,"' + "rain, snow\n" * 150_000 + '"\n2,fog\n'
+    assert pt.read_corpus(saved("a.csv", content)).lengths.tolist() == [300_000, 1]
+
+
+def test_stray_quotes_in_tab_separated_text_swallow_no_rows(saved):
+    content = 'id\ttext\n1\t"rain falls\n2\tsnow lies\n3\tfog lifts"\n4\t"hail" stings\n'
+    assert pt.read_corpus(saved("a.tsv", content)).lengths.tolist() == [2, 2, 2, 2]
+    with pytest.warns(pt.TopicsWarning, match="quotation marks"):
+        paired = pt.read_corpus(saved("a.tsv", content.partition("4")[0]))
+    assert paired.lengths.tolist() == [2, 2, 2]
+
+
+def test_a_quoted_cell_may_hold_indented_paragraphs(saved):
+    path = saved("a.tsv", 'id\ttext\n1\t"rain falls\n\tsnow lies"\n2\tfog\n')
+    assert pt.read_corpus(path).lengths.tolist() == [4, 1]
+
+
+def test_two_text_columns_need_a_choice_and_can_be_joined(saved):
+    path = saved("a.csv", "n,question,answer\n1,why rain falls,clouds grow heavy\n")
+    with pytest.raises(pt.InputError, match=r"'question', 'answer' with text= \(--text\)"):
+        pt.read_corpus(path)
+    assert pt.read_corpus(path, text="ANSWER").lengths.tolist() == [3]
+    assert pt.read_corpus(path, text=[2, "answer"]).lengths.tolist() == [5]
+
+
+def test_mallet_lines(saved):
+    lines = [f"doc{n} pets {text}" for n, text in enumerate(TEXTS)]
+    tabbed = pt.read_corpus(saved("a.txt", "\n".join(x.replace(" ", "\t", 2) for x in lines)))
+    with pytest.warns(pt.TopicsWarning, match="MALLET"):
+        spaced = pt.read_corpus(saved("b.txt", "\n".join(lines)))
+    for corpus in (tabbed, spaced):
+        assert bags(corpus) == BAGS
+        assert corpus.metadata["label"].to_dict() == {f"doc{n}": "pets" for n in range(3)}
+
+
+def test_a_folder(saved, tmp_path):
+    saved("a/1.txt", TEXTS[0])
+    saved("a/2.TXT", TEXTS[1].encode("utf-16"))
+    saved("b/3.txt.gz", gzip.compress(TEXTS[2].encode()))
+    saved("b/empty", "")
+    saved(".git/config", "hidden")
+    saved("b/scan.pdf", "%PDF-")
+    with pytest.warns(pt.TopicsWarning, match=r"scan\.pdf"):
+        corpus = pt.read_corpus(tmp_path)
+    assert bags(corpus) == [*BAGS, {}]
+    assert corpus.metadata["label"].to_dict() == {
+        "a/1.txt": "a",
+        "a/2.TXT": "a",
+        "b/3.txt.gz": "b",
+        "b/empty": "b",
+    }
+
+
+def test_options_settle_what_cannot_be_told(saved):
+    russian = saved("a.txt", "Привет мир\n".encode("cp1251"))
+    sheets = saved("a.xlsx", workbook(old=FRAME[:1], new=FRAME))
+    with pytest.raises(pt.InputError, match="--encoding"):
+        pt.read_corpus(russian)
+    with pytest.raises(pt.InputError, match="'old', 'new' with sheet="):
+        pt.read_corpus(sheets)
+    assert pt.read_corpus(russian, encoding="cp1251").vocabulary == ("мир", "привет")
+    assert bags(pt.read_corpus(sheets, sheet="new")) == BAGS
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("id,text\n", "no rows"),
+        ("id,text\n1,rain, then snow\n2,fog, then sun\n", "Line 2 has 3 cells"),
+        ('id,text\n1,"rain"\n2,"cut sho', "line 3.*cut short"),
+        ("text\ncafé\n".encode() + "thé\n".encode("cp1252"), "Line 3 is not UTF-8"),
+        ('{"text": "rain"}\n{"text": ', "Line 2.*not valid JSON"),
+        (gzip.compress(CSV.encode())[:-9], "cut short"),
+        (workbook(posts=FRAME)[:-30], "cut short"),
+        (FRAME.to_parquet()[:-30], "cut short"),
+        (zipped({"a.csv": CSV, "b.csv": CSV}), "2 files"),
+        (b"%PDF-1.7", "PDF"),
+        (bytes(range(256)), "neither text nor"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_unusable_files_are_refused_by_name_and_cause(saved, content, cause):
+    with pytest.raises(pt.InputError, match=rf"posts\.csv: .*{cause}"):
+        pt.read_corpus(saved("posts.csv", content))
+
+
+def test_a_missing_file_and_a_misspelt_column(saved, tmp_path):
+    with pytest.raises(pt.InputError, match="No such file"):
+        pt.read_corpus(tmp_path / "absent.csv")
+    with pytest.raises(pt.InputError, match="did you mean 'text'"):
+        pt.read_corpus(saved("a.csv", CSV), text="txet")
