@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import inference as inference
+from . import interop as interop
 from . import models as models
 from .api import Fit as Fit
 from .api import fit as fit

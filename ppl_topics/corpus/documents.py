@@ -41,6 +41,9 @@ class Reading:
     doubts: list[str] = dataclasses.field(default_factory=list)
     removed: list[Removal] = dataclasses.field(default_factory=list)
 
-    def __str__(self) -> str:
+    def lines(self) -> list[str]:
         chosen = [f"{subject}: {choice}" for subject, choice in self.choices.items()]
-        return "\n".join([*chosen, *map(str, self.removed)])
+        return [*chosen, *map(str, self.removed)]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())

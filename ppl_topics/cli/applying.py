@@ -1,0 +1,95 @@
+"""`topics`, `transform` and `score`: the commands that start from a saved fit."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import ppl_topics as pt
+from ppl_topics.cli import results, tables, terminal
+from ppl_topics.cli.options import AsJson, File, FitFile, Overwrite, with_reader_options
+from ppl_topics.cli.paths import check_output, read_for_fit
+from ppl_topics.errors import InputError
+
+TableFile = Annotated[Path | None, Option(help="Write the table: .csv, .tsv, .xlsx or .json.")]
+
+_HELD_OUT = 0.2
+
+
+def topics(
+    fit_file: FitFile,
+    words: Annotated[int, Option(min=1, help="Top words for each topic.")] = 10,
+    out: TableFile = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """List a fit's topics, with their share of the tokens and the chains that found them."""
+    if out:
+        tables.check_suffix(out)
+        check_output(out, overwrite=overwrite, inputs=[fit_file])
+    fit = pt.load(fit_file)
+    if out:
+        tables.write(fit.topics(words).reset_index(), out, overwrite=overwrite)
+    if as_json:
+        terminal.show_json(results.topic_records(fit, words))
+    elif not out:
+        terminal.show(*results.topic_lines(fit, words))
+
+
+@with_reader_options(counts_words=False)
+def transform(
+    fit_file: FitFile,
+    file: File,
+    out: TableFile = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    *,
+    reader: dict[str, Any],
+) -> None:
+    """Give each document's topic proportions, as CSV on standard output unless --out is given."""
+    if out:
+        tables.check_suffix(out)
+        check_output(out, overwrite=overwrite, inputs=[fit_file, file, *reader.values()])
+    fit = pt.load(fit_file)
+    proportions = fit.transform(read_for_fit(file, reader, fit))
+    table = proportions.add_prefix("topic_").reset_index(names="id")
+    if out:
+        tables.write(table, out, overwrite=overwrite)
+    if as_json:
+        terminal.show_json(table.to_dict("records"))
+    elif not out:
+        tables.print_csv(table, sys.stdout)
+
+
+@with_reader_options(counts_words=False)
+def score(
+    fit_file: FitFile,
+    file: File,
+    scored: Annotated[
+        Path | None, Option(help="The words to predict, if FILE holds only the observed ones.")
+    ] = None,
+    fraction: Annotated[
+        float | None, Option(help="The share of each document to hold out; by default 0.2.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Chooses the tokens to hold out.")] = 0,
+    as_json: AsJson = False,
+    *,
+    reader: dict[str, Any],
+) -> None:
+    """Measure how well part of each document predicts the rest, beside a unigram model."""
+    if scored and fraction is not None:
+        raise InputError("With --scored the documents are already split: leave out --fraction.")
+    fit = pt.load(fit_file)
+    documents = read_for_fit(file, reader, fit)
+    if scored:
+        parts = documents, read_for_fit(scored, reader, fit)
+    else:
+        parts = documents.split_tokens(_HELD_OUT if fraction is None else fraction, seed=seed)
+        if unknown := documents.unknown_tokens.sum():
+            terminal.tell(f"Warning: {unknown:,} tokens that the fit lacks are left out.")
+    summary = results.score_summary(fit, *parts)
+    if as_json:
+        terminal.show_json(summary)
+    else:
+        terminal.show(*results.score_lines(summary))

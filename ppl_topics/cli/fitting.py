@@ -1,0 +1,91 @@
+"""`fit`: from a file of documents to a saved fit."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import ppl_topics as pt
+from ppl_topics.cli import results, terminal
+from ppl_topics.cli.options import AsJson, File, Overwrite, with_reader_options
+from ppl_topics.cli.paths import announce, check_output
+from ppl_topics.errors import InputError
+
+
+@with_reader_options(counts_words=True)
+def fit(
+    file: File,
+    out: Annotated[Path, Option(metavar="FIT.nc", help="Where to save the fit.")],
+    spec: Annotated[Path | None, Option(help="A TOML configuration. Flags override it.")] = None,
+    model: Annotated[str | None, Option(help="dpfa (the default), nb-ftm, pfa or lda.")] = None,
+    topics: Annotated[int | None, Option(min=1, help="The number of topics.")] = None,
+    layers: Annotated[str | None, Option(help="Sizes, topics first, as in 128-64-32.")] = None,
+    prior: Annotated[str | None, Option(help="DPFA's prior on which topics are used.")] = None,
+    method: Annotated[str | None, Option(help="The sampler; by default gibbs.")] = None,
+    chains: Annotated[int | None, Option(min=1, help="The number of chains.")] = None,
+    warmup: Annotated[int | None, Option(min=0, help="Steps to discard.")] = None,
+    samples: Annotated[int | None, Option(min=1, help="Steps after warm-up.")] = None,
+    thinning: Annotated[int | None, Option(min=1, help="Keep one step in this many.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Fixes the result; by default 0.")] = None,
+    batch_size: Annotated[int | None, Option(min=1, help="Documents in a minibatch.")] = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="Save progress here; resume if it exists.")
+    ] = None,
+    log_counts: Annotated[bool, Option("--log-counts", help="Use round(log(1 + count)).")] = False,
+    progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    *,
+    reader: dict[str, Any],
+) -> None:
+    """Fit a topic model and save it. Ctrl-C after warm-up saves the draws so far."""
+    inputs = [file, spec, *reader.values()]
+    check_output(out, overwrite=overwrite, inputs=[*inputs, checkpoint])
+    if checkpoint:
+        check_output(checkpoint, overwrite=True, inputs=inputs)
+    settings, arguments = _configuration(spec, model)
+    program = pt.models.from_settings(_sized(settings | _given(prior=prior), topics, layers))
+    arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
+    arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
+
+    corpus = pt.read_corpus(file, **reader)
+    announce(file, len(corpus), corpus.reading)
+    corpus = corpus.log_counts() if log_counts else corpus
+    terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.lengths.sum():,} tokens.")
+    result = pt.fit(program, corpus, **(arguments | {"progress_bar": progress}))
+    result.save(out, overwrite=overwrite)
+    if as_json:
+        terminal.show_json(results.fit_summary(result, out))
+    else:
+        terminal.show(*results.topic_lines(result))
+    terminal.tell(f"Saved {result!r} to {out}.")
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    if spec is None:
+        return {"name": (model or "dpfa").lower()}, {}
+    if model is not None:
+        raise InputError("A spec names its own model: give --spec or --model, not both.")
+    from ppl_topics.api.specs import read_spec
+
+    return read_spec(spec)
+
+
+def _sized(settings: dict[str, Any], topics: int | None, layers: str | None) -> dict[str, Any]:
+    from ppl_topics.interop.sizing import with_topics
+
+    if layers is None:
+        return settings if topics is None else with_topics(settings, topics)
+    if topics is not None:
+        raise InputError("The first of --layers is the number of topics: leave out --topics.")
+    if not re.fullmatch(r"[0-9]{1,9}([-,x ]+[0-9]{1,9})*", layers):
+        raise InputError(f"--layers must be sizes such as 128-64-32, not {layers!r}.")
+    sizes = [int(size) for size in re.findall("[0-9]+", layers)]
+    if len(sizes) == 1 and settings.get("name") != "dpfa":
+        return with_topics(settings, sizes[0])
+    return settings | {"layers": sizes}

@@ -1,0 +1,57 @@
+"""Fits and scores, as lines for a reader and as values for JSON."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ppl_topics.api import Fit
+    from ppl_topics.corpus import Corpus
+
+
+def topic_lines(fit: "Fit", words: int = 10) -> list[str]:
+    """The most prevalent topic first."""
+    chains = fit.idata["posterior"].sizes["chain"]
+    table = fit.topics(words).sort_values("prevalence", ascending=False, kind="stable")
+    lines = ["topic  share  chains  top words"]
+    for topic in table.itertuples():
+        found_in, top_words = f"{topic.chains}/{chains}", _joined(topic.top_words)
+        lines.append(f"{topic.Index:>5} {topic.prevalence:>6.1%}  {found_in:>6}  {top_words}")
+    return lines
+
+
+def _joined(words: list[str]) -> str:
+    return (", " if any(" " in word for word in words) else " ").join(words)
+
+
+def topic_records(fit: "Fit", words: int = 10) -> list[dict[str, Any]]:
+    return fit.topics(words).reset_index().to_dict("records")
+
+
+def fit_summary(fit: "Fit", path: Path) -> dict[str, Any]:
+    return {
+        "out": str(path),
+        "model": fit.model.settings(),
+        "inference": fit.settings,
+        "topics": topic_records(fit),
+    }
+
+
+def score_summary(fit: "Fit", observed: "Corpus", scored: "Corpus") -> dict[str, Any]:
+    from ppl_topics.evaluation import unigram_score
+    from ppl_topics.results.record import training_corpus
+
+    score = fit.score(observed, scored)
+    return {
+        "perplexity": score.perplexity,
+        "unigram_perplexity": unigram_score(training_corpus(fit), observed, scored).perplexity,
+        "documents": len(score.per_document),
+        "tokens": int(score.per_document["tokens"].sum()),
+    }
+
+
+def score_lines(summary: dict[str, Any]) -> list[str]:
+    return [
+        f"Held-out perplexity: {summary['perplexity']:.1f} (lower is better)",
+        f"Unigram perplexity:  {summary['unigram_perplexity']:.1f} (word frequencies alone)",
+        f"Scored on {summary['tokens']:,} tokens of {summary['documents']:,} documents.",
+    ]

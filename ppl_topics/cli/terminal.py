@@ -1,0 +1,45 @@
+"""Results to standard output, and everything else to standard error.
+
+All of it is plain `print`, so nothing in a user's text can be taken for markup.
+"""
+
+import io
+import json
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ppl_topics.errors import TopicsWarning
+
+# Control characters, line separators, and overrides of the writing direction.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal: control characters become escapes such as \\x1b."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def show(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def tell(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def plain_output() -> Iterator[None]:
+    """Warnings become one line each, and a word that the terminal cannot encode is escaped."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings(action="default", category=TopicsWarning):
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        yield

@@ -1,0 +1,95 @@
+from pathlib import Path
+
+import pytest
+
+import ppl_topics as pt
+from ppl_topics.cli import demo
+
+
+class NotSampledError(Exception):
+    """Carries the arguments that sampling would have had."""
+
+
+@pytest.fixture
+def no_sampling(monkeypatch):
+    def stop(model, corpus, **arguments):
+        raise NotSampledError(model, corpus, arguments)
+
+    monkeypatch.setattr(pt, "fit", stop)
+
+
+@pytest.fixture
+def planned(run, posts, no_sampling):
+    def plan(flags):
+        with pytest.raises(NotSampledError) as stopped:
+            run("fit", posts, "--out", "fit.nc", *flags.split())
+        return stopped.value.args
+
+    return plan
+
+
+def test_the_saved_fit_has_the_given_settings(fit_file):
+    fit = pt.load(fit_file)
+    assert fit.model == pt.models.lda(2)
+    given = {"num_chains": 2, "num_warmup": 40, "num_samples": 10, "seed": 3}
+    assert given.items() <= fit.settings.items()
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [
+        ("", pt.models.dpfa()),
+        ("--layers 8-4-2 --prior sbn", pt.models.dpfa((8, 4, 2))),
+        ("--topics 10", pt.models.dpfa((10, 5))),
+        ("--model LDA --layers 7", pt.models.lda(7)),
+        ("--model nb-ftm --topics 7", pt.models.nb_ftm(7)),
+    ],
+)
+def test_flags_choose_the_model(planned, flags, model):
+    assert planned(flags)[0] == model
+
+
+def test_flags_override_a_spec(planned):
+    Path("a.toml").write_text(
+        '[model]\nname = "dpfa"\nlayers = [8, 4]\nscale = 0.5\n[fit]\nnum_chains = 1\nseed = 5\n'
+    )
+    model, corpus, arguments = planned(
+        "--spec a.toml --topics 6 --seed 0 --checkpoint run.ckpt --log-counts"
+    )
+    assert model == pt.models.dpfa((6, 4), scale=0.5)
+    assert corpus.counts.max() == 2
+    expected = {"num_chains": 1, "seed": 0, "checkpoint": Path("run.ckpt"), "progress_bar": True}
+    assert arguments == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--out taken.nc", "already exists"),
+        ("--out absent/fit.nc", "does not exist"),
+        ("--out .", "is a folder"),
+        ("--out taken.nc --overwrite --metadata taken.nc", "another purpose"),
+        ("--out a.nc --checkpoint a.nc", "another purpose"),
+        ("--out a.nc --model dfpa", "did you mean 'dpfa'"),
+        ("--out a.nc --model lda --spec a.toml", "not both"),
+        ("--out a.nc --layers big", "128-64-32"),
+        ("--out a.nc --layers 8-0", "at least 1"),
+        ("--out a.nc --model lda --layers 8-4", "layers"),
+    ],
+)
+def test_mistakes_are_found_before_sampling(run, posts, no_sampling, flags, cause):
+    Path("taken.nc").write_text("precious")
+    assert cause in run("fit", posts, *flags.split()).mistake
+    assert Path("taken.nc").read_text() == "precious"
+
+
+def test_the_demo_beats_the_unigram_model_and_runs_twice(run, monkeypatch):
+    small = pt.datasets.state_of_the_union().take(slice(None, None, 4))
+    monkeypatch.setattr(pt.datasets, "state_of_the_union", lambda: small)
+    monkeypatch.setattr(demo, "SAMPLING", {"num_chains": 1, "num_warmup": 60, "num_samples": 20})
+    first = run("demo", "--out", "new/folder")
+    assert first.out.startswith("topic  share  chains  top words\n")
+    second = run("demo", "--out", "new/folder", "--json").json
+    assert f"Held-out perplexity: {second['perplexity']:.1f}" in first.out
+    assert second["perplexity"] < second["unigram_perplexity"]
+    assert sorted(path.name for path in Path("new/folder").iterdir()) == ["fit-2.nc", "fit.nc"]
