@@ -21,8 +21,8 @@ def fit(
     model: Annotated[str | None, Option(help="dpfa (the default), nb-ftm, pfa or lda.")] = None,
     topics: Annotated[int | None, Option(min=1, help="The number of topics.")] = None,
     layers: Annotated[str | None, Option(help="Sizes, topics first, as in 128-64-32.")] = None,
-    prior: Annotated[str | None, Option(help="DPFA's prior on which topics are used.")] = None,
-    method: Annotated[str | None, Option(help="The sampler; by default gibbs.")] = None,
+    prior: Annotated[str | None, Option(help="DPFA's prior: sbn or rbm.")] = None,
+    method: Annotated[str | None, Option(help="gibbs, sgnht or bcdf.")] = None,
     chains: Annotated[int | None, Option(min=1, help="The number of chains.")] = None,
     warmup: Annotated[int | None, Option(min=0, help="Steps to discard.")] = None,
     samples: Annotated[int | None, Option(min=1, help="Steps after warm-up.")] = None,
@@ -53,7 +53,8 @@ def fit(
     announce(file, len(corpus), corpus.reading)
     corpus = corpus.log_counts() if log_counts else corpus
     terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.lengths.sum():,} tokens.")
-    result = pt.fit(program, corpus, **(arguments | {"progress_bar": progress}))
+    arguments["progress_bar"] = progress
+    result = pt.fit(program, corpus, **arguments)
     result.save(out, overwrite=overwrite)
     if as_json:
         terminal.show_json(results.fit_summary(result, out))

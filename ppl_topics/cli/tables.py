@@ -49,8 +49,10 @@ def _rows(table: "DataFrame", convert: Callable[[str], Any]) -> Iterator[list[An
 def _delimited(rows: Iterator[list[Any]], stream: IO[str], separator: str) -> None:
     csv.writer(stream, delimiter=separator, lineterminator="\n").writerow(next(rows))
     # All text is quoted, or a spreadsheet set to another separator could split a formula off.
-    quoting = csv.QUOTE_NONNUMERIC
-    csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=quoting).writerows(rows)
+    body = csv.writer(
+        stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
+    )
+    body.writerows(rows)
 
 
 def _write_csv(table: "DataFrame", path: Path, separator: str = ",") -> None:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from scipy.spatial import distance
+
 from ppl_topics.api import Fit
 from ppl_topics.corpus import match_vocabulary
 from ppl_topics.errors import InputError
@@ -30,4 +33,15 @@ def pyldavis_arguments(fit: Fit, documents: Any = None) -> dict[str, Any]:
         "term_frequency": corpus.counts.sum(axis=0),
         "sort_topics": False,
         "start_index": 0,
+        "mds": _principal_coordinates,
     }
+
+
+def _principal_coordinates(topics: Any) -> np.ndarray:
+    """pyLDAvis's default map. Its own can come out as complex numbers, which it cannot save."""
+    divergence = np.nan_to_num(distance.pdist(np.asarray(topics), "jensenshannon")) ** 2
+    centring = np.eye(len(topics)) - 1 / len(topics)
+    values, vectors = np.linalg.eigh(
+        -centring @ distance.squareform(divergence) ** 2 @ centring / 2
+    )
+    return (vectors * np.sqrt(values.clip(min=0)))[:, [-1, -2]]

@@ -128,6 +128,20 @@ def test_wide_tables_with_an_index_metadata_or_words_as_rows(saved):
     assert list(turned.ids) == ["d1", "d2"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"rain" "snow"\n"Ann Lee Jones" 0 2\n"Bo van Dyke" 3 0\n',
+        '"rain","snow"\n"Ann Lee Jones",0,2\n"Bo van Dyke",3,0\n',
+        "name,rain,snow\nAnn Lee Jones,0,2\nBo van Dyke,3,0\n",
+    ],
+)
+def test_row_names_are_ids_and_not_text(saved, content):
+    corpus = pt.read_corpus(saved("a.txt", content))
+    assert bags(corpus) == [{"snow": 2}, {"rain": 3}]
+    assert list(corpus.ids) == ["Ann Lee Jones", "Bo van Dyke"]
+
+
 def test_a_numeric_column_that_is_no_word_is_reported(saved):
     path = saved("a.csv", "doc,year,rain,snow\na,1990,1,0\nb,1991,0,2\n")
     with pytest.warns(pt.TopicsWarning, match="'year'.*--not-words"):

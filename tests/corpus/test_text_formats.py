@@ -101,6 +101,9 @@ def test_a_guess_gives_the_same_counts_and_a_warning(saved, content, guess):
         ("unquoted.csv", "text\n" + "\n".join(TEXTS)),
         ("unknown-name.csv", CSV.replace("text", "What did you see there this morning?")),
         ("r.txt", "year\ttext\n" + "".join(f"{n}\t1990\t{t}\n" for n, t in enumerate(TEXTS, 1))),
+        ("labels.csv", f"post,{TEXTS[0].replace(',', '')}\nreview,{TEXTS[1]}\nnote,{TEXTS[2]}"),
+        ("numbered.txt", "".join(f"{n}. The {text}\n" for n, text in enumerate(TEXTS))),
+        ("cases.json", json.dumps([{"Text": TEXTS[0]}, {"text": TEXTS[1]}, {"TEXT ": TEXTS[2]}])),
         ("strings.json", json.dumps(TEXTS)),
         ("keyed.json", json.dumps(dict(zip("abc", TEXTS, strict=True)))),
         ("nested.jsonl", "\n".join(json.dumps({"post": {"said": text}}) for text in TEXTS)),
@@ -171,6 +174,12 @@ def test_mallet_lines(saved):
     for corpus in (tabbed, spaced):
         assert bags(corpus) == BAGS
         assert corpus.metadata["label"].to_dict() == {f"doc{n}": "pets" for n in range(3)}
+
+
+def test_mallet_ids_may_repeat_and_columns_keep_their_numbers(saved):
+    path = saved("a.tsv", "".join(f"{n // 2}\tpets\t{text}\n" for n, text in enumerate(TEXTS)))
+    assert list(pt.read_corpus(path).ids) == [0, 0, 1]
+    assert bags(pt.read_corpus(path, text="column_3")) == BAGS
 
 
 def test_a_folder(saved, tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import ppl_topics as pt
 
@@ -22,6 +23,12 @@ def test_the_arguments_are_consistent_and_keep_topic_ids(fit):
     assert top_words == [words[0] for words in fit.topics()["top_words"]]
     weather = arguments["topic_term_dists"][:, 0].argmax()
     assert arguments["doc_topic_dists"].argmax(axis=1).tolist() == [weather, 1 - weather] * 4
+
+
+def test_the_map_is_real_and_keeps_jensen_shannon_divergences(fit):
+    points = pt.interop.pyldavis_arguments(fit)["mds"](np.eye(3))
+    assert points.dtype == float
+    np.testing.assert_allclose(pdist(points), np.log(2))
 
 
 def test_other_documents_can_size_the_topics(fit):

@@ -19,6 +19,7 @@ from ppl_topics.errors import InputError
 _SEPARATORS = ("\t", ",", ";", "|")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _NUMBERS = re.compile(r"[0-9][-+0-9.eE ]*")
+_QUOTED_NAMES = re.compile(r'"[^" ]+"( "[^" ]+")+')
 _SAMPLE_ROWS = 300
 _ONE_COLUMN = "\uffff"  # A separator that no text contains.
 
@@ -47,8 +48,9 @@ class Dialect:
                 yield Row(line, cells)
                 line = first_line + reader.line_num
         except csv.Error as error:
+            cause = str(error).replace(f"'{_ONE_COLUMN}'", "a line end")
             raise InputError(
-                f"The row at line {line:,} cannot be split ({error}): the file is cut short, has "
+                f"The row at line {line:,} cannot be split ({cause}): the file is cut short, has "
                 f"a stray quote, or needs another {option('quote')}, such as none."
             ) from error
 
@@ -118,7 +120,7 @@ def best_trial(source: Source) -> Trial:
     lines = source.sample[_preamble(source) :]
     hint = _EXCEL_HINT.match(source.sample[0]) if source.sample else None
     stated = source.layout.separator or (hint[1] if hint and hint[1] not in "\"'\\" else None)
-    stated = stated or (" " if is_spaced_numbers(lines) else None)
+    stated = stated or (" " if is_spaced_table(lines) else None)
     trials = [_best_quoting(source, lines, mark) for mark in ([stated] if stated else _SEPARATORS)]
     best = max(trials, key=lambda trial: (_names_columns(trial, source), _fit(trial)))
     if stated or _names_columns(best, source):
@@ -129,9 +131,11 @@ def best_trial(source: Source) -> Trial:
     return single if has_only_text or _fit(best)[0] < 0.6 else best
 
 
-def is_spaced_numbers(lines: list[str]) -> bool:
-    """Whether this is a matrix as `numpy.savetxt` writes it."""
+def is_spaced_table(lines: list[str]) -> bool:
+    """Whether this is what `numpy.savetxt` or R's `write.table` writes."""
     filled = [line.strip() for line in lines[:_SAMPLE_ROWS] if line.strip()]
+    if filled and _QUOTED_NAMES.fullmatch(filled[0]):
+        return True
     return bool(filled) and all(" " in line and _NUMBERS.fullmatch(line) for line in filled)
 
 

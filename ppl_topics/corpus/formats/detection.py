@@ -3,7 +3,7 @@
 import re
 import zipfile
 
-from ppl_topics.corpus.formats.delimited import best_trial, is_spaced_numbers
+from ppl_topics.corpus.formats.delimited import best_trial, is_spaced_table
 from ppl_topics.corpus.formats.pairs import split_line
 from ppl_topics.corpus.formats.source import ZIP_MAGIC, Source, magic, zip_format
 from ppl_topics.corpus.options import option
@@ -31,6 +31,7 @@ _UNREADABLE = {
 }
 _JSON_START = re.compile(r'\{\s*("[^"]*"\s*:|\})|\[\s*([\[{"\]]|null)')
 _PAIR = re.compile(r"\d+:[-+.\deE]+")
+_OPENING_WORDS = {"the", "was", "is", "we", "this", "and", "of", "in", "-", "–", ":"}
 _LINES_JUDGED = 200
 
 
@@ -49,7 +50,7 @@ def detect_format(source: Source) -> str:
         return by_name
     if source.name.startswith("docword"):
         return "uci"
-    if source.layout.separator or is_spaced_numbers(lines) or _is_table(source):
+    if source.layout.separator or is_spaced_table(lines) or _is_table(source):
         return "csv"
     return "mallet" if _is_mallet(lines, source) else "lines"
 
@@ -97,7 +98,9 @@ def _is_table(source: Source) -> bool:
     if source.layout.text_columns and trial.rows:
         return trial.width > 1 or names.has_text_name(trial.rows[0], source.layout)
     separator = trial.dialect.separator
-    if trial.width < 2 or trial.agreement < 0.9 or (len(trial.rows) < 2 and separator != "\t"):
+    body_widths = set(map(len, trial.rows[1:]))  # A title or R's header is narrower.
+    is_regular = trial.agreement >= 0.9 or (len(trial.rows) > 2 and body_widths == {trial.width})
+    if trial.width < 2 or not is_regular or (len(trial.rows) < 2 and separator != "\t"):
         return False
     if separator == "\t":
         return sum(bool(row[0]) for row in trial.rows) > len(trial.rows) / 2  # Not indentation.
@@ -114,6 +117,9 @@ def _is_mallet(lines: list[str], source: Source) -> bool:
     ids, labels = {row[0] for row in rows}, {row[1] for row in rows}
     are_ids = len(ids) == len(rows) and all(re.search(r"[\d/]", name) for name in ids)
     if not are_ids or len(labels) > 2 * len(rows) / 3:
+        return False
+    # Numbered sentences, such as "1. The ..." and "2. The ...", have the same shape.
+    if {label.lower() for label in labels} & _OPENING_WORDS:
         return False
     source.reading.doubts.append(
         "Each line was read as MALLET's id, label and text: if it is all text, pass "

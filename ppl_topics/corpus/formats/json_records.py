@@ -145,10 +145,22 @@ def _table(items: list[Any]) -> pd.DataFrame:
         dict(_flattened(item)) if isinstance(item, dict) else {} if item is None else {"text": item}
         for item in items
     ]
+    records = _with_one_spelling(records)
     labels = list(dict.fromkeys(name for record in records for name in record))
     limits.check_cells(len(labels) * len(records))
     rows = [[record.get(name) for name in labels] for record in records]
     return pd.DataFrame(rows, columns=pd.Index(labels, dtype=object), dtype=object)
+
+
+def _with_one_spelling(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Make "Text" in one record and "text" in another one column, unless a record has both."""
+    first: dict[str, str] = {}
+    labels = dict.fromkeys(name for record in records for name in record)
+    spelling = {name: first.setdefault(name.strip().casefold(), name) for name in labels}
+    if len(first) == len(labels):
+        return records
+    merged = [{spelling[name]: value for name, value in record.items()} for record in records]
+    return merged if sum(map(len, merged)) == sum(map(len, records)) else records
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -89,6 +89,8 @@ def _header_position(rows: list[list[str]], layout: Layout, reading: Reading) ->
         is_lone_cell = sum(map(bool, rows[position])) == 1 and position < start
         if not is_lone_cell and _is_named_header(rows, position, layout):
             return position
+    if len(rows[0]) > 1 and _with_row_names(rows[0], rows[1:]) != rows[0]:
+        return 0
     if layout.header:
         return start
     sure, unsure = _header_votes(rows[start], rows[start + 1 :])
@@ -121,7 +123,8 @@ def _is_named_header(rows: list[list[str]], position: int, layout: Layout) -> bo
     column = next(i for i, cell in enumerate(row) if names.has_text_name([cell], layout))
     under = _column(below, column)
     if position and (not under or len(_column(rows[:position], column)) > 5 or len(row) == 1):
-        return len(row) == 1 and position == 1 and names.key(row[0]) == "text"
+        is_certain = bool(layout.text_columns) or names.key(row[0]) == "text"
+        return len(row) == 1 and position <= 3 and is_certain
     return row[column] not in under or names.key(row[column]) == "text"
 
 

@@ -13,7 +13,7 @@ def join_metadata(
     found: Documents, table: pd.DataFrame, layout: Layout, reading: Reading, *, is_typed: bool
 ) -> None:
     """Join by id if both sides have ids, and otherwise row by row."""
-    if is_labelled(table) and (found.ids is not None or table.index.name):
+    if is_labelled(table):
         table = table.reset_index(names=table.index.name or "", allow_duplicates=True)
     position = _id_column(found, table, layout)
     ids, rest = texts.ids_and_rest(table, position, (), Reading())

@@ -1,5 +1,6 @@
 """Decide whether a table holds text, wide counts or long counts, and read it as that."""
 
+import dataclasses
 import re
 
 import pandas as pd
@@ -23,8 +24,11 @@ def table_documents(
     if not is_typed:
         table = _without_totals(table, reading)
     kind = layout.format if layout.format in KINDS else _kind(table, layout, reading)
+    if kind == "text" and _is_mallet(table, layout, reading):
+        table = table.set_axis(["id", "label", "text"], axis=1)
+        layout = dataclasses.replace(layout, ids="id")
     if kind == "text":
-        found = texts.read_texts(_with_mallet_names(table), layout, reading)
+        found = texts.read_texts(table, layout, reading)
     else:
         reading.choices["table"] = f"{kind} counts"
         found = (counts.read_wide if kind == "wide" else counts.read_long)(table, layout, reading)
@@ -50,10 +54,17 @@ def _kind(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
     )
     if has_text_name or not set(numeric) - set(names.named(table, names.ID)):
         return "text"
-    longest = max(words.values(), default=0)
+    labels = set(names.named(table, names.DOCUMENT - names.TEXT | {""}))
+    longest = max((n for i, n in words.items() if i not in labels), default=0)
     if longest <= 1 or (longest < 3 and len(numeric) >= 3):
         return "wide" if len(numeric) > 1 or not others else "text"
-    if len(numeric) < 20 or not counts.is_mostly_zeros(table.iloc[:200, numeric]):
+    if len(numeric) < 3 or not counts.is_mostly_zeros(table.iloc[:200, numeric]):
+        return "text"
+    if len(numeric) < 20:
+        reading.doubts.append(
+            "The table's text was counted: if its columns of numbers are word counts, pass "
+            f"{option('format', 'wide')}."
+        )
         return "text"
     reading.doubts.append(
         "The table was read as counts, a column per word: to count its text instead, name that "
@@ -62,12 +73,17 @@ def _kind(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
     return "wide"
 
 
-def _with_mallet_names(table: pd.DataFrame) -> pd.DataFrame:
-    if list(table.columns) != unnamed_columns(3) or table.iloc[:, 0].nunique() < len(table) / 2:
-        return table
+def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
+    if list(table.columns) != unnamed_columns(3) or layout.ids is not None:
+        return False
+    if any(str(name).startswith("column") for name in layout.text_columns):
+        return False
+    # MALLET's own files are tab-separated, and some repeat an id under another label.
+    fewest_ids = len(table) / 2 if reading.choices.get("separator") == repr("\t") else len(table)
     first, second, third = (cells.mean_words(cells.sample(table.iloc[:, i])) for i in range(3))
-    is_mallet = first <= 1 and second <= 2 and third > second
-    return table.set_axis(["id", "label", "text"], axis=1) if is_mallet else table
+    return (
+        len(set(table.iloc[:, 0])) >= fewest_ids and first <= 1 and second <= 2 and third > second
+    )
 
 
 def _without_totals(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:

@@ -40,7 +40,8 @@ def has_text_name(cells: Sequence[str], layout: Layout) -> bool:
 
 def is_plainly_header(cells: Sequence[str], layout: Layout) -> bool:
     """Whether a row names a text column, and holds nothing that looks like a document."""
-    is_brief = all(len(cell.split()) <= 4 for cell in cells)
+    most_words = 4 if "text" in map(key, cells) else 2  # The other names can also be labels.
+    is_brief = all(len(cell.split()) <= most_words for cell in cells)
     return has_text_name(cells, layout) and (is_brief or bool(layout.text_columns))
 
 

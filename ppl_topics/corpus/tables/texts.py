@@ -79,7 +79,7 @@ def _obvious_text(table: pd.DataFrame, reading: Reading) -> int:
         # Labels and names have a word or so however short the texts are.
         if words[position] <= rival or (rival > 1.5 and words[position] < _DOMINANCE * rival):
             raise InputError(
-                f"No column is obviously the text: name one or more of "
+                f"No column is obviously the text: choose by name or number from "
                 f"{names.listed(list(table.columns))} with {option('text')}."
             )
     if names.key(table.columns[position]) != "text":
