@@ -50,7 +50,7 @@ def _tuned() -> ModuleType | None:
     try:
         from ppl_topics.ops import tuned
 
-        tuned.set_threads(threads)
+        tuned.connect(threads)
         # The first use is often inside a trace; a new thread is outside it, and gets real values.
         with ThreadPoolExecutor(1) as outside:
             outside.submit(_self_test, tuned).result()

@@ -41,6 +41,12 @@ def bernoulli(key: jax.Array, logits: ArrayLike, streams: jax.Array | None = Non
     return current().bernoulli(key, *_as_rows(given, streams)).reshape(given.shape)
 
 
+def poisson(key: jax.Array, mean: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
+    """Poisson draws, as float32 because a mean may be past the range of int32."""
+    given = _typed(mean, jnp.float32)
+    return current().poisson(key, *_as_rows(given, streams)).reshape(given.shape)
+
+
 def tables(
     key: jax.Array, customers: ArrayLike, concentration: ArrayLike, streams: jax.Array | None = None
 ) -> jax.Array:

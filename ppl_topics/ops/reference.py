@@ -12,6 +12,7 @@ from jax import lax, random
 from ppl_topics.ops.batch import Allocation, Batch
 
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
+_LARGE_MEAN = 1000
 
 
 def _row_keys(key: jax.Array, streams: jax.Array) -> jax.Array:
@@ -65,6 +66,22 @@ def polya_gamma(key: jax.Array, streams: jax.Array, tilt: jax.Array) -> jax.Arra
         return lax.while_loop(lambda state: state[2].any(), retry, start)[1]
 
     return _by_row(draw, key, streams, jnp.abs(tilt) / 2)
+
+
+def poisson(key: jax.Array, streams: jax.Array, mean: jax.Array) -> jax.Array:
+    """JAX's sampler loses accuracy in float32 as the mean grows, so large means use an expansion.
+
+    It is a normal corrected for skew (Cornish and Fisher), whose error in probability is O(1/mean).
+    """
+
+    def draw(key: jax.Array, mean: jax.Array) -> jax.Array:
+        small_key, large_key = random.split(key)
+        small = mean < _LARGE_MEAN
+        z = random.normal(large_key, mean.shape, jnp.float32)
+        expansion = jnp.round(mean + jnp.sqrt(mean) * z + (z * z - 1) / 6)
+        return jnp.where(small, random.poisson(small_key, jnp.where(small, mean, 0)), expansion)
+
+    return _by_row(draw, key, streams, mean)
 
 
 def tables(

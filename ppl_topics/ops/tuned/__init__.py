@@ -1,18 +1,20 @@
 """The CPU version of each primitive: threaded, vectorised and sparse Numba kernels."""
 
 from ppl_topics.ops.tuned.allocation import allocate
-from ppl_topics.ops.tuned.bridge import set_threads
+from ppl_topics.ops.tuned.bridge import connect
 from ppl_topics.ops.tuned.gram import weighted_gram
 from ppl_topics.ops.tuned.layers import bernoulli, sum_active, update_layer
+from ppl_topics.ops.tuned.poisson import poisson
 from ppl_topics.ops.tuned.rejection import log_gamma, polya_gamma
 from ppl_topics.ops.tuned.tables import tables
 
 __all__ = [
     "allocate",
     "bernoulli",
+    "connect",
     "log_gamma",
+    "poisson",
     "polya_gamma",
-    "set_threads",
     "sum_active",
     "tables",
     "update_layer",

@@ -1,14 +1,12 @@
 """Runs Numba kernels inside compiled JAX code, through XLA's foreign function interface.
 
 This is the only file that knows XLA's C structures. One handler serves every kernel: it finds the
-kernel by the id in the first operand, then hands out chunks of its items to threads. The threads
-live for one call, so there is no pool to break under a fork or under concurrent callers.
+kernel by the id in the first operand, and has `threads` run it.
 """
 
 import ctypes
 import functools
 import hashlib
-import os
 import threading
 import zlib
 from collections.abc import Callable, Sequence
@@ -21,13 +19,8 @@ import numba
 import numpy as np
 from numba import types
 
-from ppl_topics.ops.tuned.intrinsics import (
-    atomic_add,
-    call_address,
-    inline,
-    pointer,
-    symbol_address,
-)
+from ppl_topics.ops.tuned import threads
+from ppl_topics.ops.tuned.intrinsics import call_address, inline, pointer, symbol_address
 
 _TARGET = "ppl_topics_kernel"
 _TABLE_SYMBOL = "ppl_topics_table"
@@ -42,16 +35,15 @@ _API_CREATE_ERROR, _ERROR_REQUEST_BYTES = 6, 28
 _METADATA_QUERY, _INTERNAL_ERROR = 1, 13
 _BOOL, _INT32, _UINT32, _FLOAT32 = 1, 4, 8, 11
 
-# The table is read at run time through a linker symbol, which keeps addresses out of cached code.
-_THREADS, _CREATE, _JOIN, _WORKER, _MESSAGE, _FIRST_KERNEL = range(6)
+# The error message's address, then each kernel's id and address. Compiled code finds it through a
+# linker symbol, which keeps addresses out of the cache.
+_MESSAGE, _FIRST_KERNEL = range(2)
 _TABLE_SIZE = 128
 _table = np.zeros(_TABLE_SIZE, np.int64)
 _message = ctypes.create_string_buffer(b"a ppl-topics CPU kernel was given arrays it cannot use")
 _lock = threading.RLock()
 
-_NEXT, _ITEMS, _CHUNK, _KERNEL, _FRAME, _FAILED, _JOB_SIZE = range(7)
-
-DONE = 1  # what a kernel returns; an exception inside one comes back as 0
+DONE = threads.DONE
 
 
 @inline
@@ -96,31 +88,6 @@ float_matrix = _reader(np.float32, _FLOAT32, 2)
 float_vector = _reader(np.float32, _FLOAT32, 1)
 
 
-def _work(job_address: int) -> int:
-    job = _words(job_address, _JOB_SIZE)
-    while True:
-        start = atomic_add(job, _NEXT, job[_CHUNK])
-        if start >= job[_ITEMS]:
-            return 0
-        stop = min(start + job[_CHUNK], job[_ITEMS])
-        if call_address(job[_KERNEL], (job[_FRAME], start, stop)) != DONE:
-            job[_FAILED] = 1
-
-
-@inline
-def _run_on_threads(table: Any, job: Any) -> None:
-    chunks = (job[_ITEMS] + job[_CHUNK] - 1) // job[_CHUNK]
-    handles = np.zeros(max(min(table[_THREADS], chunks) - 1, 0), np.int64)
-    started = 0
-    for _ in range(len(handles)):
-        arguments = (handles[started:], 0, table[_WORKER], job)
-        if call_address(table[_CREATE], arguments) & 0xFFFFFFFF == 0:
-            started += 1
-    call_address(table[_WORKER], (job,))
-    for thread in range(started):
-        call_address(table[_JOIN], (handles[thread], 0))
-
-
 @inline
 def _answer_metadata_query(extension: Any) -> None:
     metadata = extension[_EXTENSION_METADATA] + 8 * _METADATA_VERSION
@@ -136,15 +103,9 @@ def _handle(frame: int) -> int:
         return 0
     table = _words(symbol_address(_TABLE_SYMBOL), _TABLE_SIZE)
     header = int_vector(frame, -1)
-    job = np.zeros(_JOB_SIZE, np.int64)
-    job[_ITEMS], job[_CHUNK], job[_FRAME] = header[1], header[2], frame
     for slot in range(_FIRST_KERNEL, _TABLE_SIZE - 1, 2):
-        if table[slot] == header[0]:
-            job[_KERNEL] = table[slot + 1]
-    if job[_KERNEL] != 0:
-        _run_on_threads(table, job)
-    if job[_KERNEL] != 0 and not job[_FAILED]:
-        return 0
+        if table[slot] == header[0] and threads.run(table[slot + 1], frame, header[1], header[2]):
+            return 0
     request = np.array([_ERROR_REQUEST_BYTES, 0, table[_MESSAGE], _INTERNAL_ERROR])
     create_error = _words(_words(frame)[_FRAME_API])[_API_CREATE_ERROR]
     return call_address(create_error, (request,))
@@ -167,21 +128,14 @@ def _compile(function: Callable[..., int], arguments: int) -> Any:
 
 
 @functools.cache
-def _register_handler() -> tuple[Any, Any]:
+def connect(thread_count: int) -> tuple[Any, Any]:
+    """Register the handler with XLA. The cached result keeps the compiled code alive."""
     llvm.add_symbol(_TABLE_SYMBOL, _table.ctypes.data)
-    worker, handler = _compile(_work, 1), _compile(_handle, 1)
-    _table[_WORKER], _table[_MESSAGE] = worker.address, ctypes.addressof(_message)
+    helper, handler = _compile(threads.helper, 1), _compile(_handle, 1)
+    threads.configure(thread_count, helper.address)
+    _table[_MESSAGE] = ctypes.addressof(_message)
     jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(handler.ctypes), platform="cpu")
-    return worker, handler  # cached, to keep their code alive
-
-
-def set_threads(count: int) -> None:
-    """Without POSIX threads, kernels run on the caller's thread alone."""
-    if os.name == "posix":
-        libc = ctypes.CDLL(None)
-        _table[_CREATE] = ctypes.cast(libc.pthread_create, ctypes.c_void_p).value or 0
-        _table[_JOIN] = ctypes.cast(libc.pthread_join, ctypes.c_void_p).value or 0
-        _table[_THREADS] = count
+    return helper, handler
 
 
 class Kernel:
@@ -215,12 +169,11 @@ class Kernel:
     def _register(self) -> None:
         with _lock:
             if self._compiled is None:
-                _register_handler()
                 self._compiled = compiled = _compile(self._function, 3)
                 slot = _FIRST_KERNEL + 2 * np.count_nonzero(_table[_FIRST_KERNEL::2])
                 _table[slot + 1], _table[slot] = compiled.address, self._id
 
 
 def rows_per_chunk(work_per_row: int) -> int:
-    """Enough rows that a chunk outweighs starting a thread. Work is in draws of a number."""
-    return max(1, 8192 // max(work_per_row, 1))
+    """Enough rows that a chunk outweighs handing it out. Work is in draws of a number."""
+    return max(1, 4096 // max(work_per_row, 1))

@@ -37,7 +37,9 @@ def pointer(_: Any, address: Any) -> Any:
 @intrinsic
 def symbol_address(_: Any, name: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ptrtoint(ir.GlobalVariable(builder.module, _WORD, name.literal_value), _WORD)
+        symbol = builder.module.globals.get(name.literal_value)
+        symbol = symbol or ir.GlobalVariable(builder.module, _WORD, name.literal_value)
+        return builder.ptrtoint(symbol, _WORD)
 
     return types.int64(name), generate
 
@@ -50,7 +52,7 @@ def call_address(_: Any, address: Any, arguments: Any) -> Any:
         words = [
             builder.ptrtoint(element_address(context, builder, kind, value, _WORD(0)), _WORD)
             if isinstance(kind, types.Array)
-            else value
+            else context.cast(builder, value, kind, types.int64)
             for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True)
         ]
         function_type = ir.FunctionType(_WORD, [_WORD] * len(words))
@@ -65,9 +67,18 @@ def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = element_address(context, builder, array, values[0], values[1])
-        return builder.atomic_rmw("add", address, values[2], "monotonic")
+        return builder.atomic_rmw("add", address, values[2], "seq_cst")
 
     return array.dtype(array, types.int64, array.dtype), generate
+
+
+@intrinsic
+def atomic_load(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = element_address(context, builder, array, values[0], values[1])
+        return builder.load_atomic(address, "seq_cst", align=8)
+
+    return types.int64(array, types.int64), generate
 
 
 @intrinsic

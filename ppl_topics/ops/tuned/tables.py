@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl_topics.ops.tuned import bridge
-from ppl_topics.ops.tuned.streams import key_words, next_bits, start_sequence
+from ppl_topics.ops.tuned.streams import key_words, next_uniform, start_sequence
 
 
 @bridge.Kernel
@@ -27,8 +27,7 @@ def _tables(frame: int, start: int, stop: int) -> int:
         for column in crowded[:count]:
             weight, opened = np.float64(concentration[column]), 1
             for earlier in range(1, seated[column]):
-                state, bits = next_bits(state)
-                uniform = np.int64(bits >> np.uint64(11)) * 2.0**-53
+                state, uniform = next_uniform(state)
                 opened += int(uniform * (weight + earlier) < weight)
             tables[column] = opened
     return bridge.DONE
