@@ -1,6 +1,7 @@
 """The error for a user's mistake, the warning for a doubtful result, and checks that raise it."""
 
 import difflib
+import math
 import numbers
 from collections.abc import Collection
 
@@ -21,6 +22,16 @@ def whole_number(name: str, value: object, minimum: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)
+
+
+def positive_number(name: str, value: object) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not 0 < float(value) < math.inf
+    ):
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:

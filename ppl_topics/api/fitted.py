@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_topics.api.updating import take_further
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation import scoring, topics
@@ -53,6 +54,15 @@ class Fit(Record):
             message = f"{unknown:,} scored tokens are words that the fit lacks, and are left out."
             warnings.warn(message, TopicsWarning, stacklevel=2)
         return scoring.completion_score(self._predict(observed, sweeps), scored)
+
+    def update(self, new_documents: Any, *, progress_bar: bool = True) -> "Fit":
+        """A new fit that has streamed these documents too. For `method="bcdf"` only.
+
+        Topics keep their ids, and the vocabulary stays as it is. A document that was streamed
+        before is counted again.
+        """
+        tree = take_further(self, self._matched(new_documents), progress_bar)
+        return Fit(tree, self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write one netCDF file. If that fails, whatever was at `path` is left as it was."""

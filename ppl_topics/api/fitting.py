@@ -1,6 +1,5 @@
 """`fit`: checks its arguments, runs the chains, and builds the result."""
 
-import dataclasses
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -11,20 +10,17 @@ import xarray as xr
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.supervision import HeldOut, Supervisor
 from ppl_topics.corpus import Corpus
-from ppl_topics.errors import InputError, TopicsWarning, one_of
+from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation.alignment import align
 from ppl_topics.files import PathLike
-from ppl_topics.inference.gibbs import GibbsMethod
+from ppl_topics.inference.choosing import choose_method
 from ppl_topics.inference.memory import check_memory
-from ppl_topics.inference.method import Method, check_method
 from ppl_topics.inference.run import Plan, Run
 from ppl_topics.inference.runner import start
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.recognition import recognise
 from ppl_topics.results.tree import build_tree
-
-METHODS: dict[str, Any] = {method.name: method for method in (GibbsMethod,)}
 
 
 def fit(
@@ -60,7 +56,9 @@ def fit(
             are scored every `score_every` steps, into `idata["held_out"]`.
         **options: The method's own options: see `docs/methods.md`.
     """
-    corpus = checked_corpus(corpus)
+    corpus = as_corpus(corpus)
+    if not corpus.lengths.any():
+        raise InputError("The corpus is empty: none of its documents has a word to learn from.")
     lengths = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
     lengths |= {"num_chains": num_chains, "seed": seed}
     plan_for = partial(_plan, corpus, method, options, lengths)
@@ -72,33 +70,18 @@ def fit(
     return Fit(_finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
 
 
-def checked_corpus(corpus: Any) -> Corpus:
-    corpus = as_corpus(corpus)
-    if not corpus.lengths.any():
-        raise InputError("The corpus is empty: none of its documents has a word to learn from.")
-    return corpus
-
-
-def _method(model: TopicModel, name: str | None, options: dict[str, Any]) -> Method:
-    name = one_of("method", model.gates.methods[0] if name is None else name, METHODS)
-    check_method(model, name)
-    known = [field.name for field in dataclasses.fields(METHODS[name])]
-    for option in options:
-        one_of(f"{name} option", option, [*known, *(fit.__kwdefaults__ or {})])
-    return METHODS[name](**options)
-
-
 def _plan(
     corpus: Corpus, method: str | None, options: dict[str, Any], lengths: Any, model: TopicModel
 ) -> Plan:
-    plan = Plan.checked(model, _method(model, method, options), corpus.counts.shape, **lengths)
+    chosen = choose_method(model, method, options, others=fit.__kwdefaults__ or ())
+    plan = Plan.checked(model, chosen, corpus.counts.shape, **lengths)
     check_memory(plan, int(corpus.lengths.sum()))
     return plan
 
 
 def _finish(run: Run, corpus: Corpus) -> xr.DataTree:
     after_warmup = {name: x[:, run.plan.discarded_steps :] for name, x in run.kept_traces().items()}
-    for problem in run.plan.method.problems(after_warmup):
+    for problem in run.plan.method.problems(run.position.states[0], after_warmup):
         warnings.warn(problem, TopicsWarning, stacklevel=3)
     draws = run.kept_draws()
     return build_tree(run, corpus, align(draws["topic_word"].mean(1), draws["prevalence"].mean(1)))

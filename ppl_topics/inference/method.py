@@ -49,9 +49,13 @@ class Method(ABC):
         """Why the draws are not from the exact posterior; empty if they are."""
         return ""
 
-    def problems(self, traces: dict[str, np.ndarray]) -> list[str]:
-        """Warnings from the (chain, step) traces of the scalars after warm-up."""
+    def problems(self, state: Any, traces: dict[str, np.ndarray]) -> list[str]:
+        """Warnings, from a final state and the (chain, step) traces of scalars after warm-up."""
         return []
+
+    def carried_forward(self, state: Any) -> Any:
+        """What a saved fit needs in order to take more documents; None if it cannot."""
+        return None
 
     def document_intensity(self, state: Any) -> jax.Array | None:
         """Each training document's expected intensities, if the state holds them all."""

@@ -37,6 +37,7 @@ class Statistics(NamedTuple):
     tables: jax.Array  # (topics,): L
     exposure: jax.Array  # (topics,): q
     gate_moments: Any  # what the gate prior's conditionals need
+    gate_scores: Params  # the gradient of the gate prior's log probability
     totals: dict[str, jax.Array]  # for monitoring
 
 
@@ -88,8 +89,18 @@ def sweep(
         tables.sum(0),
         only_present(local.gates * exposure, present).sum(0),
         model.gates.moments(units, auxiliary, present),
+        model.gates.scores(params, units, present),
         _totals(batch, local, allocation, present),
     )
+
+
+def zero_statistics(model: TopicModel, params: Params, **replaced: Any) -> Statistics:
+    """The statistics of no documents, as floats. `replaced` drops fields that go unused."""
+    nothing = jnp.zeros(1, jnp.int32)
+    empty = ops.Batch(nothing, nothing, nothing, ops.numbered_streams(1))
+    local = fresh_locals(model, 1)
+    like = jax.eval_shape(sweep, jax.random.key(0), model, params, empty, local)[1]
+    return jax.tree.map(lambda x: jnp.zeros(x.shape, jnp.float32), like._replace(**replaced))
 
 
 def draw_log_intensity(

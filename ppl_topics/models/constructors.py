@@ -13,7 +13,7 @@ from ppl_topics.models.base import TopicModel
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, parse
 from ppl_topics.models.poisson import PoissonModel
-from ppl_topics.models.priors import BeliefNet, BetaBernoulli, GatePrior, Ungated
+from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
 
 _LEARNED = {"learned": MILD_GAMMA}
 
@@ -32,9 +32,9 @@ def dpfa(
 
     Args:
         layers: The number of topics, then the size of each layer above.
-        prior: "sbn", a sigmoid belief net.
-        weights: "gaussian" or "student-t".
-        top_probability: Gives the top layer NB-FTM's prior in place of a Gaussian bias.
+        prior: "sbn", a sigmoid belief net, or "rbm", a restricted or deep Boltzmann machine.
+        weights: "gaussian" or, for an SBN, "student-t".
+        top_probability: Gives an SBN's top layer NB-FTM's prior in place of a Gaussian bias.
         scale: p, each document's scale.
         smoothing: η, the Dirichlet concentration of the topics.
         shape_concentration: γ0, the concentration of the prior on the topic shapes r.
@@ -43,12 +43,8 @@ def dpfa(
     sizes = tuple(whole_number("Each size in layers", size) for size in given)
     if not sizes:
         raise InputError("layers is empty: give at least the number of topics, as in (32, 16).")
-    one_of("prior", prior, ["sbn"])
     student_t = one_of("weights", weights, ["gaussian", "student-t"]) == "student-t"
-    top = None
-    if top_probability is not None:
-        top = _beta_bernoulli("top_probability", top_probability, sizes[-1], level=len(sizes))
-    gates = BeliefNet(sizes, student_t and len(sizes) > 1, top)
+    gates = _DEEP_PRIORS[one_of("prior", prior, _DEEP_PRIORS)](sizes, student_t, top_probability)
     return _poisson(sizes[0], gates, scale, smoothing, shape_concentration)
 
 
@@ -107,6 +103,22 @@ def from_settings(settings: Mapping[str, Any]) -> TopicModel:
     for argument in arguments:
         one_of(f"{name} setting", argument, inspect.signature(FAMILIES[name]).parameters)
     return FAMILIES[name](**arguments)
+
+
+def _belief_net(sizes: tuple[int, ...], student_t: bool, top: Setting | None) -> GatePrior:
+    beta = None if top is None else _beta_bernoulli("top_probability", top, sizes[-1], len(sizes))
+    return BeliefNet(sizes, student_t and len(sizes) > 1, beta)
+
+
+def _boltzmann_machine(sizes: tuple[int, ...], student_t: bool, top: Setting | None) -> GatePrior:
+    if len(sizes) < 2:
+        raise InputError('prior="rbm" needs at least two layers, as in layers=(32, 16).')
+    if student_t or top is not None:
+        raise InputError('Student-t weights and top_probability are for prior="sbn" only.')
+    return BoltzmannMachine(sizes)
+
+
+_DEEP_PRIORS = {"sbn": _belief_net, "rbm": _boltzmann_machine}
 
 
 def _beta_bernoulli(name: str, setting: Setting, size: int, level: int) -> BetaBernoulli:

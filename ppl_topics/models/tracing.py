@@ -57,8 +57,10 @@ def _same(ours: Any, theirs: Any) -> bool:
 
 
 def _difference(site: dict[str, Any], expected: dict[str, Any]) -> str | None:
-    if site["type"] != "sample":
+    if site["type"] != expected["type"]:
         return f"is a {site['type']} site"
+    if site["type"] != "sample":
+        return None if _same(expected["value"], site["value"]) else "has its value replaced"
     ours, theirs = _unwrap(expected["fn"]), _unwrap(site["fn"])
     if type(ours) is not type(theirs):
         return f"has a {type(theirs).__name__} distribution in place of {type(ours).__name__}"
@@ -116,7 +118,8 @@ class Sites:
 
     def require_same(self, expected: "Sites") -> None:
         for name, site in self._sites.items():
-            problem = _difference(site, expected[name]) if name in expected else "is not expected"
+            wanted = expected._sites.get(name)
+            problem = _difference(site, wanted) if wanted else "is not part of the model"
             if problem:
                 refuse(name, problem)
         for name in expected._sites.keys() - self._sites.keys():

@@ -2,7 +2,7 @@
 
 import json
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import arviz_base
 import numpy as np
@@ -12,6 +12,7 @@ import xarray as xr
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.inference.run import Run
+from ppl_topics.inference.states import to_arrays
 from ppl_topics.models.base import global_sites
 
 FORMAT = "ppl-topics fit"
@@ -54,6 +55,9 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment) -> xr.DataTree:
     tree["training_data"] = _training_data(corpus)
     if run.position.intensity_sums:
         tree["documents"] = _documents(run, corpus, alignment, coords)
+    carried = [plan.method.carried_forward(state) for state in run.position.states]
+    if carried[0] is not None:
+        tree["stream_state"] = _stream_state(carried, coords["chain"])
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
     tree.attrs = _attributes(run, corpus)
@@ -74,6 +78,16 @@ def _alignment(alignment: Alignment, coords: dict[str, np.ndarray]) -> xr.Datase
     arrays = alignment._asdict()
     attrs = {"reference_chain": arrays.pop("reference_chain")}
     return xr.Dataset({name: (("chain", "topic"), x) for name, x in arrays.items()}, coords, attrs)
+
+
+def _stream_state(states: list[Any], chains: np.ndarray) -> xr.Dataset:
+    """Flattened, and in each chain's own topic order: it is for `update`, not for reading."""
+    by_chain = [to_arrays(state) for state in states]
+    arrays = {
+        name: (("chain", f"{name}.entry"), np.stack([chain[name].ravel() for chain in by_chain]))
+        for name in by_chain[0]
+    }
+    return xr.Dataset(arrays, {"chain": chains})
 
 
 def _document_ids(corpus: Corpus) -> np.ndarray:

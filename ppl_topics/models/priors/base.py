@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.tracing import Sites
 
+EVERY_METHOD = ("gibbs", "sgnht", "bcdf")
+
 type Units = tuple[jax.Array, ...]  # a (documents, size) bool array for each layer; gates first
 
 
@@ -16,7 +18,8 @@ class GatePrior(ABC):
     """A prior over which topics each document may use. Subclasses are frozen dataclasses."""
 
     methods: ClassVar[tuple[str, ...]] = ("gibbs",)  # the first is the default
-    refusal: ClassVar[str] = ""  # why the other methods cannot fit it
+    refusal: ClassVar[str] = "its gate prior does not provide for that"  # why not other methods
+    normalised: ClassVar[bool] = True  # if not, `scores` leaves out the normaliser's gradient
 
     layers: tuple[int, ...]
 
@@ -58,11 +61,23 @@ class GatePrior(ABC):
         """The sums over documents that `draw_parameters` needs."""
         return ()
 
+    def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
+        """Σ_n ∇ log p(units_n), for each site that moves by its gradient, unconstrained."""
+        return {}
+
     # The piece of the global update.
 
     def draw_parameters(self, key: jax.Array, params: Params, moments: Any) -> Params:
         """A Gibbs draw of this prior's parameters."""
         raise NotImplementedError
+
+    def prior_gradient(self, params: Params) -> Params:
+        """∇ log p(parameters) for the sites in `scores`, unconstrained, with the Jacobian."""
+        return {}
+
+    def draw_hyperparameters(self, key: jax.Array, params: Params) -> Params:
+        """A Gibbs draw of the sites that depend on other globals only."""
+        return {}
 
 
 def only_present(rows: jax.Array, present: jax.Array | None) -> jax.Array:

@@ -12,6 +12,7 @@ from jax.scipy.special import logit
 from ppl_topics import ops
 from ppl_topics.models.hyperparameters import TINY, Pair, Params
 from ppl_topics.models.priors.base import (
+    EVERY_METHOD,
     GatePrior,
     Units,
     layer_dim,
@@ -29,6 +30,8 @@ class BetaBernoulli(GatePrior):
     layers: tuple[int]
     prior: Pair
     level: int = 1  # above 1 when it is the top of a belief net
+
+    methods = EVERY_METHOD
 
     def sample_parameters(self) -> Params:
         beta = dist.Beta(*self.prior).expand(self.layers).to_event(1)
@@ -56,3 +59,9 @@ class BetaBernoulli(GatePrior):
     def draw_parameters(self, key: jax.Array, params: Params, moments: jax.Array) -> Params:
         log_on, log_off = ops.log_gamma(key, jnp.array(self.prior)[:, None] + moments)
         return {SITE: jnp.clip(jax.nn.sigmoid(log_on - log_off), TINY, _BELOW_ONE)}
+
+    def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
+        return {SITE: only_present(units[0] - params[SITE], present).sum(0)}
+
+    def prior_gradient(self, params: Params) -> Params:
+        return {SITE: self.prior[0] - sum(self.prior) * params[SITE]}

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
+from ppl_topics import ops
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.priors.base import layer_dim
+from ppl_topics.models.priors.base import Units, layer_dim
 
 
 def sample_bias(layers: tuple[int, ...], level: int) -> Params:
@@ -30,4 +31,23 @@ def initial_connections(key: jax.Array, layers: tuple[int, ...]) -> Params:
     return {
         name: 0.1 * jax.random.normal(site_key, shape, jnp.float32)
         for site_key, (name, shape) in zip(keys, shapes.items(), strict=True)
+    }
+
+
+def connection_sums(level: int, values: jax.Array, units: Units) -> Params:
+    """Σ_n values_n for a layer's bias, and Σ_n values_n (the layer above)ᵀ for its weights."""
+    sums = {f"bias_{level}": values.sum(0)}
+    if level < len(units):
+        # Not a matrix product, whose rounding can change with the number of threads.
+        sums[f"weights_{level}"] = ops.sum_active(units[level].T, values).T
+    return sums
+
+
+def connection_gradient(params: Params) -> Params:
+    """The gradient of the Gaussian priors on the weights and biases."""
+    biases = {name: -x for name, x in params.items() if name.startswith("bias_")}
+    return biases | {
+        name: -x * params.get(name.replace("weights", "precision"), 1.0)
+        for name, x in params.items()
+        if name.startswith("weights_")
     }

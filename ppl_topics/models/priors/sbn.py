@@ -17,14 +17,22 @@ from ppl_topics import ops
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.priors import beta_bernoulli
 from ppl_topics.models.priors.base import (
+    EVERY_METHOD,
     GatePrior,
     Units,
     layer_dim,
     layer_site,
     layer_sizes,
+    only_present,
 )
 from ppl_topics.models.priors.beta_bernoulli import BetaBernoulli
-from ppl_topics.models.priors.connections import initial_connections, sample_bias, sample_weights
+from ppl_topics.models.priors.connections import (
+    connection_gradient,
+    connection_sums,
+    initial_connections,
+    sample_bias,
+    sample_weights,
+)
 from ppl_topics.models.tracing import Sites
 
 PRECISION_SHAPE, PRECISION_RATE = 1.1, 0.01  # of τ, which makes the weights Student-t
@@ -40,6 +48,8 @@ class BeliefNet(GatePrior):
     layers: tuple[int, ...]
     student_t: bool = False
     top: BetaBernoulli | None = None  # in place of the top layer's bias
+
+    methods = EVERY_METHOD
 
     @property
     def _regressions(self) -> range:
@@ -141,6 +151,16 @@ class BeliefNet(GatePrior):
             if level < len(self.layers):
                 drawn[f"weights_{level}"] = coefficients[:, :-1]
         return drawn | self.draw_hyperparameters(precision_key, drawn)
+
+    def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
+        scores = self.top.scores(params, units[-1:], present) if self.top else {}
+        for level in self._regressions:
+            surprise = units[level - 1] - jax.nn.sigmoid(self.logits(params, units, level))
+            scores |= connection_sums(level, only_present(surprise, present), units)
+        return scores
+
+    def prior_gradient(self, params: Params) -> Params:
+        return connection_gradient(params) | (self.top.prior_gradient(params) if self.top else {})
 
     def draw_hyperparameters(self, key: jax.Array, params: Params) -> Params:
         levels = range(1, len(self.layers)) if self.student_t else ()

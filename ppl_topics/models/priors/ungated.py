@@ -7,13 +7,15 @@ import jax
 import jax.numpy as jnp
 
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.priors.base import GatePrior, Units
+from ppl_topics.models.priors.base import EVERY_METHOD, GatePrior, Units
 from ppl_topics.models.tracing import Sites
 
 
 @dataclass(frozen=True)
 class Ungated(GatePrior):
     layers: tuple[int, ...] = ()
+
+    methods = EVERY_METHOD
 
     def sample_parameters(self) -> Params:
         return {}

@@ -1,0 +1,43 @@
+"""Minibatches whose cost does not depend on the size of the corpus.
+
+The corpus is cut into as many runs of neighbouring documents as a batch has rows, and a batch takes
+one document from each. A pass visits every document once, and a sorted corpus does no harm.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from ppl_topics import ops
+
+
+class Minibatch(NamedTuple):
+    batch: ops.Batch
+    present: jax.Array  # False for a row that is only padding
+
+
+def steps_per_pass(num_documents: int, batch_size: int) -> int:
+    return -(-num_documents // batch_size)
+
+
+def rows_per_batch(num_documents: int, batch_size: int) -> int:
+    """At most `batch_size`: the documents are spread evenly over the steps of a pass."""
+    return -(-num_documents // steps_per_pass(num_documents, batch_size))
+
+
+def minibatch(
+    order_key: jax.Array, corpus: ops.Batch, batch_size: int, step: jax.Array
+) -> Minibatch:
+    """Each document is in a step's batch with probability 1 / steps_per_pass."""
+    documents = len(corpus.lengths)
+    stride, size = steps_per_pass(documents, batch_size), rows_per_batch(documents, batch_size)
+    pass_key = jax.random.fold_in(order_key, step // stride)
+    offsets = jax.random.randint(pass_key, (size,), 0, stride, jnp.int32)
+    rows = jnp.arange(size, dtype=jnp.int32) * stride + (offsets + step) % stride
+    return only(Minibatch(corpus.take(rows % documents), jnp.ones(size, bool)), rows < documents)
+
+
+def only(chosen: Minibatch, keep: jax.Array) -> Minibatch:
+    present = chosen.present & keep
+    return Minibatch(chosen.batch._replace(lengths=chosen.batch.lengths * present), present)

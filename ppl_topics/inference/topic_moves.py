@@ -1,0 +1,35 @@
+"""Minibatch moves for the topics and their smoothing, where thermostats do poorly.
+
+A topic is held as a row of log masses, and is their softmax.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import gammaln
+
+from ppl_topics import ops
+
+
+def cir_step(key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: Any) -> jax.Array:
+    """The exact transition of a Cox-Ingersoll-Ross process whose equilibrium is Gamma(shape, 1).
+
+    It has no discretisation error near zero, where sparse topics live (Baker, Fearnhead, Fox and
+    Nemeth 2018).
+    """
+    poisson_key, gamma_key = jax.random.split(key)
+    remembered = ops.poisson(poisson_key, jnp.exp(log_mass) / jnp.expm1(time))
+    return jnp.log(-jnp.expm1(-time)) + ops.log_gamma(gamma_key, shape + remembered)
+
+
+def gamma_likelihood(log_values: jax.Array) -> Any:
+    """Of a common shape, given the logarithms of Gamma(shape, 1) variables."""
+    mean = log_values.mean()
+    return lambda shape: log_values.size * (shape * mean - gammaln(shape))
+
+
+def dirichlet_likelihood(log_mass: jax.Array) -> Any:
+    """Of a common concentration, given rows whose softmax is Dirichlet."""
+    (rows, columns), entries = log_mass.shape, gamma_likelihood(jax.nn.log_softmax(log_mass))
+    return lambda concentration: entries(concentration) + rows * gammaln(columns * concentration)

@@ -1,0 +1,279 @@
+"""SGNHT for the topic models: thermostats driven by the sweep's statistics on a minibatch.
+
+Warm-up is tempered. The data's weight starts at that of a few batches and grows to the whole
+corpus, and every step size follows the width of that tempered posterior.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions.transforms import biject_to
+
+from ppl_topics import ops
+from ppl_topics.errors import one_of, positive_number, whole_number
+from ppl_topics.inference import gradients, thermostat, thermostat_checks
+from ppl_topics.inference.conditionals import initial_globals
+from ppl_topics.inference.method import Method
+from ppl_topics.inference.minibatches import minibatch, rows_per_batch, steps_per_pass
+from ppl_topics.inference.slicing import slice_step
+from ppl_topics.inference.sweep import (
+    Statistics,
+    blank_summary,
+    fresh_locals,
+    summarise,
+    token_shares,
+)
+from ppl_topics.inference.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
+from ppl_topics.inference.thermostat_checks import Readings
+from ppl_topics.inference.topic_moves import cir_step, dirichlet_likelihood, gamma_likelihood
+from ppl_topics.models import TopicModel
+from ppl_topics.models.base import global_sites
+from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.priors import Units
+
+_STEP, _DIFFUSION = 0.05, 1.0  # ε and D, in each block's own units
+_FIRST_WEIGHT = 5  # batches
+_TEMPERED_SHARE = 0.8  # of warm-up
+_QUIET_WEIGHT = 30  # above this many batches, steps shrink to keep the noise level
+_TOPIC_UNIT = 0.1  # of log mass, under thermostats
+
+
+class SgnhtState(NamedTuple):
+    z: Params
+    dynamics: Dynamics
+    log_mass: jax.Array  # (topics, words): each topic is the softmax of its row
+    simulated: Units  # persistent chains, for a gate prior that is not normalised
+    readings: Readings
+    prevalence: jax.Array
+    stats: dict[str, jax.Array]
+    i: jax.Array
+    num_warmup: jax.Array
+    order_key: jax.Array
+    rng_key: jax.Array
+    model: TopicModel  # static
+
+
+@dataclass(frozen=True)
+class SgnhtMethod(Method):
+    batch_size: int = 256
+    step_size: float = 0.2
+    topic_step_size: float = 1.0
+    local_warmup: int = 12
+    local_samples: int = 4
+    integrator: str = "splitting"
+    topic_dynamics: str = "cir"
+    prior_chains: str = "persistent"
+    prior_sweeps: int = 5
+    hold_gates: int = 50
+
+    name = "sgnht"
+    unit = "minibatches"
+    default_warmup = 1000
+    default_samples = 500
+    divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
+
+    def __post_init__(self) -> None:
+        for option in ("batch_size", "local_samples", "prior_sweeps"):
+            whole_number(option, getattr(self, option))
+        for option in ("local_warmup", "hold_gates"):
+            whole_number(option, getattr(self, option), minimum=0)
+        for option in ("step_size", "topic_step_size"):
+            positive_number(option, getattr(self, option))
+        one_of("integrator", self.integrator, INTEGRATORS)
+        one_of("topic_dynamics", self.topic_dynamics, ["cir", "thermostat"])
+        one_of("prior_chains", self.prior_chains, ["persistent", "cd"])
+
+    def init(
+        self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
+    ) -> SgnhtState:
+        return _init(self, key, model, self.documents_per_step(shape[0]), shape[1], num_warmup)
+
+    def step(self, state: SgnhtState, batch: ops.Batch) -> SgnhtState:
+        key, noise_key, sweep_key, topic_key, hyper_key = jax.random.split(state.rng_key, 5)
+        weight = self._weight(state, len(batch.lengths))
+        tuning = self._tuning(state, weight, len(batch.lengths))
+        gradient = partial(self._gradient, sweep_key, state, batch, weight)
+        integrate = INTEGRATORS[self.integrator]
+        dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
+
+        # The topics remember about as many documents as the data's weight stands for.
+        rate = jnp.maximum(self.topic_step_size / weight, 0.0)
+        log_mass = dynamics.position.get("topic_word")
+        if log_mass is None:
+            shape = _smoothing(state.model, state.z) + statistics.word_counts.T
+            log_mass = cir_step(topic_key, state.log_mass, shape, rate)
+        params = _constrained(state, dynamics.position, log_mass)
+        params |= self._draw_hyperparameters(hyper_key, state.model, params, log_mass)
+
+        sampling = (state.i >= state.num_warmup) & (state.i > 0)
+        readings = thermostat_checks.read(dynamics, tuning, state.readings, sampling)
+        change = token_shares(statistics.word_counts) - state.prevalence
+        return state._replace(
+            z=params,
+            dynamics=dynamics,
+            log_mass=log_mass,
+            simulated=simulated,
+            readings=readings,
+            prevalence=state.prevalence - jnp.expm1(-rate) * change,
+            stats=summarise(statistics.totals) | _named(readings, dynamics),
+            i=state.i + 1,
+            rng_key=key,
+        )
+
+    def _weight(self, state: SgnhtState, num_documents: int) -> jax.Array:
+        """How many documents each one in the batch stands for."""
+        full = steps_per_pass(num_documents, self.batch_size)
+        first = min(_FIRST_WEIGHT, full)
+        progress = jnp.minimum((state.i + 1) / (_TEMPERED_SHARE * state.num_warmup + 1), 1)
+        return jnp.float32(first * (full / first) ** progress)
+
+    def _tuning(self, state: SgnhtState, weight: jax.Array, num_documents: int) -> Tuning:
+        quiet = jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
+        documents = weight * self.documents_per_step(num_documents)
+        # More units above make the weights' posterior stiffer in its narrowest direction.
+        scale = {
+            name: self.step_size * quiet / jnp.sqrt(documents * (1 + x[0].size / 128)) / _STEP
+            for name, x in state.dynamics.position.items()
+        }
+        if "topic_word" in scale:
+            scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * quiet
+        return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION, scale)
+
+    def _gradient(
+        self, key: jax.Array, state: SgnhtState, corpus: ops.Batch, weight: Any, position: Blocks
+    ) -> tuple[Blocks, tuple[Statistics, Units]]:
+        sweep_key, prior_key = jax.random.split(key)
+        model, log_mass = state.model, position.get("topic_word", state.log_mass)
+        params = _constrained(state, position, log_mass)
+        hold = state.i < jnp.minimum(self.hold_gates, state.num_warmup // 4)
+        local, statistics = gradients.mean_statistics(
+            sweep_key,
+            model,
+            params,
+            minibatch(state.order_key, corpus, self.batch_size, state.i),
+            discard=self.local_warmup,
+            keep=self.local_samples,
+            hold_gates=hold,
+        )
+        simulated = state.simulated
+        if not model.gates.normalised:
+            start = simulated if self.prior_chains == "persistent" else local.units
+            simulated = gradients.simulate_prior(
+                prior_key, model.gates, params, start, self.prior_sweeps
+            )
+            statistics = gradients.without_normaliser(statistics, model.gates, params, simulated)
+        statistics = jax.tree.map(lambda total: weight * total, statistics)
+
+        # Held gates say nothing about their prior.
+        force = gradients.gate_gradient(model, params, statistics)
+        force = jax.tree.map(lambda x: jnp.where(hold, 0, x), force)
+        force |= gradients.shape_gradient(model, params, statistics)
+        if "topic_word" in position:
+            smoothing = _smoothing(model, params)
+            force["topic_word"] = gradients.topic_gradient(
+                log_mass, smoothing, statistics.word_counts
+            )
+        return force, (statistics, simulated)
+
+    def _draw_hyperparameters(
+        self, key: jax.Array, model: TopicModel, params: Params, log_mass: jax.Array
+    ) -> Params:
+        """The sites that depend on other globals only."""
+        gate_key, shape_key, smoothing_key = jax.random.split(key, 3)
+        drawn = model.gates.draw_hyperparameters(gate_key, params)
+        if (shape_prior := model.shape_prior()) and isinstance(shape_prior[0], tuple):
+            likelihood = gamma_likelihood(jnp.log(params["topic_shape"] * shape_prior[1]))
+            drawn["shape_concentration"] = slice_step(
+                shape_key, params["shape_concentration"], shape_prior[0], likelihood
+            )
+        if isinstance(model.smoothing, tuple):
+            # Under thermostats the masses follow their Gamma prior. Otherwise they hold the counts.
+            family = dirichlet_likelihood if self.topic_dynamics == "cir" else gamma_likelihood
+            drawn["smoothing"] = slice_step(
+                smoothing_key, params["smoothing"], model.smoothing, family(log_mass)
+            )
+        return drawn
+
+    def documents_per_step(self, num_documents: int) -> int:
+        return rows_per_batch(num_documents, self.batch_size)
+
+    def approximation(self) -> str:
+        return (
+            "SGNHT is approximate: it has no accept step, and its gradients come from a few sweeps "
+            "of a minibatch."
+        )
+
+    def problems(self, state: SgnhtState, traces: dict[str, np.ndarray]) -> list[str]:
+        found = []
+        for block, x in state.dynamics.position.items():
+            temperature, level, drift, friction = (traces[f"{f}_{block}"] for f in Readings._fields)
+            by_chain = (
+                thermostat_checks.problem(
+                    block,
+                    size=x.size,
+                    duration=_STEP * temperature.shape[1],
+                    integrator=self.integrator,
+                    temperature=temperature[chain].mean(),
+                    thermostat=level[chain, -1],
+                    drift=drift[chain, -1],
+                    friction=friction[chain].mean(),
+                )
+                for chain in range(len(temperature))
+            )
+            found += list(filter(None, by_chain))[:1]
+        return found
+
+
+@partial(jax.jit, static_argnames=("method", "rows", "num_words"))
+def _init(
+    method: SgnhtMethod, key: jax.Array, model: TopicModel, rows: int, num_words: int, warmup: int
+) -> SgnhtState:
+    key, order_key, start_key, momentum_key = jax.random.split(key, 4)
+    params, sites = initial_globals(start_key, model, num_words), global_sites(model, num_words)
+    moving = {*model.gates.prior_gradient(params), "topic_shape"} & set(params)
+    position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
+    log_mass = jnp.log(params["topic_word"] * num_words * 0.1)
+    if method.topic_dynamics == "thermostat":
+        position["topic_word"] = log_mass
+    dynamics = thermostat.start(momentum_key, position, _DIFFUSION)
+    readings = thermostat_checks.no_readings(len(position))
+    return SgnhtState(
+        params,
+        dynamics,
+        log_mass,
+        () if model.gates.normalised else fresh_locals(model, rows).units,
+        readings,
+        jnp.full(model.topics, 1 / model.topics, jnp.float32),
+        blank_summary() | _named(readings, dynamics),
+        jnp.int32(0),
+        jnp.int32(warmup),
+        order_key,
+        key,
+        model,
+    )
+
+
+def _smoothing(model: TopicModel, params: Params) -> Any:
+    return params.get("smoothing", model.smoothing)
+
+
+def _constrained(state: SgnhtState, position: Blocks, log_mass: jax.Array) -> Params:
+    sites = global_sites(state.model, log_mass.shape[1])
+    moved = {
+        name: biject_to(sites[name].support)(x)
+        for name, x in position.items()
+        if name != "topic_word"
+    }
+    return state.z | moved | {"topic_word": jnp.maximum(jax.nn.softmax(log_mass), TINY)}
+
+
+def _named(readings: Readings, dynamics: Dynamics) -> dict[str, jax.Array]:
+    return {
+        f"{field}_{block}": values[column]
+        for field, values in readings._asdict().items()
+        for column, block in enumerate(sorted(dynamics.position))
+    }
