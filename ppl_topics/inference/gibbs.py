@@ -1,7 +1,7 @@
 """Gibbs sampling: sweep every document, then draw the globals from their conditionals."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -50,7 +50,8 @@ def init(
     key: jax.Array, model: TopicModel, num_documents: int, num_words: int, hold_until: int
 ) -> GibbsState:
     key, start_key = jax.random.split(key)
-    params, local = initial_globals(start_key, model, num_words), fresh_locals(model, num_documents)
+    params = initial_globals(start_key, model, num_words)
+    local = fresh_locals(model, num_documents, counts=0)  # here chance helps: it sets topics apart
     prevalence, counters = jnp.zeros(model.topics, jnp.float32), jnp.int32([0, hold_until])
     return GibbsState(
         params, local, prevalence, blank_summary(), counters[0], counters[1], key, model
@@ -77,7 +78,7 @@ def step(state: GibbsState, batch: ops.Batch) -> GibbsState:
 
 @dataclass(frozen=True)
 class GibbsMethod(Method):
-    hold_gates: int = HOLD_GATES
+    hold_gates: int = field(default=HOLD_GATES, compare=False)  # in the state, so never compiled in
 
     name = "gibbs"
     unit = "sweeps"

@@ -41,11 +41,14 @@ class Statistics(NamedTuple):
     totals: dict[str, jax.Array]  # for monitoring
 
 
-def fresh_locals(model: TopicModel, documents: int) -> Locals:
-    """Every gate open, every upper unit off, and no token allocated."""
+def fresh_locals(model: TopicModel, documents: int, counts: int = 100) -> Locals:
+    """Every gate open, every upper unit off, and equal counts that make the first θ nearly flat.
+
+    A first θ drawn from the prior would shut most topics out by chance, and they return slowly.
+    """
     scale = 0.5 if isinstance(model.scale, tuple) else model.scale
     return Locals(
-        jnp.zeros((documents, model.topics), jnp.int32),
+        jnp.full((documents, model.topics), counts, jnp.int32),
         tuple(jnp.full((documents, size), i == 0) for i, size in enumerate(model.gates.layers)),
         jnp.full(documents, jax.scipy.special.logit(scale), jnp.float32),
     )

@@ -27,9 +27,3 @@ def gamma_likelihood(log_values: jax.Array) -> Any:
     """Of a common shape, given the logarithms of Gamma(shape, 1) variables."""
     mean = log_values.mean()
     return lambda shape: log_values.size * (shape * mean - gammaln(shape))
-
-
-def dirichlet_likelihood(log_mass: jax.Array) -> Any:
-    """Of a common concentration, given rows whose softmax is Dirichlet."""
-    (rows, columns), entries = log_mass.shape, gamma_likelihood(jax.nn.log_softmax(log_mass))
-    return lambda concentration: entries(concentration) + rows * gammaln(columns * concentration)

@@ -1,7 +1,8 @@
 """SGNHT for the topic models: thermostats driven by the sweep's statistics on a minibatch.
 
-Warm-up is tempered. The data's weight starts at that of a few batches and grows to the whole
-corpus, and every step size follows the width of that tempered posterior.
+Minibatch noise tends to fix each word in a few topics before the topics have formed. So warm-up
+starts with sparse documents and smooth topics, and on a large corpus with less weight on the data.
+All three wear off before it ends.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from numpyro.distributions.transforms import biject_to
 from ppl_topics import ops
 from ppl_topics.errors import one_of, positive_number, whole_number
 from ppl_topics.inference import gradients, thermostat, thermostat_checks
-from ppl_topics.inference.conditionals import initial_globals
+from ppl_topics.inference.conditionals import draw_smoothing, initial_globals
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.minibatches import minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.inference.slicing import slice_step
@@ -29,16 +30,19 @@ from ppl_topics.inference.sweep import (
 )
 from ppl_topics.inference.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 from ppl_topics.inference.thermostat_checks import Readings
-from ppl_topics.inference.topic_moves import cir_step, dirichlet_likelihood, gamma_likelihood
+from ppl_topics.inference.topic_moves import cir_step, gamma_likelihood
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
 
 _STEP, _DIFFUSION = 0.05, 1.0  # ε and D, in each block's own units
-_FIRST_WEIGHT = 5  # batches
-_TEMPERED_SHARE = 0.8  # of warm-up
-_QUIET_WEIGHT = 30  # above this many batches, steps shrink to keep the noise level
+_EASED_SHARE = 0.8  # of warm-up
+_FIRST_WEIGHT = 50  # batches
+_FIRST_SHAPE = 0.1
+_FIRST_SMOOTHING = 0.15
+_FASTEST_RATE = 0.2  # the most that a running quantity forgets in one step
+_QUIET_WEIGHT = 30  # above this many batches, steps shrink so that their noise does not grow
 _TOPIC_UNIT = 0.1  # of log mass, under thermostats
 
 
@@ -46,6 +50,8 @@ class SgnhtState(NamedTuple):
     z: Params
     dynamics: Dynamics
     log_mass: jax.Array  # (topics, words): each topic is the softmax of its row
+    recent_words: jax.Array  # s, over about the last pass
+    recent_tables: jax.Array  # L, as it was towards the end of warm-up
     simulated: Units  # persistent chains, for a gate prior that is not normalised
     readings: Readings
     prevalence: jax.Array
@@ -62,8 +68,8 @@ class SgnhtMethod(Method):
     batch_size: int = 256
     step_size: float = 0.2
     topic_step_size: float = 1.0
-    local_warmup: int = 12
-    local_samples: int = 4
+    local_warmup: int = 40
+    local_samples: int = 10
     integrator: str = "splitting"
     topic_dynamics: str = "cir"
     prior_chains: str = "persistent"
@@ -72,7 +78,7 @@ class SgnhtMethod(Method):
 
     name = "sgnht"
     unit = "minibatches"
-    default_warmup = 1000
+    default_warmup = 700
     default_samples = 500
     divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
 
@@ -100,25 +106,29 @@ class SgnhtMethod(Method):
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
 
-        # The topics remember about as many documents as the data's weight stands for.
-        rate = jnp.maximum(self.topic_step_size / weight, 0.0)
+        rate = self.topic_step_size * jnp.minimum(weight**-0.5, _FASTEST_RATE)
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
-            shape = _smoothing(state.model, state.z) + statistics.word_counts.T
+            floor = _FIRST_SMOOTHING * (1 - _progress(state) ** 4)
+            shape = jnp.maximum(_smoothing(state.model, state.z), floor) + statistics.word_counts.T
             log_mass = cir_step(topic_key, state.log_mass, shape, rate)
+        recent_words = state.recent_words + (statistics.word_counts - state.recent_words) / weight
+        forgetting = jnp.where(state.i < state.num_warmup, _FASTEST_RATE, 0)
+        recent_tables = state.recent_tables + forgetting * (statistics.tables - state.recent_tables)
         params = _constrained(state, dynamics.position, log_mass)
-        params |= self._draw_hyperparameters(hyper_key, state.model, params, log_mass)
+        params |= self._draw_hyperparameters(hyper_key, state.model, params, log_mass, recent_words)
 
         sampling = (state.i >= state.num_warmup) & (state.i > 0)
         readings = thermostat_checks.read(dynamics, tuning, state.readings, sampling)
-        change = token_shares(statistics.word_counts) - state.prevalence
         return state._replace(
             z=params,
             dynamics=dynamics,
             log_mass=log_mass,
             simulated=simulated,
             readings=readings,
-            prevalence=state.prevalence - jnp.expm1(-rate) * change,
+            recent_words=recent_words,
+            recent_tables=recent_tables,
+            prevalence=token_shares(recent_words),
             stats=summarise(statistics.totals) | _named(readings, dynamics),
             i=state.i + 1,
             rng_key=key,
@@ -128,8 +138,7 @@ class SgnhtMethod(Method):
         """How many documents each one in the batch stands for."""
         full = steps_per_pass(num_documents, self.batch_size)
         first = min(_FIRST_WEIGHT, full)
-        progress = jnp.minimum((state.i + 1) / (_TEMPERED_SHARE * state.num_warmup + 1), 1)
-        return jnp.float32(first * (full / first) ** progress)
+        return jnp.float32(first * (full / first) ** _progress(state))
 
     def _tuning(self, state: SgnhtState, weight: jax.Array, num_documents: int) -> Tuning:
         quiet = jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
@@ -139,6 +148,10 @@ class SgnhtMethod(Method):
             name: self.step_size * quiet / jnp.sqrt(documents * (1 + x[0].size / 128)) / _STEP
             for name, x in state.dynamics.position.items()
         }
+        if "topic_shape" in scale:
+            # L is the curvature for log r, and it differs greatly between topics.
+            curvature = state.recent_tables + weight
+            scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
         if "topic_word" in scale:
             scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * quiet
         return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION, scale)
@@ -180,7 +193,12 @@ class SgnhtMethod(Method):
         return force, (statistics, simulated)
 
     def _draw_hyperparameters(
-        self, key: jax.Array, model: TopicModel, params: Params, log_mass: jax.Array
+        self,
+        key: jax.Array,
+        model: TopicModel,
+        params: Params,
+        log_mass: jax.Array,
+        recent_words: jax.Array,
     ) -> Params:
         """The sites that depend on other globals only."""
         gate_key, shape_key, smoothing_key = jax.random.split(key, 3)
@@ -191,10 +209,11 @@ class SgnhtMethod(Method):
                 shape_key, params["shape_concentration"], shape_prior[0], likelihood
             )
         if isinstance(model.smoothing, tuple):
-            # Under thermostats the masses follow their Gamma prior. Otherwise they hold the counts.
-            family = dirichlet_likelihood if self.topic_dynamics == "cir" else gamma_likelihood
-            drawn["smoothing"] = slice_step(
-                smoothing_key, params["smoothing"], model.smoothing, family(log_mass)
+            prior, current = model.smoothing, params["smoothing"]
+            drawn["smoothing"] = (
+                draw_smoothing(smoothing_key, prior, current, recent_words)
+                if self.topic_dynamics == "cir"
+                else slice_step(smoothing_key, current, prior, gamma_likelihood(log_mass))
             )
         return drawn
 
@@ -234,6 +253,8 @@ def _init(
 ) -> SgnhtState:
     key, order_key, start_key, momentum_key = jax.random.split(key, 4)
     params, sites = initial_globals(start_key, model, num_words), global_sites(model, num_words)
+    if "topic_shape" in params:
+        params["topic_shape"] = jnp.full(model.topics, _FIRST_SHAPE, jnp.float32)
     moving = {*model.gates.prior_gradient(params), "topic_shape"} & set(params)
     position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
     log_mass = jnp.log(params["topic_word"] * num_words * 0.1)
@@ -245,6 +266,8 @@ def _init(
         params,
         dynamics,
         log_mass,
+        jnp.zeros(log_mass.T.shape, jnp.float32),
+        jnp.full(model.topics, rows * 5, jnp.float32),
         () if model.gates.normalised else fresh_locals(model, rows).units,
         readings,
         jnp.full(model.topics, 1 / model.topics, jnp.float32),
@@ -255,6 +278,10 @@ def _init(
         key,
         model,
     )
+
+
+def _progress(state: SgnhtState) -> jax.Array:
+    return jnp.minimum((state.i + 1) / (_EASED_SHARE * state.num_warmup + 1), 1)
 
 
 def _smoothing(model: TopicModel, params: Params) -> Any:

@@ -7,6 +7,7 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.distributions import MultinomialFactors, PoissonFactors
 from ppl_topics.errors import InputError
 from ppl_topics.models.base import TopicModel
+from ppl_topics.models.constructors import FAMILIES
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.tracing import Sites, refuse
@@ -16,7 +17,7 @@ _BY_LIKELIHOOD: dict[type, Any] = {PoissonFactors: PoissonModel, MultinomialFact
 
 def recognise(program: Callable[..., Any], corpus: Corpus) -> TopicModel:
     """The model whose trace equals the program's, site for site; or an error naming the site."""
-    if not callable(program) or isinstance(program, type):
+    if not callable(program) or program in FAMILIES.values():
         raise InputError(f"Expected a model, such as pt.models.dpfa(), but got {program!r}.")
     if type(program) in _BY_LIKELIHOOD.values():
         corpus = corpus.take(slice(2))  # these treat all documents alike, however many there are

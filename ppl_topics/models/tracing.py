@@ -36,7 +36,7 @@ def _unwrap(distribution: Any) -> Any:
 
 def _probe_value(probe: int, site: dict[str, Any]) -> Any:
     """An arbitrary value in the site's support: the same for the same probe, name and shape."""
-    if site["type"] != "sample" or site["is_observed"]:
+    if site["type"] != "sample" or site["value"] is not None:
         return None
     noise = np.random.default_rng([probe, zlib.crc32(site["name"].encode())])
     value = noise.uniform(0.1, 0.9, site["fn"].shape()).astype(np.float32)

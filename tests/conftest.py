@@ -1,0 +1,31 @@
+import jax
+import pytest
+from hypothesis import settings
+
+from ppl_topics import ops
+from tests.planted import agreeing_fit, planted
+
+# The tests are small, so compiling is most of their time. Those in a subprocess keep the default.
+jax.config.update("jax_disable_most_optimizations", True)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["tuned", "jax"])
+def backend(request):
+    with ops.use_backend(request.param):
+        assert ops.backend_name() == request.param
+        yield request.param
+
+
+@pytest.fixture(scope="session")
+def truth():
+    return planted()
+
+
+@pytest.fixture(scope="session")
+def planted_fit(truth):
+    """Tests that use this model and corpus share its compiled code."""
+    lengths = {"num_chains": 3, "num_warmup": 500, "num_samples": 200, "thinning": 5}
+    return agreeing_fit(truth.model, truth.corpus, hold_gates=200, **lengths)

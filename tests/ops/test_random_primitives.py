@@ -1,0 +1,160 @@
+"""Goodness of fit of each random primitive, in both versions."""
+
+import jax
+import numpy as np
+import pytest
+from polyagamma import polyagamma_cdf
+from scipy import special, stats
+
+from ppl_topics import ops
+
+KEY = jax.random.key(0)
+LEVEL = 1e-4
+
+
+def draw(primitive, parameter, backend, *rest):
+    """A million draws from the tuned version, and fewer from the slower one."""
+    shape = (4000 if backend == "tuned" else 400, 250)
+    given = np.full(shape, parameter, np.int32 if primitive is ops.tables else np.float32)
+    return np.asarray(jax.jit(primitive)(KEY, given, *rest), float)
+
+
+def fits_masses(draws, masses):
+    """A chi-square test of whole numbers from 0, with rare values pooled."""
+    observed = np.bincount(np.ravel(draws).astype(int), minlength=len(masses))
+    assert len(observed) == len(masses)
+    assert not observed[masses == 0].any()
+    expected = masses / masses.sum() * observed.sum()
+    common = expected > 20
+    observed = np.append(observed[common], observed[~common].sum())
+    expected = np.append(expected[common], expected[~common].sum())
+    statistic = ((observed - expected) ** 2 / np.maximum(expected, 5)).sum()
+    return stats.chi2.sf(statistic, len(expected) - 1) > LEVEL
+
+
+def fits_cdf(draws, cdf):
+    """Both a chi-square test on 200 bins and Kolmogorov's test at their edges."""
+    ordered = np.sort(draws.ravel())
+    pilot = draws.ravel()[:2000]
+    edges = np.unique(np.quantile(pilot, np.linspace(0, 1, 200)))
+    below, expected = np.searchsorted(ordered, edges, side="right"), cdf(edges)
+    distance = np.abs(below / len(ordered) - expected).max()
+    bins = np.searchsorted(edges, ordered)
+    masses = np.diff(expected, prepend=0, append=1)
+    return stats.kstwobign.sf(distance * len(ordered) ** 0.5) > LEVEL and fits_masses(bins, masses)
+
+
+def log_gamma_cdf(shape):
+    def cdf(x):
+        tiny = np.exp(shape * np.minimum(x, 0) - special.gammaln(shape + 1))
+        return np.where(x < -100, tiny, special.gammainc(shape, np.exp(x)))
+
+    return cdf
+
+
+@pytest.mark.parametrize("shape", [1e-3, 0.05, 0.99, 1.0, 2.5, 40.0, 1e4])
+def test_log_gamma(backend, shape):
+    assert fits_cdf(draw(ops.log_gamma, shape, backend), log_gamma_cdf(shape))
+
+
+def test_log_gamma_with_a_huge_shape(backend):
+    draws = draw(ops.log_gamma, 1e7, backend)
+    assert draws.mean() == pytest.approx(special.digamma(1e7), abs=1e-5)
+    assert draws.std() == pytest.approx(1e7**-0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("tilt", [0.0, 1e-4, 0.5, -2.0, 5.0, 12.0, -50.0])
+def test_polya_gamma_on_a_million_draws(backend, tilt):
+    draws = np.asarray(jax.jit(ops.polya_gamma)(KEY, np.full((4000, 250), tilt, "f4")), float)
+    assert fits_cdf(draws, lambda x: polyagamma_cdf(x, 1, abs(tilt)))
+
+
+def test_the_fit_test_notices_an_error_of_one_percent():
+    draws = draw(ops.polya_gamma, 1.0, "tuned")
+    assert not fits_cdf(draws * 1.01, lambda x: polyagamma_cdf(x, 1, 1.0))
+
+
+@pytest.mark.parametrize("mean", [0.0, 0.003, 1.5, 9.9, 10.0, 300.0, 1500.0])
+def test_poisson(backend, mean):
+    masses = stats.poisson.pmf(np.arange(int(mean + 10 * mean**0.5 + 10)), mean)
+    assert fits_masses(draw(ops.poisson, mean, backend), masses)
+
+
+def test_poisson_with_a_huge_mean(backend):
+    standard = (draw(ops.poisson, 1e10, backend) - 1e10) / 1e5
+    assert abs(standard.mean()) < 0.015
+    assert standard.std() == pytest.approx(1, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("customers", "concentration"), [(1, 0.3), (2, 0.3), (7, 0.01), (7, 2.0), (60, 0.8), (9, 1e-30)]
+)
+def test_tables(backend, customers, concentration):
+    masses = np.ones(1)
+    for seated in range(customers):
+        opens = concentration / (concentration + seated)
+        masses = np.convolve(masses, [1 - opens, opens])
+    assert fits_masses(draw(ops.tables, customers, backend, concentration), masses)
+
+
+@pytest.mark.parametrize("logit", [-np.inf, -200.0, -7.0, 0.4, 200.0, np.inf])
+def test_bernoulli(backend, logit):
+    masses = special.expit([-logit, logit])
+    assert fits_masses(draw(ops.bernoulli, logit, backend), masses)
+
+
+@pytest.mark.parametrize("primitive", [ops.log_gamma, ops.polya_gamma, ops.bernoulli, ops.poisson])
+def test_neighbouring_draws_are_uncorrelated(backend, primitive):
+    draws = draw(primitive, 0.7, backend)
+    standard = (draws - draws.mean()) / draws.std()
+    for axis, lag in [(0, 1), (1, 1), (1, 8), (1, 64)]:
+        assert abs((standard * np.roll(standard, lag, axis)).mean()) < 4.5 / draws.size**0.5
+
+
+@pytest.mark.parametrize(("topics", "open_topics"), [(3, 3), (40, 31), (150, 5), (150, 18)])
+def test_allocation_follows_intensity_times_topic(backend, topics, open_topics):
+    rng = np.random.default_rng(topics)
+    log_intensity = np.full(topics, -np.inf)
+    log_intensity[rng.permutation(topics)[:open_topics]] = rng.normal(-300, 1, open_topics)
+    word_topic = rng.uniform(0.01, 1, (3, topics))
+    documents, words = 2000, np.repeat([0, 2], [7, 13])
+    starts, lengths = np.zeros(documents, int), np.full(documents, 20)
+    batch = ops.Batch(words, starts, lengths, ops.numbered_streams(documents))
+
+    result = jax.jit(ops.allocate)(KEY, batch, log_intensity, word_topic)
+
+    weights = special.softmax(log_intensity) * word_topic
+    for word in (0, 2):
+        assert fits_masses(np.repeat(np.arange(topics), result.word_counts[word]), weights[word])
+    np.testing.assert_array_equal(result.word_counts.sum(1), [7 * documents, 0, 13 * documents])
+    np.testing.assert_array_equal(result.topic_counts.sum(0), result.word_counts.sum(0))
+    np.testing.assert_allclose(result.log_prob, np.log(weights.sum(1))[words].sum(), rtol=1e-4)
+    shares = (weights / weights.sum(1, keepdims=True))[words]
+    variance = (shares * (1 - shares)).sum()
+    assert np.var(result.topic_counts, axis=0).sum() == pytest.approx(variance, rel=0.1)
+
+
+def test_layer_update_matches_enumeration(backend):
+    """Given ω, the units have p(h) ∝ exp(prior·h + κ·ψ - ½ Σ ω ψ²), which a scan must keep."""
+    rng = np.random.default_rng(0)
+    weights, bias, prior = rng.normal(0, 1, (37, 3)), rng.normal(size=37), rng.normal(size=3)
+    below, omega = rng.random(37) < 0.5, rng.gamma(2, 0.03, 37)
+    states = (np.arange(8)[:, None] >> np.arange(3)) & 1
+    psi = states @ weights.T * 0.4 + bias
+    masses = special.softmax(states @ prior + psi @ (below - 0.5) - 0.5 * psi**2 @ omega)
+    start = rng.choice(8, 100_000, p=masses)
+
+    units = ops.update_layer(
+        KEY,
+        ops.numbered_streams(len(start)),
+        states[start],
+        prior,
+        weights=0.4 * weights,
+        below=below,
+        below_logits=psi[start],
+        omega=omega,
+    )
+
+    end = np.asarray(units) @ [1, 2, 4]
+    assert (end != start).mean() > 0.3
+    assert fits_masses(end, masses)

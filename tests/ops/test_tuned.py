@@ -1,0 +1,87 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import pytest
+
+import ppl_topics as pt
+from ppl_topics import ops
+from ppl_topics.ops import backend, tuned
+from ppl_topics.ops.tuned import elementary, streams
+
+KEY = jax.random.key(0)
+
+
+def test_threefry_gives_its_published_answer():
+    zero = np.uint32(0)
+    words = streams.threefry((zero, zero), zero, zero, zero, zero)
+    assert words == (0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A)
+
+
+def test_exp_and_log_are_right_to_float32():
+    for x in np.linspace(-86, 87, 999, dtype=np.float32):
+        assert elementary.exp(x) == pytest.approx(np.exp(float(x)), rel=3e-7, abs=0)
+        value = np.exp(x)
+        assert elementary.log(value) == pytest.approx(np.log(float(value)), rel=3e-7, abs=1e-7)
+
+
+def test_concurrent_callers_get_the_same_draws():
+    given, draw = np.full((500, 128), 0.3, np.float32), jax.jit(ops.log_gamma)
+    expected = draw(KEY, given)
+    with ThreadPoolExecutor(4) as pool:
+        for draws in pool.map(lambda _: np.asarray(draw(KEY, given)), range(16)):
+            np.testing.assert_array_equal(draws, expected)
+
+
+def test_a_word_out_of_range_is_an_error_and_not_a_crash():
+    batch = ops.Batch(np.array([5]), np.array([0]), np.array([1]), ops.numbered_streams(1))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="cannot use"):
+        jax.block_until_ready(ops.allocate(KEY, batch, np.zeros((1, 2)), np.ones((3, 2))))
+
+
+def test_a_failed_self_test_falls_back_with_a_warning(monkeypatch):
+    monkeypatch.setattr(tuned, "sum_active", lambda units, weights: units @ weights + 1)
+    backend._tuned.cache_clear()
+    try:
+        with pytest.warns(pt.TopicsWarning, match="Using the JAX versions"):
+            assert ops.backend_name() == "jax"
+    finally:
+        backend._tuned.cache_clear()
+
+
+@pytest.mark.parametrize(("name", "value"), [("THREADS", "0"), ("THREADS", "x"), ("BACKEND", "c")])
+def test_a_bad_environment_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(f"PPL_TOPICS_{name}", value)
+    with pytest.raises(pt.InputError, match=f"PPL_TOPICS_{name}"):
+        ops.thread_count() if name == "THREADS" else ops.backend_name()
+
+
+FIT_AND_HASH = """
+import hashlib, os, sys
+if sys.argv[1] == "1" and hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # XLA's own threads too
+import jax, numpy as np
+before = dict(jax.config.values)
+import ppl_topics as pt
+corpus = pt.Corpus(np.random.default_rng(0).poisson(0.2, (3000, 300)))
+digest = hashlib.sha256()
+for method in ("gibbs", "sgnht"):
+    fit = pt.fit(pt.models.dpfa((40, 8)), corpus, method, num_chains=1, num_warmup=4,
+                 num_samples=4, progress_bar=False)
+    for values in fit.idata["posterior"].values():
+        digest.update(values.values.tobytes())
+assert all(jax.config.values[name] == value for name, value in before.items())
+print(digest.hexdigest())
+"""
+
+
+def test_a_seed_fixes_the_fit_whatever_the_thread_count():
+    def fit_with(threads):
+        environment = os.environ | {"PPL_TOPICS_THREADS": threads}
+        command = [sys.executable, "-c", FIT_AND_HASH, threads]
+        return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+
+    assert fit_with("1") == fit_with("5") != b""
