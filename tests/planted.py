@@ -17,14 +17,14 @@ class Planted(NamedTuple):
     model: object
 
 
-def planted(documents=400, seed=0):
+def planted(documents=400, seed=0, shape=6):
     """Topics 0 and 1 tend to appear together, and so do 2 and 3."""
     rng = np.random.default_rng(seed)
     topic_word = np.kron(np.eye(TOPICS), np.linspace(2, 1, WORDS_EACH)) + 0.005
     topic_word /= topic_word.sum(1, keepdims=True)
     causes = rng.random((documents, 2)) < 0.5
     gates = rng.random((documents, TOPICS)) < np.where(causes.repeat(2, axis=1), 0.92, 0.1)
-    intensity = gates * rng.gamma(6, 2.5, (documents, TOPICS))
+    intensity = gates * rng.gamma(shape, 15 / shape, (documents, TOPICS))
     words = [f"{letter}{i}" for letter in "abcd" for i in range(WORDS_EACH)]
     ids = [f"doc-{i}" for i in range(documents)]
     corpus = pt.Corpus(rng.poisson(intensity @ topic_word), words, ids=ids)

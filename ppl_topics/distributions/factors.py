@@ -18,14 +18,14 @@ _ENTRIES_AT_ONCE = 1 << 15
 def _sum_over_words(counts: Any, loadings: jax.Array, topic_word: jax.Array) -> jax.Array:
     """Σ_v x_nv log(mean_nv) - log(x_nv!), for each document."""
     if not isinstance(counts, BCOO):
-        return (xlogy(counts, loadings @ topic_word) - gammaln(counts + 1.0)).sum(-1)
+        return (xlogy(counts * 1.0, loadings @ topic_word) - gammaln(counts + 1.0)).sum(-1)
     loadings, word_topic = jnp.asarray(loadings), jnp.asarray(topic_word).T
     means = jax.lax.map(
         lambda entry: loadings[entry[0]] @ word_topic[entry[1]],
         counts.indices,
         batch_size=_ENTRIES_AT_ONCE,
     )
-    terms = xlogy(counts.data, means) - gammaln(counts.data + 1.0)
+    terms = xlogy(counts.data * 1.0, means) - gammaln(counts.data + 1.0)
     return jax.ops.segment_sum(terms, counts.indices[:, 0], counts.shape[0])
 
 

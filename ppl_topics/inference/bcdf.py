@@ -42,8 +42,8 @@ class BcdfState(NamedTuple):
 
 @dataclass(frozen=True)
 class BcdfMethod(Method):
-    batch_size: int = 100
-    local_warmup: int = 60
+    batch_size: int = 2000
+    local_warmup: int = 160
     local_samples: int = 40
     passes: int = 1
 

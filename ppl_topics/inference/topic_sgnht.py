@@ -43,7 +43,8 @@ _FIRST_SHAPE = 0.1
 _FIRST_SMOOTHING = 0.15
 _FASTEST_RATE = 0.2  # the most that a running quantity forgets in one step
 _QUIET_WEIGHT = 30  # above this many batches, steps shrink so that their noise does not grow
-_TOPIC_UNIT = 0.1  # of log mass, under thermostats
+_SHAPE_CAUTION = 2.5  # the shapes' gradient is noisier than its curvature suggests
+_TOPIC_UNIT = 0.5  # of log mass, under thermostats
 
 
 class SgnhtState(NamedTuple):
@@ -150,7 +151,7 @@ class SgnhtMethod(Method):
         }
         if "topic_shape" in scale:
             # L is the curvature for log r, and it differs greatly between topics.
-            curvature = state.recent_tables + weight
+            curvature = _SHAPE_CAUTION * state.recent_tables + weight
             scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
         if "topic_word" in scale:
             scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * quiet

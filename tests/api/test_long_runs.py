@@ -17,6 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:The (kinetic|thermostats|frictio
 
 RUN = {"num_chains": 2, "num_warmup": 40, "num_samples": 12, "thinning": 2, "progress_bar": False}
 
+BATCHES = {"batch_size": 100, "local_warmup": 6, "local_samples": 2}
+METHODS = {"gibbs": RUN, "sgnht": RUN | BATCHES, "bcdf": RUN | BATCHES | {"local_warmup": 30}}
+
 
 def assert_same_draws(fit, other):
     for group in ("posterior", "sample_stats", "step_stats", "documents"):
@@ -37,12 +40,12 @@ def press_ctrl_c(monkeypatch, when):
     monkeypatch.setattr(runner, "_advance_chain", interrupted)
 
 
-@pytest.mark.parametrize("method", ["gibbs", "sgnht", "bcdf"])
+@pytest.mark.parametrize("method", METHODS)
 def test_an_interrupted_run_keeps_its_draws_and_resumes_exactly(
     truth, method, tmp_path, monkeypatch
 ):
     def fit(**options):
-        return pt.fit(truth.model, truth.corpus, method, **RUN | options)
+        return pt.fit(truth.model, truth.corpus, method, **METHODS[method] | options)
 
     unbroken, path = fit(), tmp_path / "run.npz"
     press_ctrl_c(monkeypatch, lambda run: run.position.steps > 0)
@@ -68,15 +71,17 @@ def test_an_interrupted_run_keeps_its_draws_and_resumes_exactly(
     assert_same_draws(fit(checkpoint=path, num_samples=20), fit(num_samples=20))
 
 
-@pytest.mark.parametrize("method", ["gibbs", "sgnht", "bcdf"])
+@pytest.mark.parametrize("method", METHODS)
 def test_held_out_documents_are_scored_along_the_way_without_informing_the_fit(truth, method):
     parts = planted(100, seed=2).corpus.split_tokens(0.2, seed=0)
-    fit = pt.fit(truth.model, truth.corpus, method, **RUN, held_out=parts, score_every=3)
-    assert_same_draws(fit, pt.fit(truth.model, truth.corpus, method, **RUN))
+    fit = pt.fit(
+        truth.model, truth.corpus, method, **METHODS[method], held_out=parts, score_every=3
+    )
+    assert_same_draws(fit, pt.fit(truth.model, truth.corpus, method, **METHODS[method]))
     curve = fit.idata["held_out"].to_dataset().to_dataframe()
     assert curve.index[:2].tolist() == [3, 6]
     assert curve.index[-1] == fit.idata.attrs["steps_taken"]
-    assert curve["documents_seen"].iloc[0] == {"gibbs": 1200, "sgnht": 600, "bcdf": 300}[method]
+    assert curve["documents_seen"].iloc[0] == {"gibbs": 1200, "sgnht": 300, "bcdf": 300}[method]
     assert (np.diff(curve["seconds"]) > 0).all()
     assert curve["perplexity"].iloc[-1] < 19
 
@@ -120,11 +125,11 @@ def test_a_full_disk_costs_neither_the_earlier_checkpoint_nor_the_run(truth, tmp
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("method", ["gibbs", "sgnht", "bcdf"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_version_1_checkpoint_still_resumes(truth, method, tmp_path):
     source = Path(__file__).parents[1] / "fixtures" / f"checkpoint-v1-{method}.npz"
     path = shutil.copy(source, tmp_path)
-    fit = pt.fit(truth.model, truth.corpus, method, **RUN, checkpoint=path)
+    fit = pt.fit(truth.model, truth.corpus, method, **METHODS[method], checkpoint=path)
     with np.load(source) as saved:
         np.testing.assert_array_equal(
             fit.idata["posterior/smoothing"][:, :2], saved["draws.smoothing"]

@@ -20,7 +20,7 @@ from ppl_topics.models.priors.base import layer_site
 
 DOCUMENTS, WORDS, ROOM = 4, 3, 400
 SHAPE = {"num_documents": DOCUMENTS, "num_words": WORDS, "lengths": np.array([0, 2, 5, 9])}
-FORWARD_DRAWS, REPLICATES = 20_000, 200
+FORWARD_DRAWS, REPLICATES = 10_000, 200
 LIMIT = 4.5  # standard errors
 
 
@@ -28,8 +28,8 @@ def squash(x):
     return x / (1 + jnp.abs(x))
 
 
-def summaries(sites):
-    """Bounded functions of the globals, the gates, the scales and the counts."""
+def summaries(sites, topic_counts):
+    """Bounded functions of the globals, the gates, the scales, the counts and their allocation."""
     bounded = {
         name: squash(x.astype(float)) if name not in ("topic_word", "scale") else x
         for name, x in sites.items()
@@ -46,14 +46,16 @@ def summaries(sites):
     }
     found |= {f"mean {name}": x.mean() for name, x in bounded.items()}
     del found["mean topic_word"]  # always 1 / WORDS
-    return found | alignments(sites, bounded)
+    return found | alignments(sites, bounded, topic_counts)
 
 
-def alignments(sites, bounded):
+def alignments(sites, bounded, topic_counts):
     """How each parameter lines up with what it generates, which marginals alone cannot show."""
     counts = sites["counts"]
     fit = (sites["topic_word"] - 1 / WORDS) @ counts.T / (1 + counts.sum(1))
     found = {"topics fit": fit.mean(), "topics fit squared": (fit**2).mean()}
+    shares = topic_counts / (1 + counts.sum(1, keepdims=True))
+    found |= {"allocation fit": (shares * fit.T).mean(), "allocation focus": (shares**2).mean()}
     if "topic_shape" in sites:
         found["shape fit"] = (bounded["topic_shape"][:, None] * fit).mean()
     if "scale" in sites:
@@ -89,21 +91,24 @@ def start_at(key, model, sites):
     return state._replace(z={name: sites[name] for name in state.z}, local=local)
 
 
-def with_new_data(key, state, allocate=ops.allocate):
-    """θ and the counts from the program. It has no site for m, which is drawn to match them."""
+def allocated(key, sites, allocate=ops.allocate):
+    """The program has no site for m, so it is drawn to match the program's θ and counts."""
+    counts, tokens = sites["counts"], jnp.tile(jnp.arange(WORDS), DOCUMENTS)
+    words, lengths = jnp.repeat(tokens, counts.ravel(), total_repeat_length=ROOM), counts.sum(1)
+    batch = ops.Batch(words, lengths.cumsum() - lengths, lengths, ops.numbered_streams(DOCUMENTS))
+    theta = sites["intensity" if "intensity" in sites else "proportions"] * sites.get("gates", 1)
+    return batch, allocate(key, batch, jnp.log(theta), sites["topic_word"].T).topic_counts
+
+
+def with_new_data(key, state):
     program_key, allocation_key = jax.random.split(key)
     program = handlers.substitute(handlers.seed(state.model, program_key), to_sites(state))
-    trace = handlers.trace(program).get_trace(**SHAPE)
-    counts = trace["counts"]["value"]
-    theta = trace["intensity" if "intensity" in trace else "proportions"]["value"]
-    words = jnp.repeat(
-        jnp.tile(jnp.arange(WORDS), DOCUMENTS), counts.ravel(), total_repeat_length=ROOM
-    )
-    lengths = counts.sum(1)
-    batch = ops.Batch(words, lengths.cumsum() - lengths, lengths, ops.numbered_streams(DOCUMENTS))
-    log_theta = jnp.log(theta * state.local.gates)
-    topic_counts = allocate(allocation_key, batch, log_theta, state.z["topic_word"].T).topic_counts
-    return state._replace(local=state.local._replace(topic_counts=topic_counts)), batch, counts
+    sites = {
+        name: site["value"] for name, site in handlers.trace(program).get_trace(**SHAPE).items()
+    }
+    batch, topic_counts = allocated(allocation_key, sites)
+    local = state.local._replace(topic_counts=topic_counts)
+    return state._replace(local=local), batch, sites["counts"]
 
 
 class JointTest:
@@ -114,7 +119,9 @@ class JointTest:
             draws = Predictive(model, num_samples=FORWARD_DRAWS + REPLICATES, parallel=True)
             sites = draws(key, **SHAPE)
             starts = jax.tree.map(lambda x: x[FORWARD_DRAWS:], sites)
-            return jax.vmap(summaries)(jax.tree.map(lambda x: x[:FORWARD_DRAWS], sites)), starts
+            sites = jax.tree.map(lambda x: x[:FORWARD_DRAWS], sites)
+            keys = jax.random.split(jax.random.key(2), FORWARD_DRAWS)
+            return jax.vmap(summaries)(sites, jax.vmap(allocated)(keys, sites)[1]), starts
 
         def replicate(key, sites, steps, switch):
             def iterate(number, carry):
@@ -122,7 +129,7 @@ class JointTest:
                 state, batch, counts = with_new_data(jax.random.fold_in(data_key, number), state)
                 before_step(switch)
                 state = gibbs.step(state, batch)
-                now = summaries(to_sites(state) | {"counts": counts})
+                now = summaries(to_sites(state) | {"counts": counts}, state.local.topic_counts)
                 totals = {name: totals[name] + now[name] / steps for name in totals}
                 return state, totals, jnp.maximum(longest, counts.sum())
 

@@ -37,8 +37,8 @@ def test_gates_match_enumeration(name):
     assert stats.chi2.sf(statistic, (expected > 0).sum() - 1) > 1e-4
 
     # The mean intensity is what predictions use: compare it with the ratio of two evidences.
-    rates = np.asarray(expected_intensity(model, params, local) @ params["topic_word"])
+    rates = np.asarray(expected_intensity(model, params, local) @ params["topic_word"], float)
     evidence = special.logsumexp(joint_log_probs(model, params, GIVEN))
     longer = special.logsumexp(joint_log_probs(model, params, GIVEN + np.array([0, 1, 0])))
     exact = (GIVEN[1] + 1) * np.exp(longer - evidence)
-    assert rates[:, 1].mean() == pytest.approx(exact, abs=4 * rates[:, 1].std() / COPIES**0.5)
+    assert abs(rates[:, 1].mean() - exact) < 4 * rates[:, 1].std() / COPIES**0.5

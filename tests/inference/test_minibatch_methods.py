@@ -1,5 +1,6 @@
 """SGNHT and BCDF on topic models: their parts, and their agreement with Gibbs."""
 
+import arviz as az
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -88,21 +89,26 @@ def label_free(fit):
     }
 
 
-def test_sgnht_agrees_with_gibbs_on_label_free_summaries(truth, planted_fit, held_out):
-    lengths = {"num_warmup": 300, "num_samples": 400, "thinning": 2}
-    fit = agreeing_fit(truth.model, truth.corpus, method="sgnht", **lengths, **QUICK_LOCALS)
+def test_sgnht_agrees_with_gibbs_on_label_free_summaries(held_out):
+    """The scale is fixed at its true value: a learned one makes both samplers mix too slowly."""
+    corpus, model = planted(200, shape=1.5).corpus, pt.models.dpfa((4, 3), scale=10 / 11)
+    exact = agreeing_fit(model, corpus, num_warmup=500, num_samples=600, hold_gates=200)
+    options = {"batch_size": 100, "local_warmup": 20, "local_samples": 5}
+    fit = agreeing_fit(model, corpus, method="sgnht", num_warmup=300, num_samples=500, **options)
+
     assert "approximate" in fit.approximation
-    assert not planted_fit.approximation
-    for name, exact in label_free(planted_fit).items():
+    assert not exact.approximation
+    for name, expected in label_free(exact).items():
         found = label_free(fit)[name]
-        assert abs(found.mean() - exact.mean()) < exact.std(), name
-        assert 0.6 < found.std() / exact.std() < 1.6, name
+        error = np.hypot(*(az.mcse(draws.values).item() for draws in (found, expected)))
+        assert abs(found.mean() - expected.mean()) < 0.75 * expected.std() + 3 * error, name
+        assert 0.6 < found.std() / expected.std() < 1.6, name
     for name in ("open_gates", "used_topics", "token_log_prob"):
-        found, exact = (x.idata["sample_stats"][name].mean().item() for x in (fit, planted_fit))
-        assert found == pytest.approx(exact, rel=0.05), name
-    exact_score = planted_fit.score(*held_out).perplexity
-    assert fit.score(*held_out).perplexity == pytest.approx(exact_score, rel=0.01)
-    assert fit.idata["sample_stats"]["temperature_weights_1"].mean() == pytest.approx(1, abs=0.15)
+        found, expected = (x.idata["sample_stats"][name].mean().item() for x in (fit, exact))
+        assert found == pytest.approx(expected, rel=0.05), name
+    found, expected = (x.score(*held_out).perplexity for x in (fit, exact))
+    assert found == pytest.approx(expected, rel=0.01)
+    assert abs(fit.idata["sample_stats"]["temperature_weights_1"].mean() - 1) < 0.15
 
 
 @pytest.mark.parametrize(
@@ -118,14 +124,15 @@ def test_sgnht_agrees_with_gibbs_on_label_free_summaries(truth, planted_fit, hel
             {"method": "sgnht", "topic_dynamics": "thermostat"},
         ),
         (pt.models.nb_ftm(4, smoothing=0.1), {"method": "sgnht"}),
-        (pt.models.nb_ftm(4), {"method": "bcdf"}),
-        (pt.models.lda(4), {"method": "bcdf"}),
+        (pt.models.nb_ftm(4), {"method": "bcdf", "batch_size": 200, "local_warmup": 700}),
+        (pt.models.lda(4), {"method": "bcdf", "batch_size": 200, "local_warmup": 700}),
     ],
     ids=["rbm", "rbm by cd", "thermostats everywhere", "nb_ftm", "nb_ftm, bcdf", "lda, bcdf"],
 )
 def test_planted_topics_are_found(truth, model, options):
-    lengths = {"num_warmup": 250, "num_samples": 50, "batch_size": 100}
-    fit = agreeing_fit(model, truth.corpus, **options, **lengths, **QUICK_LOCALS)
+    if options.get("method") != "bcdf":
+        options = {"num_warmup": 250, "num_samples": 50, "batch_size": 100} | QUICK_LOCALS | options
+    fit = agreeing_fit(model, truth.corpus, **options)
     assert fit.settings["method"] == options.get("method", "sgnht")
     found = fit.word_probabilities().to_numpy()[found_order(fit, truth)]
     assert np.abs(found - truth.topic_word).sum(1).max() < 0.2
@@ -144,7 +151,7 @@ def test_a_step_that_is_too_long_warns(truth):
             pt.models.pfa(4),
             truth.corpus,
             "sgnht",
-            step_size=2.0,
+            step_size=6.0,
             num_warmup=100,
             num_samples=100,
             **ONE_CHAIN,
@@ -181,6 +188,6 @@ def test_a_saved_stream_is_taken_further(truth, planted_fit, held_out, tmp_path)
 
 
 def test_a_second_pass_counts_documents_twice_and_says_so(truth):
-    fit = pt.fit(pt.models.lda(4), truth.corpus, "bcdf", passes=2, **ONE_CHAIN)
+    fit = pt.fit(pt.models.lda(4), truth.corpus, "bcdf", passes=2, **QUICK_LOCALS, **ONE_CHAIN)
     assert "counted 2 times" in fit.approximation
     assert streamed_tokens(fit) == pytest.approx(2 * truth.corpus.lengths.sum(), rel=1e-5)

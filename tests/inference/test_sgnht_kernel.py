@@ -151,7 +151,7 @@ def test_the_single_thermostat_has_blackjax_s_equilibrium():
     kernel = SGNHT(noisy_normal(noise), 0.02, integrator="euler", thermostat="single")
     ours = run(kernel, 2000, 200_000)
     np.testing.assert_allclose(ours.get_samples()["x"].std(0), positions.std(0), rtol=0.08)
-    assert ours.get_extra_fields()["thermostat"].mean() == pytest.approx(xi.mean(), rel=0.08)
+    np.testing.assert_allclose(ours.get_extra_fields()["thermostat"].mean(), xi.mean(), rtol=0.08)
 
 
 def test_a_divergence_stops_the_run_and_names_the_site():

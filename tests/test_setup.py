@@ -1,0 +1,40 @@
+"""Finding a suitable Python."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def find_python(home):
+    """As on a machine whose only Pythons on PATH are shims that refuse to run."""
+    shims = home / "shims"
+    shims.mkdir()
+    for name in ("python3", "python3.12"):
+        (shims / name).write_text("#!/bin/sh\nexit 127\n")
+        (shims / name).chmod(0o755)
+    (shims / "cat").symlink_to(shutil.which("cat"))
+    command = [shutil.which("sh"), ROOT / "scripts" / "find-python"]
+    environment = {"PATH": str(shims), "HOME": str(home)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_an_inactive_pyenv_version_is_found(tmp_path):
+    python = tmp_path / ".pyenv" / "versions" / "3.12.1" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    assert find_python(tmp_path).stdout.strip() == sys.executable
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_without_a_python_it_says_how_to_get_one(tmp_path):
+    result = find_python(tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "pyenv install 3.12" in result.stderr
