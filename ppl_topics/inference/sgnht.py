@@ -16,6 +16,7 @@ from numpyro.util import is_prng_key
 
 from ppl_topics.errors import DivergenceError, InputError, TopicsWarning, one_of, positive_number
 from ppl_topics.inference import thermostat, thermostat_checks
+from ppl_topics.inference.continuous_sites import continuous_latents, describe_sites
 from ppl_topics.inference.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 
 _RESETS, _WINDOWS = 12, 16  # the first three quarters of warm-up are cut into windows
@@ -90,7 +91,7 @@ class SGNHT(MCMCKernel):
         model_kwargs: dict[str, Any],
     ) -> SGNHTState:
         program = partial(self._model, *model_args, **(model_kwargs or {}))
-        self._tuning(_latent_sites(program))
+        self._tuning(continuous_latents(program))  # checks the step sizes' names
 
         def start(key: jax.Array, given: Blocks) -> SGNHTState:
             key, site_key, momentum_key = jax.random.split(key, 3)
@@ -119,7 +120,7 @@ class SGNHT(MCMCKernel):
         self, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]
     ) -> Callable[[Blocks], Blocks]:
         program = partial(self._model, *model_args, **(model_kwargs or {}))
-        minibatched = {name for name, site in _trace(program).items() if site.subsampled}
+        minibatched = {name for name, site in describe_sites(program).items() if site.subsampled}
 
         def constrain(z: Blocks) -> Blocks:
             sites = constrain_fn(handlers.seed(program, 0), (), {}, z, return_deterministic=True)
@@ -248,45 +249,3 @@ def _stop_if_diverged(dynamics: Dynamics, step: jax.Array) -> None:
             )
 
     jax.lax.cond(finite.all(), lambda: None, lambda: jax.debug.callback(stop, finite, step))
-
-
-class _Site(NamedTuple):
-    latent: bool
-    discrete: bool
-    subsampled: bool
-
-
-def _trace(program: Callable[[], Any]) -> dict[str, _Site]:
-    found = {}
-
-    def record() -> None:
-        started = handlers.substitute(handlers.seed(program, 0), substitute_fn=init_to_uniform)
-        trace = handlers.trace(started).get_trace()
-        plates = {name: site["args"] for name, site in trace.items() if site["type"] == "plate"}
-        partial_plates = {name for name, (size, part) in plates.items() if part not in (None, size)}
-        for name, site in trace.items():
-            latent = site["type"] == "sample" and not site["is_observed"]
-            inside = {frame.name for frame in site.get("cond_indep_stack", ())}
-            discrete = latent and site["fn"].support.is_discrete
-            found[name] = _Site(latent, discrete, bool(inside & partial_plates))
-
-    jax.eval_shape(record)
-    return found
-
-
-def _latent_sites(program: Callable[[], Any]) -> list[str]:
-    latent = {name: site for name, site in _trace(program).items() if site.latent}
-    for name, site in latent.items():
-        if site.discrete:
-            raise InputError(
-                f"SGNHT needs continuous latent sites, and {name!r} is discrete: sum it out or, "
-                'for a topic model, use pt.fit(model, corpus, method="sgnht").'
-            )
-        if site.subsampled:
-            raise InputError(
-                f"Site {name!r} is latent inside a subsampled plate, so it has no fixed meaning "
-                "from step to step: draw it outside the plate, and index it with the minibatch."
-            )
-    if not latent:
-        raise InputError("The model has no latent site to sample.")
-    return list(latent)

@@ -89,7 +89,7 @@ def sweep(
         exposure = jax.nn.softplus(logit)[:, None]
     return local, Statistics(
         allocation.word_counts,
-        tables.sum(0),
+        tables.sum(0, dtype=jnp.int32),
         only_present(local.gates * exposure, present).sum(0),
         model.gates.moments(units, auxiliary, present),
         model.gates.scores(params, units, present),

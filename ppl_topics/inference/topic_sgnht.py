@@ -107,12 +107,9 @@ class SgnhtMethod(Method):
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
 
-        rate = self.topic_step_size * jnp.minimum(weight**-0.5, _FASTEST_RATE)
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
-            floor = _FIRST_SMOOTHING * (1 - _progress(state) ** 4)
-            shape = jnp.maximum(_smoothing(state.model, state.z), floor) + statistics.word_counts.T
-            log_mass = cir_step(topic_key, state.log_mass, shape, rate)
+            log_mass = self._move_topics(topic_key, state, statistics.word_counts, weight)
         recent_words = state.recent_words + (statistics.word_counts - state.recent_words) / weight
         forgetting = jnp.where(state.i < state.num_warmup, _FASTEST_RATE, 0)
         recent_tables = state.recent_tables + forgetting * (statistics.tables - state.recent_tables)
@@ -134,6 +131,14 @@ class SgnhtMethod(Method):
             i=state.i + 1,
             rng_key=key,
         )
+
+    def _move_topics(
+        self, key: jax.Array, state: SgnhtState, word_counts: jax.Array, weight: jax.Array
+    ) -> jax.Array:
+        rate = self.topic_step_size * jnp.minimum(weight**-0.5, _FASTEST_RATE)
+        floor = _FIRST_SMOOTHING * (1 - _progress(state) ** 4)
+        shape = jnp.maximum(_smoothing(state.model, state.z), floor) + word_counts.T
+        return cir_step(key, state.log_mass, shape, rate)
 
     def _weight(self, state: SgnhtState, num_documents: int) -> jax.Array:
         """How many documents each one in the batch stands for."""
@@ -282,6 +287,7 @@ def _init(
 
 
 def _progress(state: SgnhtState) -> jax.Array:
+    """From 0 to 1 over the eased part of warm-up."""
     return jnp.minimum((state.i + 1) / (_EASED_SHARE * state.num_warmup + 1), 1)
 
 
