@@ -24,7 +24,7 @@ WARMUP, ROUNDS, SWEEPS = 200, 7, 20
 def peer(corpus: pt.Corpus, seed: int) -> Callable[[int], None]:
     model = tomotopy.LDAModel(k=128, seed=seed)
     for row in corpus.counts:
-        model.add_doc([corpus.vocabulary[word] for word in np.repeat(row.coords[-1], row.data)])
+        model.add_doc([corpus.vocabulary[word] for word in np.repeat(row.indices, row.data)])
     return lambda sweeps: model.train(sweeps, workers=ops.thread_count())
 
 
