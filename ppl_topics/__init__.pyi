@@ -1,7 +1,9 @@
 from . import datasets as datasets
+from . import evaluation as evaluation
 from . import inference as inference
 from . import interop as interop
 from . import models as models
+from . import reporting as reporting
 from .api import Fit as Fit
 from .api import fit as fit
 from .api import fit_spec as fit_spec

@@ -8,10 +8,13 @@ import pandas as pd
 
 from ppl_topics.api.updating import take_further
 from ppl_topics.corpus import Corpus, match_vocabulary
-from ppl_topics.errors import InputError, TopicsWarning
-from ppl_topics.evaluation import scoring, topics
+from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.evaluation import likelihood, retrieval, scoring, topics
 from ppl_topics.files import PathLike
+from ppl_topics.inference.effort import Effort
+from ppl_topics.inference.families import family_of
 from ppl_topics.inference.new_documents import SWEEPS
+from ppl_topics.models.base import global_sites
 from ppl_topics.results.record import Record, chain_draws
 from ppl_topics.results.storage import read_tree, write_tree
 
@@ -27,16 +30,33 @@ class Fit(Record):
     """
 
     def topics(self, words: int = 10) -> pd.DataFrame:
-        """A row per topic: its share of the tokens, how many chains found it, and its top words."""
+        """A row per topic: its share of the tokens, how many chains found it, and its top words.
+
+        For a Replicated Softmax, `prevalence` is the share of documents in which a unit is on.
+        """
         return topics.topic_table(self, words)
 
     def word_probabilities(self) -> pd.DataFrame:
         """Topics x words. A topic is averaged over the chains that found it."""
         return topics.word_probabilities(self)
 
-    def transform(self, documents: Any, *, sweeps: int = SWEEPS) -> pd.DataFrame:
-        """Documents x topics: the share of each document's further words that a topic would get."""
-        return topics.proportions(self, self._observed(documents), sweeps)
+    def transform(self, documents: Any, *, sweeps: int = SWEEPS, layer: int = 1) -> pd.DataFrame:
+        """Documents x topics: the share of each document's further words that a topic would get.
+
+        A Replicated Softmax gives the probability that each unit is on, so its rows do not sum to
+        1. `layer` reaches the higher units of a deep belief network.
+        """
+        return topics.document_vectors(self, self._observed(documents), sweeps, layer)
+
+    def nearest(self, queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
+        """The `count` documents most like each query, by the cosine of the top layer's vectors."""
+        depth = family_of(self.model).depth
+        vectors = (self.transform(part, layer=depth) for part in (queries, documents))
+        return retrieval.nearest(next(vectors), next(vectors), whole_number("count", count))
+
+    def predict_labels(self, documents: Any) -> pd.DataFrame:
+        """Documents x classes: p(label | words), for a Replicated Softmax with a `label`."""
+        return family_of(self.model).labels(chain_draws(self), self._observed(documents))
 
     def predict_words(self, observed: Any, *, sweeps: int = SWEEPS) -> np.ndarray:
         """Documents x words: the probability of each document's next word, from all chains."""
@@ -55,6 +75,47 @@ class Fit(Record):
             warnings.warn(message, TopicsWarning, stacklevel=2)
         return scoring.completion_score(self._predict(observed, sweeps), scored)
 
+    def log_likelihood(
+        self,
+        documents: Any,
+        *,
+        draws: int | None = None,
+        runs: int | None = None,
+        effort: float = 1.0,
+        annealing: str = "auto",
+    ) -> pd.DataFrame:
+        """The log probability of each document's word sequence given its length, for any model.
+
+        The columns are `log_prob`, its `std_error`, `tokens`, and `flagged` where a check failed.
+
+        Args:
+            draws: The most stored draws to average over.
+            runs: Annealing runs behind each estimate.
+            effort: Multiplies the number of steps in a run.
+            annealing: For a Replicated Softmax: "length"; "per-length", the published method; or
+                "auto", which enumerates up to 20 units and anneals along length above that.
+        """
+        work, corpus = Effort(draws, runs, effort, annealing), self._matched(documents)
+        if unknown := corpus.unknown_tokens.sum():
+            message = f"{unknown:,} tokens are words that the fit lacks, and are left out."
+            warnings.warn(message, TopicsWarning, stacklevel=2)
+        return likelihood.log_likelihood(self, corpus, work)
+
+    def log_normaliser(
+        self,
+        lengths: Any = None,
+        *,
+        draws: int | None = None,
+        runs: int | None = None,
+        effort: float = 1.0,
+        annealing: str = "auto",
+    ) -> pd.DataFrame:
+        """log Z and its checks: of a Replicated Softmax at each length, or of DPFA's RBM prior.
+
+        `lengths` defaults to the training documents'. The rest is as in `log_likelihood`.
+        """
+        return likelihood.log_normaliser(self, lengths, Effort(draws, runs, effort, annealing))
+
     def update(self, new_documents: Any, *, progress_bar: bool = True) -> "Fit":
         """A new fit that has streamed these documents too. For `method="bcdf"` only.
 
@@ -70,9 +131,10 @@ class Fit(Record):
 
     def __repr__(self) -> str:
         sizes = self.idata["posterior"].sizes
+        kind = " (point estimate)" if self.point_estimate else " (approximate)"
         return (
             f"<Fit: {self.model.settings()['name']} by {self.settings['method']}"
-            f"{' (approximate)' if self.approximation else ''}, {sizes['topic']:,} topics, "
+            f"{kind if self.approximation else ''}, {sizes['topic']:,} topics, "
             f"{sizes['word']:,} words, {sizes['chain']} chains x {sizes['draw']:,} draws>"
         )
 
@@ -103,9 +165,14 @@ def load(path: PathLike) -> Fit:
     """Open a file written by `Fit.save`."""
     tree = read_tree(path)
     try:
-        return Fit(tree)
+        fit = Fit(tree)
+        sites = global_sites(fit.model, len(fit.vocabulary))
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(
             f"The settings in {path} cannot be read ({error}): if a later ppl-topics wrote it, "
             "upgrade."
         ) from error
+    if missing := [name for name in sites if name not in tree["posterior"]]:
+        names = ", ".join(f"posterior/{name}" for name in missing)
+        raise InputError(f"{path} lacks {names}: use the file as Fit.save wrote it.")
+    return fit

@@ -14,12 +14,14 @@ from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation.alignment import align
 from ppl_topics.files import PathLike
 from ppl_topics.inference.choosing import choose_method
+from ppl_topics.inference.families import family_of
 from ppl_topics.inference.memory import check_memory
 from ppl_topics.inference.run import Plan, Run
 from ppl_topics.inference.runner import start
-from ppl_topics.models import TopicModel
+from ppl_topics.models import Model, TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.recognition import recognise
+from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.results.tree import build_tree
 
 
@@ -28,7 +30,7 @@ def fit(
     corpus: Corpus,
     method: str | None = None,
     *,
-    num_chains: int = 4,
+    num_chains: int | None = None,
     num_warmup: int | None = None,
     num_samples: int | None = None,
     thinning: int | None = None,
@@ -45,7 +47,9 @@ def fit(
     Args:
         model: A program from `ppl_topics.models`.
         corpus: The training documents.
-        method: "gibbs", "sgnht" or "bcdf". The default is Gibbs wherever it applies.
+        method: "gibbs", "sgnht" or "bcdf"; the default is Gibbs wherever it applies. For the
+            Replicated Softmax: "tempered" (the default), "cd" or "sgnht".
+        num_chains: By default 4; for the Replicated Softmax 1, or 2 with "sgnht".
         num_warmup: Steps to discard. The default depends on the method.
         num_samples: Steps after warm-up. As in NumPyro, `num_samples // thinning` draws are kept.
         thinning: By default, the smallest that keeps at most 100 draws in a chain.
@@ -62,16 +66,19 @@ def fit(
     lengths = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
     lengths |= {"num_chains": num_chains, "seed": seed}
     plan_for = partial(_plan, corpus, method, options, lengths)
-    if isinstance(model, TopicModel):
-        plan_for(model)  # refuse a model that is too large before tracing allocates any of it
-    plan = plan_for(recognise(model, corpus))
+    if type(model) is RSM:  # its methods read the model itself, and take no look-alike program
+        plan = plan_for(model.for_corpus(corpus))
+    else:
+        if isinstance(model, TopicModel):
+            plan_for(model)  # refuse a model that is too large before tracing allocates any of it
+        plan = plan_for(recognise(model, corpus))
     scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
     supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar)
     return Fit(_finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
 
 
 def _plan(
-    corpus: Corpus, method: str | None, options: dict[str, Any], lengths: Any, model: TopicModel
+    corpus: Corpus, method: str | None, options: dict[str, Any], lengths: Any, model: Model
 ) -> Plan:
     chosen = choose_method(model, method, options, others=fit.__kwdefaults__ or ())
     plan = Plan.checked(model, chosen, corpus.counts.shape, **lengths)
@@ -83,5 +90,6 @@ def _finish(run: Run, corpus: Corpus) -> xr.DataTree:
     after_warmup = {name: x[:, run.plan.discarded_steps :] for name, x in run.kept_traces().items()}
     for problem in run.plan.method.problems(run.position.states[0], after_warmup):
         warnings.warn(problem, TopicsWarning, stacklevel=3)
-    draws = run.kept_draws()
-    return build_tree(run, corpus, align(draws["topic_word"].mean(1), draws["prevalence"].mean(1)))
+    means = {name: values.mean(1) for name, values in run.kept_draws().items()}
+    profiles = family_of(run.plan.model).profiles(means)
+    return build_tree(run, corpus, align(profiles, means["prevalence"]))

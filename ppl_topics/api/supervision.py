@@ -13,7 +13,6 @@ from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.evaluation import scoring
 from ppl_topics.files import PathLike, check_writable
 from ppl_topics.inference import runner
-from ppl_topics.inference.batches import training_batch
 from ppl_topics.inference.checkpoint import restore_checkpoint, write_checkpoint
 from ppl_topics.inference.run import Plan, Run
 
@@ -100,9 +99,10 @@ class Supervisor:
             refresh_per_second=2,
         ) as progress:
             task = progress.add_task("compiling", total=plan.total_steps)
-            batch = training_batch(self._corpus.counts)
+            batch = plan.method.prepare(plan.model, self._corpus)
             for _ in runner.advance(run, batch, held_out.every if held_out else None):
-                phase = "warm-up" if run.position.steps <= plan.discarded_steps else "sampling"
+                later = "settling" if plan.method.point_estimate else "sampling"
+                phase = "warm-up" if run.position.steps <= plan.discarded_steps else later
                 label = f"{plan.method.name}, {plan.num_chains} x {plan.method.unit}: {phase}"
                 progress.update(task, completed=run.position.steps, description=label)
                 if held_out:

@@ -18,11 +18,11 @@ def fit(
     file: File,
     out: Annotated[Path, Option(metavar="FIT.nc", help="Where to save the fit.")],
     spec: Annotated[Path | None, Option(help="A TOML configuration. Flags override it.")] = None,
-    model: Annotated[str | None, Option(help="dpfa (the default), nb-ftm, pfa or lda.")] = None,
+    model: Annotated[str | None, Option(help="dpfa (the default), nb-ftm, pfa, lda, rsm.")] = None,
     topics: Annotated[int | None, Option(min=1, help="The number of topics.")] = None,
     layers: Annotated[str | None, Option(help="Sizes, topics first, as in 128-64-32.")] = None,
     prior: Annotated[str | None, Option(help="DPFA's prior: sbn or rbm.")] = None,
-    method: Annotated[str | None, Option(help="gibbs, sgnht or bcdf.")] = None,
+    method: Annotated[str | None, Option(help="gibbs, sgnht, bcdf; tempered, cd.")] = None,
     chains: Annotated[int | None, Option(min=1, help="The number of chains.")] = None,
     warmup: Annotated[int | None, Option(min=0, help="Steps to discard.")] = None,
     samples: Annotated[int | None, Option(min=1, help="Steps after warm-up.")] = None,
@@ -78,7 +78,7 @@ def _configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any]
 
 
 def _sized(settings: dict[str, Any], topics: int | None, layers: str | None) -> dict[str, Any]:
-    from ppl_topics.interop.sizing import with_topics
+    from ppl_topics.interop.sizing import LAYERED, with_topics
 
     if layers is None:
         return settings if topics is None else with_topics(settings, topics)
@@ -87,6 +87,6 @@ def _sized(settings: dict[str, Any], topics: int | None, layers: str | None) -> 
     if not re.fullmatch(r"[0-9]{1,9}([-,x ]+[0-9]{1,9})*", layers):
         raise InputError(f"--layers must be sizes such as 128-64-32, not {layers!r}.")
     sizes = [int(size) for size in re.findall("[0-9]+", layers)]
-    if len(sizes) == 1 and settings.get("name") != "dpfa":
+    if len(sizes) == 1 and settings.get("name") not in LAYERED:
         return with_topics(settings, sizes[0])
-    return settings | {"layers": sizes}
+    return settings | {LAYERED.get(settings.get("name", ""), "layers"): sizes}

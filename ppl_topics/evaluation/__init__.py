@@ -1,5 +1,16 @@
-"""Aligning chains, summarising topics, and scoring held-out documents."""
+"""Aligning chains, summarising topics, scoring held-out documents, and retrieval."""
 
+from ppl_topics.evaluation.likelihood import per_document_perplexity, per_token_perplexity
+from ppl_topics.evaluation.retrieval import nearest, precision_recall
 from ppl_topics.evaluation.scoring import Score, unigram_score
+from ppl_topics.inference.ais import ais
 
-__all__ = ["Score", "unigram_score"]
+__all__ = [
+    "Score",
+    "ais",
+    "nearest",
+    "per_document_perplexity",
+    "per_token_perplexity",
+    "precision_recall",
+    "unigram_score",
+]

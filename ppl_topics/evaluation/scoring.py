@@ -9,8 +9,8 @@ import pandas as pd
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.topics import normalised
-from ppl_topics.inference.new_documents import infer
-from ppl_topics.models import TopicModel
+from ppl_topics.inference.families import family_of
+from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 
 type Predictions = Iterable[tuple[slice, np.ndarray]]  # blocks of documents x words
@@ -36,11 +36,11 @@ class Score:
 
 
 def predict(
-    model: TopicModel, chains: Sequence[Params], observed: Corpus, *, seed: int, sweeps: int
+    model: Model, chains: Sequence[Params], observed: Corpus, *, seed: int, sweeps: int
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Word rates are summed over every chain and draw, then normalised in each document."""
-    for block in infer(model, chains, observed.counts, seed=seed, sweeps=sweeps, with_words=True):
-        yield block.rows, normalised(block.word_rates)
+    for rows, rates in family_of(model).word_rates(chains, observed, seed, sweeps):
+        yield rows, normalised(rates)
 
 
 def check_parts(observed: Corpus, scored: Corpus) -> None:

@@ -23,6 +23,7 @@ def _identity(run: Run, corpus: Corpus) -> dict[str, Any]:
     counts, digest = corpus.counts, hashlib.sha256(json.dumps(corpus.vocabulary).encode())
     for array in (counts.indptr, counts.indices, counts.data):
         digest.update(np.ascontiguousarray(array, "<i4").data)
+    digest.update(run.plan.model.context(corpus.metadata).tobytes())
     identity = {"corpus": digest.hexdigest()[:16], "model": run.plan.model.settings()}
     identity |= {name: x for name, x in run.plan.settings().items() if name != "num_samples"}
     return json.loads(json.dumps(identity))

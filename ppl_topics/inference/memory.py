@@ -1,12 +1,12 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
-import itertools
 import math
 from pathlib import Path
 
 import psutil
 
 from ppl_topics.errors import InputError
+from ppl_topics.inference.families import family_of
 from ppl_topics.inference.run import Plan
 from ppl_topics.models.base import global_sites
 
@@ -21,19 +21,12 @@ def available_bytes() -> int:
 
 def estimate(plan: Plan, tokens: int) -> dict[str, int]:
     """Bytes for each part of a run, keyed by the advice that would shrink it."""
-    model, (documents, words) = plan.model, plan.shape
-    draw = 4 * sum(math.prod(site.shape) for site in global_sites(model, words).values())
-    layers = model.gates.layers or (model.topics,)
-    grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
-    rows = 4 * plan.method.documents_per_step(documents) * sum(layers)
-    # The multiples count the copies alive at once: per chain, and as one step's temporaries.
+    model, chains = plan.model, plan.num_chains
+    draw = 4 * sum(math.prod(site.shape) for site in global_sites(model, plan.shape[1]).values())
+    kept = draw * plan.draws_after(plan.total_steps) * (chains + 1)
     return {
-        "raise thinning, or lower num_samples or num_chains": draw
-        * plan.draws_after(plan.total_steps)
-        * (plan.num_chains + 1),
-        "use fewer topics, smaller layers or a smaller vocabulary": (draw + grams)
-        * (4 * plan.num_chains + 4),
-        'use fewer topics or chains, or method="sgnht"': rows * (3 * plan.num_chains + 5),
+        "raise thinning, or lower num_samples or num_chains": kept,
+        **family_of(model).working_bytes(plan.method, plan.shape, draw, chains),
         "use fewer tokens": 8 * tokens,
     }
 

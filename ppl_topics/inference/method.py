@@ -7,12 +7,14 @@ import jax
 import numpy as np
 
 from ppl_topics import ops
+from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError
+from ppl_topics.inference.batches import training_batch
 from ppl_topics.models import TopicModel
 
 
 class Method(ABC):
-    """A way to turn the sweep's statistics into new globals.
+    """A way to move a model's globals, one step at a time.
 
     Subclasses are frozen dataclasses whose fields are the options that `fit` passes on. A state is
     a pytree with the globals in `z`, each topic's share of the tokens in `prevalence`, and a
@@ -21,6 +23,8 @@ class Method(ABC):
 
     name: ClassVar[str]
     unit: ClassVar[str]  # what a step is called
+    point_estimate: ClassVar[bool] = False  # if so, a chain's one draw is its latest state
+    default_chains: ClassVar[int] = 4
     default_warmup: ClassVar[int] = 500
     default_samples: ClassVar[int] = 500
     divergence_advice: ClassVar[str] = "Use milder priors or fewer topics."
@@ -30,6 +34,14 @@ class Method(ABC):
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
     ) -> Any:
         """One chain's first state, for a corpus of `shape` documents x words."""
+
+    def prepare(self, model: Any, corpus: Corpus) -> Any:
+        """The corpus in the form that `step` reads."""
+        return training_batch(corpus.counts)
+
+    def tailor(self, state: Any, data: Any, num_samples: int) -> Any:
+        """A first state, with whatever depends on the prepared corpus or the run's length."""
+        return state
 
     @abstractmethod
     def step(self, state: Any, batch: ops.Batch) -> Any:

@@ -16,6 +16,7 @@ from scipy import sparse
 from ppl_topics import ops
 from ppl_topics.errors import whole_number
 from ppl_topics.inference.batches import content_batch
+from ppl_topics.inference.family import reading_key
 from ppl_topics.inference.sweep import Locals, expected_intensity, fresh_locals, sweep
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
@@ -83,9 +84,7 @@ def infer(
         for draws in chains
     ]
     sweeps_per_draw = -(-per_chain // len(chains[0]["topic_word"]))
-    # A key that no training chain has.
-    root = jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), 2**31)
-    keys = jax.random.split(root, len(chains))
+    keys = jax.random.split(reading_key(seed), len(chains))
 
     for rows, block in _blocks(content_batch(counts)):
         results = [

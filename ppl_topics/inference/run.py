@@ -1,21 +1,21 @@
 """What is to be run, and everything that a run has produced so far."""
 
 import dataclasses
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.inference.method import Method
-from ppl_topics.models import TopicModel
 
 _DEFAULT_DRAWS = 100
 
 
 @dataclass(frozen=True)
 class Plan:
-    model: TopicModel
+    model: Any
     method: Method
     shape: tuple[int, int]  # documents, words
     num_chains: int
@@ -27,19 +27,25 @@ class Plan:
     @classmethod
     def checked(
         cls,
-        model: TopicModel,
+        model: Any,
         method: Method,
         shape: tuple[int, int],
         *,
-        num_chains: int,
+        num_chains: int | None,
         num_warmup: int | None,
         num_samples: int | None,
         thinning: int | None,
         seed: int,
     ) -> "Plan":
+        num_chains = method.default_chains if num_chains is None else num_chains
         num_warmup = method.default_warmup if num_warmup is None else num_warmup
         num_samples = method.default_samples if num_samples is None else num_samples
         num_samples = whole_number("num_samples", num_samples)
+        if method.point_estimate:
+            if thinning not in (None, num_samples):
+                message = f"thinning is ignored: {method.name} keeps only its final estimate."
+                warnings.warn(message, TopicsWarning, stacklevel=4)
+            thinning = num_samples
         if thinning is None:
             thinning = -(-num_samples // _DEFAULT_DRAWS)
         if whole_number("thinning", thinning) > num_samples:
@@ -69,6 +75,8 @@ class Plan:
         return self.discarded_steps + self.num_samples
 
     def draws_after(self, steps: int) -> int:
+        if self.method.point_estimate:
+            return int(steps > self.discarded_steps)
         return max(steps - self.discarded_steps, 0) // self.thinning
 
     def step_of_draw(self, draw: int) -> int:

@@ -4,6 +4,7 @@ All blocks run the same compiled loop, so the draws do not depend on where the b
 chains advance in turn, which leaves them equally long wherever the run stops.
 """
 
+import dataclasses
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl_topics import ops
 from ppl_topics.errors import DivergenceError
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.run import Plan, Position, Run
@@ -35,7 +35,7 @@ def _finite(state: Any) -> dict[str, jax.Array]:
 
 
 @partial(jax.jit, static_argnames="method")
-def _run_block(method: Method, state: Any, batch: ops.Batch, steps: int) -> Any:
+def _run_block(method: Method, state: Any, batch: Any, steps: int) -> Any:
     """Stops early at the first step that is not finite."""
 
     def running(carry: Any) -> jax.Array:
@@ -73,9 +73,12 @@ def start(plan: Plan) -> Run:
     )
 
 
-def advance(run: Run, batch: ops.Batch, pause_every: int | None = None) -> Iterator[None]:
+def advance(run: Run, batch: Any, pause_every: int | None = None) -> Iterator[None]:
     """Take `run` to its end. Yields after each block, and at every multiple of `pause_every`."""
     plan, batch, block = run.plan, jax.device_put(batch), 1
+    if run.position.steps == 0:
+        first = (plan.method.tailor(s, batch, plan.num_samples) for s in run.position.states)
+        run.position = dataclasses.replace(run.position, states=tuple(first))
     while (before := run.position).steps < plan.total_steps:
         next_draw = plan.step_of_draw(run.num_draws)
         stop = min(before.steps + block, next_draw, plan.total_steps)
@@ -84,7 +87,8 @@ def advance(run: Run, batch: ops.Batch, pause_every: int | None = None) -> Itera
 
         began = time.perf_counter()
         states = tuple(_advance_chain(run, chain, batch, stop) for chain in range(plan.num_chains))
-        sums = _keep_draw(run, states) if stop == next_draw else before.intensity_sums
+        keep = stop == next_draw or (plan.method.point_estimate and plan.draws_after(stop))
+        sums = _keep_draw(run, states, stop) if keep else before.intensity_sums
         seconds = time.perf_counter() - began
         run.position = Position(stop, before.seconds + seconds, states, sums)
 
@@ -93,7 +97,7 @@ def advance(run: Run, batch: ops.Batch, pause_every: int | None = None) -> Itera
         yield
 
 
-def _advance_chain(run: Run, chain: int, batch: ops.Batch, stop: int) -> Any:
+def _advance_chain(run: Run, chain: int, batch: Any, stop: int) -> Any:
     method, first = run.plan.method, run.position.steps
     taken, state, traces, finite = _run_block(
         method, run.position.states[chain], batch, stop - first
@@ -110,11 +114,11 @@ def _advance_chain(run: Run, chain: int, batch: ops.Batch, stop: int) -> Any:
     return state
 
 
-def _keep_draw(run: Run, states: tuple[Any, ...]) -> tuple[np.ndarray, ...]:
+def _keep_draw(run: Run, states: tuple[Any, ...], steps: int) -> tuple[np.ndarray, ...]:
     sums, earlier = [], run.position.intensity_sums
     for chain, state in enumerate(states):
         for name, value in _draw(state).items():
-            run.draws[name][chain, run.num_draws] = value
+            run.draws[name][chain, run.plan.draws_after(steps) - 1] = value
         if (intensity := _document_intensity(run.plan.method, state)) is not None:
             sums.append(np.asarray(intensity) + (earlier[chain] if earlier else 0))
     return tuple(sums)

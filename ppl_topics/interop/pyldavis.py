@@ -8,6 +8,7 @@ from scipy.spatial import distance
 from ppl_topics.api import Fit
 from ppl_topics.corpus import match_vocabulary
 from ppl_topics.errors import InputError
+from ppl_topics.evaluation.topics import normalised
 from ppl_topics.results.record import training_corpus
 
 
@@ -27,7 +28,7 @@ def pyldavis_arguments(fit: Fit, documents: Any = None) -> dict[str, Any]:
     corpus = corpus.take(corpus.lengths > 0)
     return {
         "topic_term_dists": fit.word_probabilities().to_numpy(),
-        "doc_topic_dists": fit.transform(corpus).to_numpy(),
+        "doc_topic_dists": normalised(fit.transform(corpus).to_numpy() + 1e-30),
         "doc_lengths": corpus.lengths,
         "vocab": list(fit.vocabulary),
         "term_frequency": corpus.counts.sum(axis=0),

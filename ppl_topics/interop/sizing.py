@@ -5,12 +5,15 @@ from typing import Any
 
 from ppl_topics.errors import whole_number
 
+LAYERED = {"dpfa": "layers", "rsm": "hidden"}  # the setting that holds a model's sizes
+
 
 def with_topics(settings: Mapping[str, Any], topics: int) -> dict[str, Any]:
-    """DPFA keeps the upper layers that it was given, and by default has one of half the size."""
+    """Upper layers are kept if they were given. By default DPFA has one of half the size."""
     topics = whole_number("The number of topics", topics)
-    if settings.get("name") != "dpfa":
+    name = settings.get("name")
+    if name not in LAYERED:
         return {**settings, "topics": topics}
-    layers = settings.get("layers", [topics, max(topics // 2, 1)])
+    layers = settings.get(LAYERED[name], [topics, max(topics // 2, 1)] if name == "dpfa" else [])
     upper = layers[1:] if isinstance(layers, list | tuple) else []
-    return {**settings, "layers": [topics, *upper]}
+    return {**settings, LAYERED[name]: [topics, *upper]}

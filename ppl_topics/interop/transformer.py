@@ -71,7 +71,7 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Documents x topics. Each row sums to 1."""
+        """Documents x topics. Each row sums to 1, except a Replicated Softmax's."""
         corpus = self._corpus(X)
         return self.result_.transform(corpus).to_numpy(copy=True)
 

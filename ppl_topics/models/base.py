@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +53,7 @@ class TopicModel(ABC):
             corpus = as_corpus(corpus)
             (num_documents, num_words), lengths = corpus.counts.shape, corpus.lengths
             if numpyro.get_mask() is not False:  # Predictive masks the whole program
-                counts = _sparse_counts(corpus)
+                counts = sparse_counts(corpus)
         elif num_documents is None or num_words is None:
             raise InputError("Give the model a corpus, or both num_documents and num_words.")
         params = self.sample_globals(whole_number("num_words", num_words))
@@ -79,6 +79,17 @@ class TopicModel(ABC):
     def settings(self) -> dict[str, Any]:
         """What `from_settings` needs to make this model again."""
 
+    def for_corpus(self, corpus: Corpus) -> Self:
+        """The model with whatever it learns from a corpus's metadata; these read none."""
+        return self
+
+    def context(self, metadata: Any) -> np.ndarray:
+        """(documents, columns): the metadata that the model reads, as numbers."""
+        return np.zeros((len(metadata), 0), np.float32)
+
+    def coordinates(self) -> dict[str, list[str]]:
+        return {}
+
     def _sample_topic_word(self, num_words: int) -> Any:
         smoothing = jnp.maximum(sample_gamma("smoothing", self.smoothing), TINY)
         topic = dist.Dirichlet(jnp.full(num_words, smoothing))
@@ -92,7 +103,7 @@ class TopicModel(ABC):
 
 
 @functools.lru_cache(maxsize=32)
-def global_sites(model: TopicModel, num_words: int) -> dict[str, GlobalSite]:
+def global_sites(model: Any, num_words: int) -> dict[str, GlobalSite]:
     """The sites outside the plate of documents, traced without allocating them."""
     found = {}
 
@@ -118,7 +129,7 @@ def as_corpus(documents: Any) -> Corpus:
     return documents if isinstance(documents, Corpus) else Corpus(documents)
 
 
-def _sparse_counts(corpus: Corpus) -> BCOO:
+def sparse_counts(corpus: Corpus) -> BCOO:
     entries = corpus.counts.tocoo()
     indices: Any = np.stack(entries.coords, axis=1, dtype=np.int32)
     return BCOO((entries.data, indices), shape=entries.shape, unique_indices=True)

@@ -8,12 +8,16 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.errors import InputError, one_of, positive_number, whole_number
 from ppl_topics.models.base import TopicModel
+from ppl_topics.models.coding import parse_codings
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, parse
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
+from ppl_topics.models.replicated_softmax import RSM
+
+type Model = TopicModel | RSM
 
 _LEARNED = {"learned": MILD_GAMMA}
 
@@ -39,8 +43,7 @@ def dpfa(
         smoothing: η, the Dirichlet concentration of the topics.
         shape_concentration: γ0, the concentration of the prior on the topic shapes r.
     """
-    given = layers if isinstance(layers, Iterable) and not isinstance(layers, str) else [layers]
-    sizes = tuple(whole_number("Each size in layers", size) for size in given)
+    sizes = tuple(whole_number("Each size in layers", size) for size in _several(layers))
     if not sizes:
         raise InputError("layers is empty: give at least the number of topics, as in (32, 16).")
     student_t = one_of("weights", weights, ["gaussian", "student-t"]) == "student-t"
@@ -89,12 +92,46 @@ def lda(
     )
 
 
-FAMILIES: dict[str, Callable[..., TopicModel]] = {
-    constructor.__name__: constructor for constructor in (dpfa, nb_ftm, pfa, lda)
+def rsm(
+    hidden: int | Iterable[int] = 50,
+    *,
+    weight_scale: float = 0.25,
+    label: str | None = None,
+    covariates: str | Iterable[str] = (),
+    coding: Mapping[str, Any] | None = None,
+) -> RSM:
+    """The Replicated Softmax: an undirected model whose binary units each reweight every word.
+
+    Args:
+        hidden: The number of units. Further sizes stack binary RBMs on them: a deep belief network.
+        weight_scale: The standard deviation of the Normal prior on the weights.
+        label: A metadata column of classes, to model jointly with the words. It may have gaps.
+        covariates: Metadata columns on which to condition. Numbers are standardised, and other
+            values are categories.
+        coding: For any of those columns, its categories as a list, or {"mean": ..., "scale": ...}.
+            By default they are found from the training corpus.
+    """
+    sizes = tuple(whole_number("Each size in hidden", size) for size in _several(hidden))
+    if not sizes:
+        raise InputError("hidden is empty: give the number of units, as in rsm(50).")
+    given = tuple(_several(covariates))
+    if label is not None and given:
+        raise InputError("Give a label or covariates, not both.")
+    columns = given if label is None else (label,)
+    if not all(isinstance(column, str) and column for column in columns):
+        raise InputError(f"A label or covariate is the name of a metadata column, not {columns!r}.")
+    if len(set(columns)) < len(columns):
+        raise InputError(f"covariates names a column twice: {columns!r}.")
+    codings = parse_codings({} if coding is None else coding, columns, categorical=bool(label))
+    return RSM(sizes, positive_number("weight_scale", weight_scale), label, given, codings)
+
+
+FAMILIES: dict[str, Callable[..., Model]] = {
+    constructor.__name__: constructor for constructor in (dpfa, nb_ftm, pfa, lda, rsm)
 }
 
 
-def from_settings(settings: Mapping[str, Any]) -> TopicModel:
+def from_settings(settings: Mapping[str, Any]) -> Model:
     """The model for a constructor's `name` and its arguments, as `model.settings()` gives."""
     arguments = dict(settings)
     if "name" not in arguments:
@@ -103,6 +140,10 @@ def from_settings(settings: Mapping[str, Any]) -> TopicModel:
     for argument in arguments:
         one_of(f"{name} setting", argument, inspect.signature(FAMILIES[name]).parameters)
     return FAMILIES[name](**arguments)
+
+
+def _several(setting: Any) -> Iterable[Any]:
+    return setting if isinstance(setting, Iterable) and not isinstance(setting, str) else [setting]
 
 
 def _belief_net(sizes: tuple[int, ...], student_t: bool, top: Setting | None) -> GatePrior:

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import sparse
 
 from ppl_topics.corpus import Corpus, TextSettings
-from ppl_topics.models import TopicModel, from_settings
+from ppl_topics.models import Model, from_settings
 from ppl_topics.models.hyperparameters import Params
 
 
@@ -17,7 +17,7 @@ class Record:
     def __init__(self, idata: xr.DataTree, text_settings: TextSettings | None = None) -> None:
         """`text_settings` carries a user's tokenizer, which the tree cannot hold."""
         self.idata = idata
-        self.model: TopicModel = from_settings(json.loads(idata.attrs["model"]))
+        self.model: Model = from_settings(json.loads(idata.attrs["model"]))
         self.vocabulary: tuple[str, ...] = tuple(array(self, "posterior/word").tolist())
         saved = json.loads(idata.attrs["text_settings"])
         self.text_settings = text_settings or (saved and TextSettings.from_dict(saved))
@@ -31,6 +31,11 @@ class Record:
     def approximation(self) -> str:
         """Why the draws are only approximately from the posterior; empty for an exact sampler."""
         return str(self.idata.attrs["approximation"])
+
+    @property
+    def point_estimate(self) -> bool:
+        """Whether each chain holds one optimised value, to which R-hat and ESS do not apply."""
+        return bool(self.idata.attrs.get("point_estimate", 0))
 
 
 def array(record: Record, path: str) -> np.ndarray:
@@ -47,6 +52,11 @@ def chain_draws(record: Record) -> list[Params]:
         {str(name): values.values[chain] for name, values in posterior.items()}
         for chain in range(posterior.sizes["chain"])
     ]
+
+
+def chain_means(record: Record) -> Params:
+    posterior = record.idata["posterior"].to_dataset()
+    return {str(name): values.values.mean(1, dtype=float) for name, values in posterior.items()}
 
 
 def chain_weights(record: Record) -> np.ndarray:

@@ -10,7 +10,7 @@ from ppl_topics.files import PathLike, atomic_write
 from ppl_topics.results.tree import FORMAT, FORMAT_VERSION
 
 _REQUIRED = {
-    "posterior": ("topic_word", "prevalence"),
+    "posterior": ("prevalence",),
     "alignment": ("close", "source_topic"),
     "training_data": ("distinct_words", "word_index", "word_count"),
 }

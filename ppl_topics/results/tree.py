@@ -39,13 +39,14 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment) -> xr.DataTree:
             for chain, order in enumerate(alignment.source_topic):
                 values[chain] = values[chain].take(order, axis=1 + dims[name].index("topic"))
 
-    kept = [plan.step_of_draw(draw) - 1 for draw in range(run.num_draws)]
+    kept = [min(plan.step_of_draw(draw), run.position.steps) - 1 for draw in range(run.num_draws)]
     stats = {name: values[:, kept] for name, values in traces.items() if name not in draws}
+    labelled = {"word": corpus.vocabulary, **plan.model.coordinates()}
     with arviz_base.rc_context({"data.index_origin": 0}):
         tree = arviz_base.from_dict(
             {"posterior": draws, "sample_stats": stats},
             sample_dims=["chain", "draw"],
-            coords={"word": np.array(corpus.vocabulary, object)},
+            coords={name: np.array(labels, object) for name, labels in labelled.items()},
             dims={name: list(names) for name, names in dims.items()},
             check_conventions=False,
         )
@@ -128,6 +129,7 @@ def _attributes(run: Run, corpus: Corpus) -> dict:
         "inference": json.dumps(plan.settings()),
         "seed": plan.seed,
         "approximation": plan.method.approximation(),
+        "point_estimate": int(plan.method.point_estimate),
         "steps_planned": plan.total_steps,
         "steps_taken": run.position.steps,
         "sampling_seconds": run.position.seconds,

@@ -1,0 +1,1 @@
+"""Training the Replicated Softmax, normalising it, and applying it to new documents."""

@@ -1,0 +1,144 @@
+"""Approximate posterior draws: SGNHT on the gradient that the tempered chains estimate.
+
+Adam finds a mode in the first part of warm-up. Its record of the gradient's noise then sets the
+unit in which the thermostats move each coordinate.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ppl_topics.errors import InputError, positive_number
+from ppl_topics.inference import thermostat, thermostat_checks
+from ppl_topics.inference.rsm import gradient
+from ppl_topics.inference.rsm.minibatches import Documents
+from ppl_topics.inference.rsm.training import Tempered, TrainingState
+from ppl_topics.inference.thermostat import Blocks, Dynamics, Tuning
+from ppl_topics.inference.thermostat_checks import Readings
+
+_DIFFUSION = 1.0
+_CLIMBING_SHARE = 0.7  # of warm-up
+_ADAM_MEMORY = 0.999
+
+
+class Thermostats(NamedTuple):
+    momentum: Blocks
+    thermostat: Blocks
+    readings: Readings
+    centre: jax.Array  # the units' activity when Adam stopped; the coordinates must not follow it
+    first_step: jax.Array
+    first_draw: jax.Array
+
+
+@dataclass(frozen=True)
+class Sgnht(Tempered):
+    step_size: float = 0.1
+
+    name = "sgnht"
+    point_estimate = False
+    default_chains = 2
+    default_warmup = 5000
+    default_samples = 2000
+    divergence_advice = "Lower step_size or learning_rate."
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        positive_number("step_size", self.step_size)
+        if self.label_weight:
+            raise InputError("sgnht samples the joint model itself: leave label_weight at 0.")
+
+    def init(self, key: jax.Array, model: Any, shape: tuple[int, int], num_warmup: int) -> Any:
+        key, momentum_key = jax.random.split(key)
+        climbing = int(_CLIMBING_SHARE * num_warmup)
+        state = super().init(key, model, shape, climbing // 2)
+        _, momentum, friction = thermostat.start(momentum_key, state.z, _DIFFUSION)
+        readings = thermostat_checks.no_readings(len(state.z))
+        steps = jnp.int32(climbing), jnp.int32(num_warmup)
+        return state._replace(
+            num_samples=jnp.int32(max(climbing - climbing // 2, 1)),
+            stats=state.stats | _named(readings, state.z),
+            dynamics=Thermostats(momentum, friction, readings, state.prevalence, *steps),
+        )
+
+    def tailor(self, state: Any, data: Documents, num_samples: int) -> Any:
+        return super().tailor(state, data, state.num_samples)
+
+    def step(self, state: TrainingState, batch: Any) -> TrainingState:
+        def climb() -> TrainingState:
+            moved = Tempered.step(self, state, batch)
+            return moved._replace(dynamics=state.dynamics._replace(centre=moved.prevalence))
+
+        sampling = state.i >= state.dynamics.first_step
+        return jax.lax.cond(sampling, lambda: self._sample(state, batch), climb)
+
+    def _sample(self, state: TrainingState, data: Documents) -> TrainingState:
+        key, noise_key = jax.random.split(state.rng_key)
+        own, frequencies = state.dynamics, data.frequencies
+
+        def force(position: Blocks) -> tuple[Blocks, TrainingState]:
+            params = gradient.uncentre(position, own.centre, frequencies)
+            ascent, moved = self.gradient(state._replace(z=params, rng_key=key), data)
+            return gradient.centre(ascent, own.centre, frequencies), moved
+
+        tuning = Tuning(dict.fromkeys(state.z, self.step_size), _DIFFUSION, _units(state, data))
+        position = gradient.uncentre(state.z, -own.centre, -frequencies)
+        start = Dynamics(position, own.momentum, own.thermostat)
+        dynamics, moved = thermostat.splitting(noise_key, start, tuning, force)
+        after_warmup = (state.i >= own.first_draw) & (state.i > own.first_step)
+        readings = thermostat_checks.read(dynamics, tuning, own.readings, after_warmup)
+        return moved._replace(
+            z=gradient.uncentre(dynamics.position, own.centre, frequencies),
+            stats=moved.stats | _named(readings, state.z),
+            dynamics=Thermostats(dynamics.momentum, dynamics.thermostat, readings, *own[3:]),
+        )
+
+    def approximation(self) -> str:
+        return (
+            "SGNHT is approximate: it has no accept step, its gradients come from a minibatch and "
+            "from persistent chains, it avoids one-word modes, and it stays near where Adam ended."
+        )
+
+    def problems(self, state: Any, traces: dict[str, np.ndarray]) -> list[str]:
+        found = super().problems(state, traces)
+        for block, x in state.z.items():
+            temperature, level, drift, friction = (traces[f"{f}_{block}"] for f in Readings._fields)
+            by_chain = (
+                thermostat_checks.problem(
+                    block,
+                    size=x.size,
+                    duration=self.step_size * temperature.shape[1],
+                    integrator="splitting",
+                    temperature=temperature[chain].mean(),
+                    thermostat=level[chain, -1],
+                    drift=drift[chain, -1],
+                    friction=friction[chain].mean(),
+                )
+                for chain in range(len(temperature))
+            )
+            found += list(filter(None, by_chain))[:1]
+        return found
+
+
+def _units(state: TrainingState, data: Documents) -> Blocks:
+    """For each coordinate, a distance over which neither curvature nor noise is large."""
+    lengths = data.tokens.lengths.astype(jnp.float32)
+    tokens = lengths.sum() * data.frequencies
+    curvature = {"weights": tokens / 4, "word_bias": tokens, "hidden_bias": lengths @ lengths / 4}
+    recorded = 1 - _ADAM_MEMORY ** jnp.maximum(state.adam.count, 1).astype(jnp.float32)
+    return {
+        name: jax.lax.rsqrt(
+            state.adam.nu[name] / recorded + curvature.get(name, len(lengths) / 4) + scale**-2
+        )
+        for name, (scale, _) in state.model.priors(len(tokens)).items()
+    }
+
+
+def _named(readings: Readings, blocks: Blocks) -> dict[str, jax.Array]:
+    return {
+        f"{field}_{block}": values[column]
+        for field, values in readings._asdict().items()
+        for column, block in enumerate(sorted(blocks))
+    }
