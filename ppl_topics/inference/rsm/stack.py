@@ -18,11 +18,11 @@ def stack_gradient(key: jax.Array, params: Params, features: jax.Array, depth: i
     """One-step contrastive divergence for every layer above the first, summed over the batch."""
     gradient = {}
     for level in range(2, depth + 1):
-        up_key, down_key = jax.random.split(jax.random.fold_in(key, level))
         above = layer_above(params, level, features)
-        units = jax.random.bernoulli(up_key, above).astype(jnp.float32)
+        units = jax.random.bernoulli(jax.random.fold_in(key, level), above).astype(jnp.float32)
         logits = units @ params[f"weights_{level}"].T + params[f"visible_bias_{level}"]
-        echo = jax.random.bernoulli(down_key, jax.nn.sigmoid(logits)).astype(jnp.float32)
+        # Probabilities, as the features are. Draws would vary more, which shrinks the weights.
+        echo = jax.nn.sigmoid(logits)
         echo_above = layer_above(params, level, echo)
         gradient[f"weights_{level}"] = features.T @ above - echo.T @ echo_above
         gradient[f"visible_bias_{level}"] = (features - echo).sum(0)
