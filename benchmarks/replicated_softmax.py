@@ -129,7 +129,9 @@ def labels(data: Data, given: Namespace) -> None:
     truth = data.test.metadata["label"]
     predicted = fitted("RSM-50 with a label", data, given).predict_labels(data.test).idxmax(axis=1)
     report(model="RSM-50 with a label", accuracy=float((predicted == truth).mean()))
-    regression = LogisticRegression(max_iter=500)
+    # scikit-learn is renaming the penalty's strength.
+    strength = {"alpha": 1 / 0.3} if "alpha" in LogisticRegression().get_params() else {"C": 0.3}
+    regression = LogisticRegression(**strength, max_iter=500)
     regression.fit(data.train.counts, data.train.metadata["label"])
     report(model="logistic regression", accuracy=regression.score(data.test.counts, truth))
 
