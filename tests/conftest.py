@@ -1,4 +1,5 @@
 import jax
+import numpyro  # noqa: F401  (before ArviZ, which would register it lazily)
 import pytest
 from hypothesis import settings
 

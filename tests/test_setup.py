@@ -1,4 +1,4 @@
-"""Finding a suitable Python."""
+"""Finding a suitable Python, and importing the package."""
 
 import os
 import shutil
@@ -38,3 +38,8 @@ def test_without_a_python_it_says_how_to_get_one(tmp_path):
     result = find_python(tmp_path)
     assert (result.returncode, result.stdout) == (1, "")
     assert "pyenv install 3.12" in result.stderr
+
+
+def test_numpyro_is_loaded_once_when_arviz_comes_first():
+    script = "import arviz, ppl_topics.inference, numpyro; numpyro.infer.initialization"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

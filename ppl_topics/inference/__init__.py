@@ -1,5 +1,8 @@
 """Kernels for `numpyro.infer.MCMC`, and the methods behind `fit`."""
 
+# ArviZ registers NumPyro lazily. Importing a submodule first would then load that one twice.
+import numpyro  # noqa: F401
+
 from ppl_topics.inference.gibbs import Gibbs
 from ppl_topics.inference.sgnht import SGNHT
 

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import ppl_topics as pt
 from ppl_topics.inference.batches import training_batch
-from ppl_topics.inference.sweep import expected_intensity, fresh_locals, sweep
+from ppl_topics.inference.sweep import draw_log_intensity, expected_intensity, fresh_locals, sweep
 from tests.inference.enumeration import GIVEN, joint_log_probs, some_globals
 
 COPIES = 20_000
@@ -19,9 +19,8 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_gates_match_enumeration(name):
-    model, params = MODELS[name], some_globals(MODELS[name])
+def swept(model, params):
+    """Copies of one document at equilibrium, and how well their units fit the enumeration."""
     batch = training_batch(pt.Corpus(np.tile(GIVEN, (COPIES, 1))).counts)
 
     def one_sweep(number, local):
@@ -34,7 +33,14 @@ def test_gates_match_enumeration(name):
     expected = COPIES * special.softmax(np.asarray(joint_log_probs(model, params, GIVEN), float))
     assert not observed[expected == 0].any()
     statistic = ((observed - expected) ** 2 / np.maximum(expected, 5)).sum()
-    assert stats.chi2.sf(statistic, (expected > 0).sum() - 1) > 1e-4
+    return local, stats.chi2.sf(statistic, (expected > 0).sum() - 1)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_gates_match_enumeration(name):
+    model, params = MODELS[name], some_globals(MODELS[name])
+    local, p_value = swept(model, params)
+    assert p_value > 1e-4
 
     # The mean intensity is what predictions use: compare it with the ratio of two evidences.
     rates = np.asarray(expected_intensity(model, params, local) @ params["topic_word"], float)
@@ -42,3 +48,14 @@ def test_gates_match_enumeration(name):
     longer = special.logsumexp(joint_log_probs(model, params, GIVEN + np.array([0, 1, 0])))
     exact = (GIVEN[1] + 1) * np.exp(longer - evidence)
     assert abs(rates[:, 1].mean() - exact) < 4 * rates[:, 1].std() / COPIES**0.5
+
+
+def test_enumeration_notices_intensities_that_ignore_their_counts(monkeypatch):
+    """The joint-distribution test has little power against this fault."""
+
+    def from_the_prior(key, streams, shape, local):
+        return draw_log_intensity(key, streams, shape, local._replace(topic_counts=0 * local[0]))
+
+    monkeypatch.setattr("ppl_topics.inference.sweep.draw_log_intensity", from_the_prior)
+    model = MODELS["beta-bernoulli"]
+    assert swept(model, some_globals(model))[1] < 1e-4

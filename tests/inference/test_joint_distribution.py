@@ -40,12 +40,12 @@ def test_the_jax_versions_keep_it_too():
 # A fault takes the real function, `on`, which is 1 when the fault is active, and the arguments.
 
 
-def intensity_ignores_its_counts(real, on, key, streams, shape, local):
-    return real(key, streams, shape, local._replace(topic_counts=local.topic_counts * ~on))
+def intensity_ignores_the_gates(real, on, key, streams, shape, local):
+    return real(key, streams, shape, local._replace(units=(local.gates | on,)))
 
 
-def allocation_is_tempered(real, on, key, batch, log_intensity, word_topic, **options):
-    return real(key, batch, log_intensity, word_topic ** (1 - on * 0.75), **options)
+def allocation_ignores_the_words(real, on, key, batch, log_intensity, word_topic, **options):
+    return real(key, batch, log_intensity, jnp.where(on, 1.0, word_topic), **options)
 
 
 def open_gates_pay_half(real, on, model, params, local):
@@ -104,8 +104,8 @@ def probability_swaps_on_and_off(real, on, self, key, params, moments):
 
 FAULTS = {
     "dpfa, three layers": [
-        (sweep, "draw_log_intensity", intensity_ignores_its_counts),
-        (ops, "allocate", allocation_is_tempered),
+        (sweep, "draw_log_intensity", intensity_ignores_the_gates),
+        (ops, "allocate", allocation_ignores_the_words),
         (sweep, "gate_logits", open_gates_pay_half),
         (sweep, "draw_scale_logit", scale_counts_closed_gates),
         (ops, "polya_gamma", omega_ignores_its_tilt),
