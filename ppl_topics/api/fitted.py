@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_topics.api.updating import take_further
+from ppl_topics.api.updating import check_update, take_further
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.evaluation import likelihood, retrieval, scoring, topics
@@ -70,9 +70,7 @@ class Fit(Record):
         """How well the `observed` part of each document predicts its `scored` part."""
         observed, scored = self._observed(observed), self._matched(scored)
         scoring.check_parts(observed, scored)
-        if unknown := scored.unknown_tokens.sum():
-            message = f"{unknown:,} scored tokens are words that the fit lacks, and are left out."
-            warnings.warn(message, TopicsWarning, stacklevel=2)
+        _warn_of_unknown_words(scored, "scored tokens")
         return scoring.completion_score(self._predict(observed, sweeps), scored)
 
     def log_likelihood(
@@ -96,9 +94,7 @@ class Fit(Record):
                 "auto", which enumerates up to 20 units and anneals along length above that.
         """
         work, corpus = Effort(draws, runs, effort, annealing), self._matched(documents)
-        if unknown := corpus.unknown_tokens.sum():
-            message = f"{unknown:,} tokens are words that the fit lacks, and are left out."
-            warnings.warn(message, TopicsWarning, stacklevel=2)
+        _warn_of_unknown_words(corpus)
         return likelihood.log_likelihood(self, corpus, work)
 
     def log_normaliser(
@@ -122,8 +118,10 @@ class Fit(Record):
         Topics keep their ids, and the vocabulary stays as it is. A document that was streamed
         before is counted again.
         """
-        tree = take_further(self, self._matched(new_documents), progress_bar)
-        return Fit(tree, self.text_settings)
+        new = self._matched(new_documents)
+        check_update(self, new)
+        _warn_of_unknown_words(new)
+        return Fit(take_further(self, new, progress_bar), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write one netCDF file. If that fails, whatever was at `path` is left as it was."""
@@ -159,6 +157,12 @@ class Fit(Record):
                     stacklevel=3,
                 )
         return corpus
+
+
+def _warn_of_unknown_words(corpus: Corpus, what: str = "tokens") -> None:
+    if unknown := corpus.unknown_tokens.sum():
+        message = f"{unknown:,} {what} are words that the fit lacks, and are left out."
+        warnings.warn(message, TopicsWarning, stacklevel=3)
 
 
 def load(path: PathLike) -> Fit:

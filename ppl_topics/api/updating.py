@@ -1,14 +1,13 @@
 """Takes a stream further, from the statistics saved in a fit."""
 
 import dataclasses
-import warnings
 
 import xarray as xr
 from scipy import sparse
 
 from ppl_topics.api.supervision import Supervisor
 from ppl_topics.corpus import Corpus
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError
 from ppl_topics.evaluation.alignment import match_to, reordered
 from ppl_topics.inference.choosing import choose_method
 from ppl_topics.inference.run import Plan, Run
@@ -20,7 +19,7 @@ from ppl_topics.results.tree import build_tree
 _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
 
 
-def take_further(record: Record, new: Corpus, progress_bar: bool) -> xr.DataTree:
+def check_update(record: Record, new: Corpus) -> None:
     if "stream_state" not in record.idata.children:
         raise InputError(
             f'update needs a fit made with method="bcdf", and this one used '
@@ -28,10 +27,9 @@ def take_further(record: Record, new: Corpus, progress_bar: bool) -> xr.DataTree
         )
     if not new.lengths.any():
         raise InputError("The new documents hold no word that the fit knows: nothing to learn.")
-    if unknown := new.unknown_tokens.sum():
-        message = f"{unknown:,} tokens are words that the fit lacks, and are left out."
-        warnings.warn(message, TopicsWarning, stacklevel=3)
 
+
+def take_further(record: Record, new: Corpus, progress_bar: bool) -> xr.DataTree:
     run = Supervisor(new, progress_bar=progress_bar).complete(_resumed(record, new))
     reference = int(record.idata["alignment"].attrs["reference_chain"])
     alignment = match_to(run.kept_draws()["topic_word"].mean(1), reference)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from ppl_topics.inference.thermostat import Dynamics, Tuning
+from ppl_topics.inference.thermostat import Blocks, Dynamics, Tuning
 
 _STANDARD_ERRORS = 4
 _TOLERANCE = 0.25
@@ -42,6 +43,39 @@ def read(state: Dynamics, tuning: Tuning, before: Readings, sampling: jax.Array)
         jnp.where(sampling, before.drift + level - before.thermostat, 0),
         level * means(tuning.step_size),
     )
+
+
+def named(readings: Readings, blocks: Blocks) -> dict[str, jax.Array]:
+    """The readings as scalars, under the names that `problems` looks for."""
+    return {
+        f"{field}_{block}": values[column]
+        for field, values in readings._asdict().items()
+        for column, block in enumerate(sorted(blocks))
+    }
+
+
+def problems(
+    blocks: Blocks, traces: dict[str, np.ndarray], step_size: float, integrator: str
+) -> list[str]:
+    """At most one for each block, from the (chain, step) traces of its readings after warm-up."""
+    found = []
+    for block, x in blocks.items():
+        temperature, level, drift, friction = (traces[f"{f}_{block}"] for f in Readings._fields)
+        by_chain = (
+            problem(
+                block,
+                size=x.size,
+                duration=step_size * temperature.shape[1],
+                integrator=integrator,
+                temperature=temperature[chain].mean(),
+                thermostat=level[chain, -1],
+                drift=drift[chain, -1],
+                friction=friction[chain].mean(),
+            )
+            for chain in range(len(temperature))
+        )
+        found += list(filter(None, by_chain))[:1]
+    return found
 
 
 def problem(

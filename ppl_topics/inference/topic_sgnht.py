@@ -127,7 +127,8 @@ class SgnhtMethod(Method):
             recent_words=recent_words,
             recent_tables=recent_tables,
             prevalence=token_shares(recent_words),
-            stats=summarise(statistics.totals) | _named(readings, dynamics),
+            stats=summarise(statistics.totals)
+            | thermostat_checks.named(readings, dynamics.position),
             i=state.i + 1,
             rng_key=key,
         )
@@ -233,24 +234,7 @@ class SgnhtMethod(Method):
         )
 
     def problems(self, state: SgnhtState, traces: dict[str, np.ndarray]) -> list[str]:
-        found = []
-        for block, x in state.dynamics.position.items():
-            temperature, level, drift, friction = (traces[f"{f}_{block}"] for f in Readings._fields)
-            by_chain = (
-                thermostat_checks.problem(
-                    block,
-                    size=x.size,
-                    duration=_STEP * temperature.shape[1],
-                    integrator=self.integrator,
-                    temperature=temperature[chain].mean(),
-                    thermostat=level[chain, -1],
-                    drift=drift[chain, -1],
-                    friction=friction[chain].mean(),
-                )
-                for chain in range(len(temperature))
-            )
-            found += list(filter(None, by_chain))[:1]
-        return found
+        return thermostat_checks.problems(state.dynamics.position, traces, _STEP, self.integrator)
 
 
 @partial(jax.jit, static_argnames=("method", "rows", "num_words"))
@@ -277,7 +261,7 @@ def _init(
         () if model.gates.normalised else fresh_locals(model, rows).units,
         readings,
         jnp.full(model.topics, 1 / model.topics, jnp.float32),
-        blank_summary() | _named(readings, dynamics),
+        blank_summary() | thermostat_checks.named(readings, dynamics.position),
         jnp.int32(0),
         jnp.int32(warmup),
         order_key,
@@ -303,11 +287,3 @@ def _constrained(state: SgnhtState, position: Blocks, log_mass: jax.Array) -> Pa
         if name != "topic_word"
     }
     return state.z | moved | {"topic_word": jnp.maximum(jax.nn.softmax(log_mass), TINY)}
-
-
-def _named(readings: Readings, dynamics: Dynamics) -> dict[str, jax.Array]:
-    return {
-        f"{field}_{block}": values[column]
-        for field, values in readings._asdict().items()
-        for column, block in enumerate(sorted(dynamics.position))
-    }

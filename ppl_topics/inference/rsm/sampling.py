@@ -59,7 +59,7 @@ class Sgnht(Tempered):
         steps = jnp.int32(climbing), jnp.int32(num_warmup)
         return state._replace(
             num_samples=jnp.int32(max(climbing - climbing // 2, 1)),
-            stats=state.stats | _named(readings, state.z),
+            stats=state.stats | thermostat_checks.named(readings, state.z),
             dynamics=Thermostats(momentum, friction, readings, state.prevalence, *steps),
         )
 
@@ -91,7 +91,7 @@ class Sgnht(Tempered):
         readings = thermostat_checks.read(dynamics, tuning, own.readings, after_warmup)
         return moved._replace(
             z=gradient.uncentre(dynamics.position, own.centre, frequencies),
-            stats=moved.stats | _named(readings, state.z),
+            stats=moved.stats | thermostat_checks.named(readings, state.z),
             dynamics=Thermostats(dynamics.momentum, dynamics.thermostat, readings, *own[3:]),
         )
 
@@ -102,24 +102,8 @@ class Sgnht(Tempered):
         )
 
     def problems(self, state: Any, traces: dict[str, np.ndarray]) -> list[str]:
-        found = super().problems(state, traces)
-        for block, x in state.z.items():
-            temperature, level, drift, friction = (traces[f"{f}_{block}"] for f in Readings._fields)
-            by_chain = (
-                thermostat_checks.problem(
-                    block,
-                    size=x.size,
-                    duration=self.step_size * temperature.shape[1],
-                    integrator="splitting",
-                    temperature=temperature[chain].mean(),
-                    thermostat=level[chain, -1],
-                    drift=drift[chain, -1],
-                    friction=friction[chain].mean(),
-                )
-                for chain in range(len(temperature))
-            )
-            found += list(filter(None, by_chain))[:1]
-        return found
+        thermostats = thermostat_checks.problems(state.z, traces, self.step_size, "splitting")
+        return super().problems(state, traces) + thermostats
 
 
 def _units(state: TrainingState, data: Documents) -> Blocks:
@@ -133,12 +117,4 @@ def _units(state: TrainingState, data: Documents) -> Blocks:
             state.adam.nu[name] / recorded + curvature.get(name, len(lengths) / 4) + scale**-2
         )
         for name, (scale, _) in state.model.priors(len(tokens)).items()
-    }
-
-
-def _named(readings: Readings, blocks: Blocks) -> dict[str, jax.Array]:
-    return {
-        f"{field}_{block}": values[column]
-        for field, values in readings._asdict().items()
-        for column, block in enumerate(sorted(blocks))
     }
