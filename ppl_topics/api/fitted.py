@@ -1,44 +1,32 @@
 """The result of a fit, and what can be asked of it."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ppl_topics.api.matching import warn_of_unknown_words
+from ppl_topics.api.reporting import Reporting
 from ppl_topics.api.updating import check_update, take_further
-from ppl_topics.corpus import Corpus, match_vocabulary
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation import likelihood, retrieval, scoring, topics
 from ppl_topics.files import PathLike
 from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.new_documents import SWEEPS
 from ppl_topics.models.base import global_sites
-from ppl_topics.results.record import Record, chain_draws
+from ppl_topics.results.record import chain_draws
 from ppl_topics.results.storage import read_tree, write_tree
 
-_IDS_SHOWN = 5
 
-
-class Fit(Record):
+class Fit(Reporting):
     """A fitted topic model. `idata` is its ArviZ DataTree.
 
     New documents may be a Corpus, texts, or anything else that `read_corpus` takes in memory. They
     are matched to the fit by word. A document's result is the same on every call, whatever comes
     with it. `sweeps` is the work spent on each one, shared among the chains; more lowers the noise.
     """
-
-    def topics(self, words: int = 10) -> pd.DataFrame:
-        """A row per topic: its share of the tokens, how many chains found it, and its top words.
-
-        For a Replicated Softmax, `prevalence` is the share of documents in which a unit is on.
-        """
-        return topics.topic_table(self, words)
-
-    def word_probabilities(self) -> pd.DataFrame:
-        """Topics x words. A topic is averaged over the chains that found it."""
-        return topics.word_probabilities(self)
 
     def transform(self, documents: Any, *, sweeps: int = SWEEPS, layer: int = 1) -> pd.DataFrame:
         """Documents x topics: the share of each document's further words that a topic would get.
@@ -70,7 +58,7 @@ class Fit(Record):
         """How well the `observed` part of each document predicts its `scored` part."""
         observed, scored = self._observed(observed), self._matched(scored)
         scoring.check_parts(observed, scored)
-        _warn_of_unknown_words(scored, "scored tokens")
+        warn_of_unknown_words(scored, "scored tokens")
         return scoring.completion_score(self._predict(observed, sweeps), scored)
 
     def log_likelihood(
@@ -94,7 +82,7 @@ class Fit(Record):
                 "auto", which enumerates up to 20 units and anneals along length above that.
         """
         work, corpus = Effort(draws, runs, effort, annealing), self._matched(documents)
-        _warn_of_unknown_words(corpus)
+        warn_of_unknown_words(corpus)
         return likelihood.log_likelihood(self, corpus, work)
 
     def log_normaliser(
@@ -120,7 +108,7 @@ class Fit(Record):
         """
         new = self._matched(new_documents)
         check_update(self, new)
-        _warn_of_unknown_words(new)
+        warn_of_unknown_words(new)
         return Fit(take_further(self, new, progress_bar), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -139,30 +127,6 @@ class Fit(Record):
     def _predict(self, observed: Corpus, sweeps: int) -> scoring.Predictions:
         seed = self.settings["seed"]
         return scoring.predict(self.model, chain_draws(self), observed, seed=seed, sweeps=sweeps)
-
-    def _matched(self, documents: Any) -> Corpus:
-        return match_vocabulary(documents, self.vocabulary, self.text_settings)
-
-    def _observed(self, documents: Any) -> Corpus:
-        corpus = self._matched(documents)
-        blank, unknown = corpus.lengths == 0, corpus.unknown_tokens > 0
-        for rows, kind in [(blank & ~unknown, "empty"), (blank & unknown, "all unknown words")]:
-            if rows.any():
-                ids = ", ".join(map(repr, corpus.ids[rows][:_IDS_SHOWN].tolist()))
-                more = ", ..." if rows.sum() > _IDS_SHOWN else ""
-                warnings.warn(
-                    f"{rows.sum():,} of {len(corpus):,} documents are {kind} (ids {ids}{more}). "
-                    "They keep their rows, which show what the model expects of an empty document.",
-                    TopicsWarning,
-                    stacklevel=3,
-                )
-        return corpus
-
-
-def _warn_of_unknown_words(corpus: Corpus, what: str = "tokens") -> None:
-    if unknown := corpus.unknown_tokens.sum():
-        message = f"{unknown:,} {what} are words that the fit lacks, and are left out."
-        warnings.warn(message, TopicsWarning, stacklevel=3)
 
 
 def load(path: PathLike) -> Fit:

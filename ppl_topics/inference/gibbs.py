@@ -14,6 +14,7 @@ from numpyro.util import is_prng_key
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.inference import sharding
 from ppl_topics.inference.batches import training_batch
 from ppl_topics.inference.conditionals import draw_globals, initial_globals
 from ppl_topics.inference.method import Method, check_method
@@ -62,6 +63,7 @@ def step(state: GibbsState, batch: ops.Batch) -> GibbsState:
     key, sweep_key, global_key = jax.random.split(state.rng_key, 3)
     model, hold = state.model, state.i < state.hold_until
     local, statistics = sweep(sweep_key, model, state.z, batch, state.local, hold_gates=hold)
+    statistics = sharding.total(statistics)
     params = draw_globals(global_key, model, state.z, statistics)
     # Held gates say nothing about their prior, which would otherwise learn to keep them all open.
     for name in jax.eval_shape(model.gates.initial_parameters, key):

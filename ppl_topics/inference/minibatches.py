@@ -4,7 +4,7 @@ The corpus is cut into as many runs of neighbouring documents as a batch has row
 one document from each. A pass visits every document once, and a sorted corpus does no harm.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,21 @@ class Minibatch(NamedTuple):
     present: jax.Array  # False for a row that is only padding
 
 
+@runtime_checkable
+class Source(Protocol):
+    """A pytree that stands in for a corpus of which only a part is at hand."""
+
+    @property
+    def num_documents(self) -> int:
+        """In the whole corpus. It is static."""
+
+    def minibatch(self, order_key: jax.Array, batch_size: int, step: jax.Array) -> Minibatch: ...
+
+
+def corpus_size(corpus: ops.Batch | Source) -> int:
+    return corpus.num_documents if isinstance(corpus, Source) else len(corpus.lengths)
+
+
 def steps_per_pass(num_documents: int, batch_size: int) -> int:
     return -(-num_documents // batch_size)
 
@@ -27,9 +42,11 @@ def rows_per_batch(num_documents: int, batch_size: int) -> int:
 
 
 def minibatch(
-    order_key: jax.Array, corpus: ops.Batch, batch_size: int, step: jax.Array
+    order_key: jax.Array, corpus: ops.Batch | Source, batch_size: int, step: jax.Array
 ) -> Minibatch:
     """Each document is in a step's batch with probability 1 / steps_per_pass."""
+    if isinstance(corpus, Source):
+        return corpus.minibatch(order_key, batch_size, step)
     documents = len(corpus.lengths)
     stride, size = steps_per_pass(documents, batch_size), rows_per_batch(documents, batch_size)
     pass_key = jax.random.fold_in(order_key, step // stride)

@@ -16,10 +16,10 @@ from numpyro.distributions.transforms import biject_to
 
 from ppl_topics import ops
 from ppl_topics.errors import one_of, positive_number, whole_number
-from ppl_topics.inference import gradients, thermostat, thermostat_checks
+from ppl_topics.inference import gradients, sharding, thermostat, thermostat_checks
 from ppl_topics.inference.conditionals import draw_smoothing, initial_globals
 from ppl_topics.inference.method import Method
-from ppl_topics.inference.minibatches import minibatch, rows_per_batch, steps_per_pass
+from ppl_topics.inference.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.inference.slicing import slice_step
 from ppl_topics.inference.sweep import (
     Statistics,
@@ -101,8 +101,8 @@ class SgnhtMethod(Method):
 
     def step(self, state: SgnhtState, batch: ops.Batch) -> SgnhtState:
         key, noise_key, sweep_key, topic_key, hyper_key = jax.random.split(state.rng_key, 5)
-        weight = self._weight(state, len(batch.lengths))
-        tuning = self._tuning(state, weight, len(batch.lengths))
+        weight = self._weight(state, corpus_size(batch))
+        tuning = self._tuning(state, weight, corpus_size(batch))
         gradient = partial(self._gradient, sweep_key, state, batch, weight)
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
@@ -179,7 +179,7 @@ class SgnhtMethod(Method):
             keep=self.local_samples,
             hold_gates=hold,
         )
-        simulated = state.simulated
+        statistics, simulated = sharding.total(statistics), state.simulated
         if not model.gates.normalised:
             start = simulated if self.prior_chains == "persistent" else local.units
             simulated = gradients.simulate_prior(

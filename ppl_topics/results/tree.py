@@ -14,6 +14,7 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.inference.run import Run
 from ppl_topics.inference.states import to_arrays
 from ppl_topics.models.base import global_sites
+from ppl_topics.results.annotations import annotate
 
 FORMAT = "ppl-topics fit"
 FORMAT_VERSION = 1
@@ -61,6 +62,7 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment) -> xr.DataTree:
         tree["stream_state"] = _stream_state(carried, coords["chain"])
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
+    annotate(tree, corpus)
     tree.attrs = _attributes(run, corpus)
     return tree
 

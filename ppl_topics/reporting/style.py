@@ -1,0 +1,29 @@
+"""What every plot shares: its colours, its frame, and labels that stay text."""
+
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.text import Text
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
+GREY = "#8C8C8C"
+DASHES = ("-", "--", "-.", ":")  # so that lines can be told apart without colour
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """`ax`, or new axes if it is None, in the common style."""
+    if ax is None:
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.set_prop_cycle(color=COLOURS)
+    ax.grid(alpha=0.25)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def keep_literal(drawn: Axes | Figure | SubFigure) -> None:
+    """Call it last: a word or name with $ in it is then drawn as it is, and not as mathematics."""
+    for text in drawn.findobj(Text):
+        if "\\mathdefault" not in text.get_text():  # Matplotlib's own labels on a log axis
+            text.set(parse_math=False, usetex=False)
