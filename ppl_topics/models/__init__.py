@@ -6,18 +6,22 @@ from ppl_topics.models.constructors import (
     Model,
     dpfa,
     from_settings,
+    gated,
     lda,
     nb_ftm,
     pfa,
     rsm,
 )
+from ppl_topics.models.priors.custom import CustomPrior
 
 __all__ = [
     "FAMILIES",
+    "CustomPrior",
     "Model",
     "TopicModel",
     "dpfa",
     "from_settings",
+    "gated",
     "lda",
     "nb_ftm",
     "pfa",

@@ -15,6 +15,7 @@ from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, parse
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
+from ppl_topics.models.priors.custom import CustomPrior, require_storable, restore
 from ppl_topics.models.replicated_softmax import RSM
 
 type Model = TopicModel | RSM
@@ -81,6 +82,28 @@ def pfa(
     return _poisson(topics, Ungated(), scale, smoothing, shape_concentration)
 
 
+def gated(
+    prior: CustomPrior | Mapping[str, Any],
+    *,
+    scale: Setting = "learned",
+    smoothing: Setting = "learned",
+    shape_concentration: Setting = "learned",
+) -> TopicModel:
+    """Poisson factor analysis with your own prior over the gates: see `CustomPrior`.
+
+    `prior` may also be as `model.settings()` gives it. The other settings are those of `dpfa`.
+    """
+    prior = restore(prior) if isinstance(prior, Mapping) else prior
+    if not isinstance(prior, CustomPrior):
+        raise InputError(f"prior must be an instance of a CustomPrior subclass, not {prior!r}.")
+    require_storable(prior)
+    layers = getattr(prior, "layers", None)
+    if not isinstance(layers, tuple) or not layers:
+        raise InputError("A prior needs the field layers, a tuple that starts with the topics.")
+    sizes = [whole_number("Each size in layers", size) for size in layers]
+    return _poisson(sizes[0], prior, scale, smoothing, shape_concentration)
+
+
 def lda(
     topics: int = 64, *, alpha: Setting = "learned", smoothing: Setting = "learned"
 ) -> TopicModel:
@@ -136,10 +159,12 @@ def from_settings(settings: Mapping[str, Any]) -> Model:
     arguments = dict(settings)
     if "name" not in arguments:
         raise InputError(f"The model needs a name: one of {', '.join(FAMILIES)}.")
-    name = one_of("model", str(arguments.pop("name")).replace("-", "_"), FAMILIES)
+    name = str(arguments.pop("name")).replace("-", "_")
+    custom = name == gated.__name__ and "prior" in arguments
+    constructor = gated if custom else FAMILIES[one_of("model", name, FAMILIES)]
     for argument in arguments:
-        one_of(f"{name} setting", argument, inspect.signature(FAMILIES[name]).parameters)
-    return FAMILIES[name](**arguments)
+        one_of(f"{name} setting", argument, inspect.signature(constructor).parameters)
+    return constructor(**arguments)
 
 
 def _several(setting: Any) -> Iterable[Any]:

@@ -1,5 +1,6 @@
 """Works out which model a program is, from its trace."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -7,9 +8,12 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.distributions import MultinomialFactors, PoissonFactors
 from ppl_topics.errors import InputError
 from ppl_topics.models.base import TopicModel
+from ppl_topics.models.consistency import require_consistent
 from ppl_topics.models.constructors import FAMILIES
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.poisson import PoissonModel
+from ppl_topics.models.priors import Ungated
+from ppl_topics.models.priors.custom import CustomPrior, require_storable
 from ppl_topics.models.tracing import Sites, refuse
 
 _BY_LIKELIHOOD: dict[type, Any] = {PoissonFactors: PoissonModel, MultinomialFactors: LDA}
@@ -22,10 +26,22 @@ def recognise(program: Callable[..., Any], corpus: Corpus) -> TopicModel:
     if type(program) in _BY_LIKELIHOOD.values():
         corpus = corpus.take(slice(2))  # these treat all documents alike, however many there are
     sites = Sites(program, corpus, probe=0)
+    if type(program) is PoissonModel and isinstance(program.gates, CustomPrior):
+        return _checked_custom(program, program.gates, sites, corpus)
     likelihood = type(sites.distribution("counts"))
     if likelihood not in _BY_LIKELIHOOD:
         refuse("counts", f"has a {likelihood.__name__} distribution")
     model = _BY_LIKELIHOOD[likelihood].from_trace(sites)
     # New values expose a parameter that was read as a constant but follows another site.
     Sites(program, corpus, probe=1).require_same(Sites(model, corpus, probe=1))
+    return model
+
+
+def _checked_custom(
+    model: PoissonModel, prior: CustomPrior, sites: Sites, corpus: Corpus
+) -> TopicModel:
+    """A custom prior has no stock model to equal. Its sampler must agree with its own program."""
+    require_storable(prior)
+    ungated = dataclasses.replace(model, gates=Ungated())
+    require_consistent(prior, sites, Sites(ungated, corpus, probe=0))
     return model

@@ -1,7 +1,7 @@
 """Reads shapes and hyperparameters from a program's trace, and compares two traces."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
@@ -89,6 +89,9 @@ class Sites:
 
     def __contains__(self, name: str) -> bool:
         return name in self._sites
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sites)
 
     def __getitem__(self, name: str) -> dict[str, Any]:
         if name not in self._sites:
