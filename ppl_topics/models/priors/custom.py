@@ -17,6 +17,10 @@ from ppl_topics.models.tracing import Sites, refuse
 _DEFINED: dict[str, type["CustomPrior"]] = {}
 
 
+class UndefinedPrior(InputError):
+    """A saved fit needs a class that this session lacks, or has in another form."""
+
+
 class CustomPrior(GatePrior):
     """The base of your own prior over gates, for `pt.models.gated`.
 
@@ -50,13 +54,13 @@ def restore(saved: Mapping[str, Any]) -> CustomPrior:
     fields = {name: _frozen(value) for name, value in saved.items()}
     name = str(fields.pop("class", None))
     if name not in _DEFINED:
-        raise InputError(
+        raise UndefinedPrior(
             f"The model has a custom gate prior, {name!r}: define or import that class first."
         )
     try:
         return _DEFINED[name](**fields)
     except TypeError as error:
-        raise InputError(
+        raise UndefinedPrior(
             f"The class {name!r} does not take the saved fields ({error}): define it as it was."
         ) from error
 
