@@ -14,8 +14,9 @@ from ppl_topics.errors import InputError, one_of
 from ppl_topics.inference import gate_pools, whole_documents
 from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.bcdf import BcdfMethod
+from ppl_topics.inference.document_draws import proportion_draws
 from ppl_topics.inference.effort import Effort, spread_draws
-from ppl_topics.inference.family import Family
+from ppl_topics.inference.family import SWEEPS_PER_DRAW, Family
 from ppl_topics.inference.gibbs import GibbsMethod
 from ppl_topics.inference.method import Method, check_method
 from ppl_topics.inference.new_documents import infer
@@ -68,6 +69,15 @@ class FactorFamily(Family):
                 (weights[:, None] * _normalised(block.intensity)).sum(0)
             )
         return result
+
+    def document_draws(
+        self,
+        chains: Sequence[Params],
+        corpus: Corpus,
+        seed: int,
+        sweeps_per_draw: int = SWEEPS_PER_DRAW,
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        return proportion_draws(self.model, chains, corpus.counts, seed, sweeps_per_draw)
 
     def word_rates(
         self, chains: Sequence[Params], corpus: Corpus, seed: int, sweeps: int

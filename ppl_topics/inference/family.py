@@ -6,7 +6,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -18,10 +18,15 @@ from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.method import Method
 from ppl_topics.models.hyperparameters import Params
 
+DOCUMENT_BLOCK = 128
+SWEEPS_PER_DRAW = 4
+
 
 @dataclass(frozen=True)
 class Family(ABC):
     model: Any
+
+    sums_to_one: ClassVar[bool] = True  # whether a document's vector shares its words among topics
 
     @property
     def depth(self) -> int:
@@ -57,6 +62,16 @@ class Family(ABC):
         """Documents x topics. `weights` is each chain's share in each topic."""
 
     @abstractmethod
+    def document_draws(
+        self,
+        chains: Sequence[Params],
+        corpus: Corpus,
+        seed: int,
+        sweeps_per_draw: int = SWEEPS_PER_DRAW,
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of (chain, draw, document, topic): each document's vector under every draw."""
+
+    @abstractmethod
     def word_rates(
         self, chains: Sequence[Params], corpus: Corpus, seed: int, sweeps: int
     ) -> Iterator[tuple[slice, np.ndarray]]:
@@ -90,3 +105,21 @@ class Family(ABC):
 def reading_key(seed: int) -> jax.Array:
     """A key that no training chain has."""
     return jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), 2**31)
+
+
+def row_blocks(documents: int) -> Iterator[slice]:
+    for start in range(0, documents, DOCUMENT_BLOCK):
+        yield slice(start, min(start + DOCUMENT_BLOCK, documents))
+
+
+def thinned_positions(stored: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced draws, ending with the last."""
+    stride = -(-stored // most)
+    return np.arange((stored - 1) % stride, stored, stride)
+
+
+def thinned(chains: Sequence[Params], most: int) -> list[Params]:
+    """Each chain at its `thinned_positions`, without copying."""
+    stored = len(next(iter(chains[0].values())))
+    kept = slice(int(thinned_positions(stored, most)[0]), None, -(-stored // most))
+    return [{name: values[kept] for name, values in chain.items()} for chain in chains]

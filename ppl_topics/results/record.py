@@ -9,8 +9,10 @@ import xarray as xr
 from scipy import sparse
 
 from ppl_topics.corpus import Corpus, TextSettings
+from ppl_topics.errors import InputError
 from ppl_topics.models import Model, from_settings
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.results import annotations
 
 
 class Record:
@@ -46,6 +48,14 @@ def topic_index(record: Record) -> pd.Index:
     return pd.Index(array(record, "posterior/topic"), name="topic")
 
 
+def topic_names(record: Record) -> pd.Series:
+    return pd.Series(annotations.names(record.idata), topic_index(record), name="name")
+
+
+def reference_chain(record: Record) -> int:
+    return int(record.idata["alignment"].attrs["reference_chain"])
+
+
 def chain_draws(record: Record) -> list[Params]:
     posterior = record.idata["posterior"].to_dataset().drop_vars("prevalence")
     return [
@@ -65,12 +75,26 @@ def chain_weights(record: Record) -> np.ndarray:
     return close / close.sum(0)
 
 
-def training_corpus(record: Record) -> Corpus:
+def has_training_data(record: Record) -> bool:
+    return "training_data" in record.idata.children
+
+
+def training_counts(record: Record) -> sparse.csr_array:
+    if not has_training_data(record):
+        raise InputError("This fit does not hold its training documents: give the documents.")
     data = record.idata["training_data"].to_dataset()
     offsets = np.concatenate([[0], data["distinct_words"].values.cumsum()])
-    counts = sparse.csr_array(
+    return sparse.csr_array(
         (data["word_count"].values, data["word_index"].values, offsets),
         shape=(len(offsets) - 1, len(record.vocabulary)),
     )
-    ids = data["document"].values
-    return Corpus(counts, record.vocabulary, ids=ids, text_settings=record.text_settings)
+
+
+def training_corpus(record: Record) -> Corpus:
+    """With the metadata and text, if the fit holds them."""
+    counts, ids = training_counts(record), array(record, "training_data/document")
+    texts, settings = annotations.texts(record.idata), record.text_settings
+    corpus = Corpus(counts, record.vocabulary, ids=ids, texts=texts, text_settings=settings)
+    if (metadata := annotations.metadata(record.idata)) is not None:
+        corpus.metadata = metadata.set_axis(corpus.ids)
+    return corpus

@@ -12,7 +12,10 @@ from ppl_topics.results.tree import FORMAT, FORMAT_VERSION
 _REQUIRED = {
     "posterior": ("prevalence",),
     "alignment": ("close", "source_topic"),
+}
+_COMPLETE_IF_PRESENT = {
     "training_data": ("distinct_words", "word_index", "word_count"),
+    "document_text": ("utf8", "size"),
 }
 _ATTRIBUTES = ("model", "inference", "text_settings", "seed", "approximation")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -55,7 +58,8 @@ def _check_format(tree: xr.DataTree, source: Path) -> None:
             f"{FORMAT_VERSION}: upgrade ppl-topics."
         )
     missing = [name for name in _ATTRIBUTES if name not in tree.attrs]
-    for group, names in _REQUIRED.items():
+    optional = {group: x for group, x in _COMPLETE_IF_PRESENT.items() if group in tree.children}
+    for group, names in (_REQUIRED | optional).items():
         present = tree[group].data_vars if group in tree.children else ()
         missing += [f"{group}/{name}" for name in names if name not in present]
     if missing:

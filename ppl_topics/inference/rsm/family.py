@@ -12,7 +12,7 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.effort import Effort, spread_draws
-from ppl_topics.inference.family import Family, reading_key
+from ppl_topics.inference.family import SWEEPS_PER_DRAW, Family, reading_key, row_blocks
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.rsm import new_documents
 from ppl_topics.inference.rsm.likelihood import Normaliser
@@ -26,6 +26,8 @@ _DRAWS_NORMALISED = 4  # each needs its own log Z
 
 
 class ReplicatedSoftmaxFamily(Family):
+    sums_to_one = False
+
     @property
     def depth(self) -> int:
         return len(self.model.layers)
@@ -68,6 +70,19 @@ class ReplicatedSoftmaxFamily(Family):
     ) -> np.ndarray:
         by_chain = [self.layer([chain], corpus, 1) for chain in chains]
         return np.einsum("ck,cnk->nk", weights, by_chain)
+
+    def document_draws(
+        self,
+        chains: Sequence[Params],
+        corpus: Corpus,
+        seed: int,
+        sweeps_per_draw: int = SWEEPS_PER_DRAW,
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        draws = spread_draws(chains, len(chains) * len(chains[0]["weights"]))
+        for rows in row_blocks(len(corpus)):
+            block = corpus.take(rows)
+            found = [new_documents.mean_features(self.model, [x], block, 1) for x in draws]
+            yield rows, np.array(found, np.float32).reshape(len(chains), -1, *found[0].shape)
 
     def layer(self, chains: Sequence[Params], corpus: Corpus, level: int) -> np.ndarray:
         draws = spread_draws(chains, _DRAWS_READ)
