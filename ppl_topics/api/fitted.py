@@ -16,6 +16,7 @@ from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.new_documents import SWEEPS
 from ppl_topics.models.base import global_sites
+from ppl_topics.models.priors.custom import UndefinedPrior
 from ppl_topics.results.record import chain_draws
 from ppl_topics.results.storage import read_tree, write_tree
 
@@ -135,6 +136,8 @@ def load(path: PathLike) -> Fit:
     try:
         fit = Fit(tree)
         sites = global_sites(fit.model, len(fit.vocabulary))
+    except UndefinedPrior:
+        raise
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(
             f"The settings in {path} cannot be read ({error}): if a later ppl-topics wrote it, "

@@ -9,25 +9,27 @@ import xarray as xr
 
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.supervision import HeldOut, Supervisor
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation.alignment import align
 from ppl_topics.files import PathLike
 from ppl_topics.inference.choosing import choose_method
 from ppl_topics.inference.families import family_of
-from ppl_topics.inference.memory import check_memory
+from ppl_topics.inference.memory import check_memory, check_store_memory
 from ppl_topics.inference.run import Plan, Run
 from ppl_topics.inference.runner import start
 from ppl_topics.models import Model, TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.recognition import recognise
 from ppl_topics.models.replicated_softmax import RSM
-from ppl_topics.results.tree import build_tree
+from ppl_topics.results.tree import build_tree, carried
+
+_TRACED_DOCUMENTS = 100
 
 
 def fit(
     model: Callable[..., Any],
-    corpus: Corpus,
+    corpus: Corpus | CorpusStore,
     method: str | None = None,
     *,
     num_chains: int | None = None,
@@ -46,7 +48,8 @@ def fit(
 
     Args:
         model: A program from `ppl_topics.models`.
-        corpus: The training documents.
+        corpus: The training documents. A minibatch method streams a store, and its fit then
+            keeps only a sample of the documents; Gibbs loads it.
         method: "gibbs", "sgnht" or "bcdf"; the default is Gibbs wherever it applies. For the
             Replicated Softmax: "tempered" (the default), "cd" or "sgnht".
         num_chains: By default 4; for the Replicated Softmax 1, or 2 with "sgnht".
@@ -60,36 +63,51 @@ def fit(
             are scored every `score_every` steps, into `idata["held_out"]`.
         **options: The method's own options: see `docs/methods.md`.
     """
-    corpus = as_corpus(corpus)
-    if not corpus.lengths.any():
-        raise InputError("The corpus is empty: none of its documents has a word to learn from.")
     lengths = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
     lengths |= {"num_chains": num_chains, "seed": seed}
-    plan_for = partial(_plan, corpus, method, options, lengths)
-    if type(model) is RSM:  # its methods read the model itself, and take no look-alike program
-        plan = plan_for(model.for_corpus(corpus))
+    if isinstance(corpus, CorpusStore):
+        plan = plan_fit(
+            model, corpus, method, options, lengths, partial(check_store_memory, corpus)
+        )
+        corpus = corpus if plan.method.streams(corpus) else corpus.load()
     else:
-        if isinstance(model, TopicModel):
-            plan_for(model)  # refuse a model that is too large before tracing allocates any of it
-        plan = plan_for(recognise(model, corpus))
+        corpus = as_corpus(corpus)
+        plan = plan_fit(model, corpus, method, options, lengths)
     scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
     supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar)
-    return Fit(_finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
+    return Fit(finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
 
 
-def _plan(
-    corpus: Corpus, method: str | None, options: dict[str, Any], lengths: Any, model: Model
+def plan_fit(
+    program: Callable[..., Any],
+    corpus: Corpus | CorpusStore,
+    method: str | None,
+    options: dict[str, Any],
+    lengths: dict[str, Any],
+    check: Callable[[Plan, int], None] = check_memory,
 ) -> Plan:
-    chosen = choose_method(model, method, options, others=fit.__kwdefaults__ or ())
-    plan = Plan.checked(model, chosen, corpus.counts.shape, **lengths)
-    check_memory(plan, int(corpus.lengths.sum()))
-    return plan
+    """`check` is given the plan and the corpus's tokens, and refuses what would not fit."""
+    if not corpus.num_tokens:
+        raise InputError("The corpus is empty: none of its documents has a word to learn from.")
+
+    def plan_for(model: Model) -> Plan:
+        chosen = choose_method(model, method, options, others=fit.__kwdefaults__ or ())
+        plan = Plan.checked(model, chosen, corpus.shape, **lengths)
+        check(plan, corpus.num_tokens)
+        return plan
+
+    if type(program) is RSM:  # its methods read the model itself, and take no look-alike program
+        return plan_for(program.for_corpus(corpus))  # type: ignore[arg-type]
+    if isinstance(program, TopicModel):
+        plan_for(program)  # refuse a model that is too large before tracing allocates any of it
+    traced = corpus.sample(_TRACED_DOCUMENTS) if isinstance(corpus, CorpusStore) else corpus
+    return plan_for(recognise(program, traced))
 
 
-def _finish(run: Run, corpus: Corpus) -> xr.DataTree:
+def finish(run: Run, corpus: Corpus | CorpusStore) -> xr.DataTree:
     after_warmup = {name: x[:, run.plan.discarded_steps :] for name, x in run.kept_traces().items()}
     for problem in run.plan.method.problems(run.position.states[0], after_warmup):
         warnings.warn(problem, TopicsWarning, stacklevel=3)
     means = {name: values.mean(1) for name, values in run.kept_draws().items()}
-    profiles = family_of(run.plan.model).profiles(means)
-    return build_tree(run, corpus, align(profiles, means["prevalence"]))
+    alignment = align(family_of(run.plan.model).profiles(means), means["prevalence"])
+    return build_tree(run, carried(corpus, run.plan.seed), alignment, len(corpus))

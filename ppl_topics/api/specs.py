@@ -7,7 +7,7 @@ from typing import Any
 
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.fitting import fit
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.files import PathLike
 from ppl_topics.models import FAMILIES, from_settings
@@ -45,7 +45,7 @@ def read_spec(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     return model, arguments
 
 
-def fit_spec(path: PathLike, corpus: Corpus, **overrides: Any) -> Fit:
+def fit_spec(path: PathLike, corpus: Corpus | CorpusStore, **overrides: Any) -> Fit:
     """Fit the configuration in a spec. Keywords override its model settings and fit arguments."""
     model, arguments = read_spec(path)
     for name, value in overrides.items():

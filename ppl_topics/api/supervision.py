@@ -1,5 +1,6 @@
 """What goes on around a running fit: progress, checkpoints, held-out scores and Ctrl-C."""
 
+import sys
 import time
 import warnings
 from typing import Any
@@ -8,7 +9,7 @@ import jax
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from ppl_topics.corpus import Corpus, match_vocabulary
+from ppl_topics.corpus import Corpus, CorpusStore, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.evaluation import scoring
 from ppl_topics.files import PathLike, check_writable
@@ -23,11 +24,14 @@ _CURVE_SWEEPS = 40  # for each chain
 class HeldOut:
     """Scores the chains' current globals. One draw a chain scores worse than a finished fit."""
 
-    def __init__(self, documents: Any, train: Corpus, plan: Plan, every: int | None) -> None:
+    def __init__(
+        self, documents: Any, train: Corpus | CorpusStore, plan: Plan, every: int | None
+    ) -> None:
         def matched(part: Any) -> Corpus:
             return match_vocabulary(part, train.vocabulary, train.text_settings)
 
-        if isinstance(documents, tuple | list) and [type(x) for x in documents] == [Corpus] * 2:
+        is_pair = isinstance(documents, tuple | list) and len(documents) == 2
+        if is_pair and all(isinstance(part, Corpus | CorpusStore) for part in documents):
             self.observed, self.scored = map(matched, documents)
         else:
             self.observed, self.scored = matched(documents).split_tokens(0.2, seed=0)
@@ -57,7 +61,7 @@ class HeldOut:
 class Supervisor:
     def __init__(
         self,
-        corpus: Corpus,
+        corpus: Corpus | CorpusStore,
         checkpoint: PathLike | None = None,
         checkpoint_seconds: float = 60,
         held_out: HeldOut | None = None,
@@ -71,8 +75,7 @@ class Supervisor:
 
     def complete(self, run: Run) -> Run:
         """Take the run to its end, or to Ctrl-C. With no draw kept yet, Ctrl-C is raised again."""
-        if self._path and self._path.exists():
-            restore_checkpoint(run, self._corpus, self._path)
+        self._restore(run)
         try:
             self._advance(run)
         except KeyboardInterrupt:
@@ -88,27 +91,39 @@ class Supervisor:
         self._save(run)
         return run
 
+    def _restore(self, run: Run) -> None:
+        if self._path and self._path.exists():
+            restore_checkpoint(run, self._corpus, self._path)
+
+    def _prepare(self, run: Run) -> Any:
+        plan = run.plan
+        if isinstance(self._corpus, CorpusStore):
+            return plan.method.feed(plan.model, self._corpus, plan.seed)
+        return plan.method.prepare(plan.model, self._corpus)
+
     def _advance(self, run: Run) -> None:
         plan, held_out = run.plan, self._held_out
         columns = *Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn()
         with Progress(
             *columns,
-            console=Console(stderr=True),
+            console=_console(),
             disable=not self._progress_bar,
             redirect_stdout=False,
             refresh_per_second=2,
         ) as progress:
             task = progress.add_task("compiling", total=plan.total_steps)
-            batch = plan.method.prepare(plan.model, self._corpus)
-            for _ in runner.advance(run, batch, held_out.every if held_out else None):
+            for _ in runner.advance(run, self._prepare(run), held_out.every if held_out else None):
                 later = "settling" if plan.method.point_estimate else "sampling"
                 phase = "warm-up" if run.position.steps <= plan.discarded_steps else later
                 label = f"{plan.method.name}, {plan.num_chains} x {plan.method.unit}: {phase}"
                 progress.update(task, completed=run.position.steps, description=label)
-                if held_out:
-                    held_out.score_if_due(run)
-                if time.monotonic() - self._saved_at >= self._interval:
-                    self._save(run)
+                self._after_block(run)
+
+    def _after_block(self, run: Run) -> None:
+        if self._held_out:
+            self._held_out.score_if_due(run)
+        if time.monotonic() - self._saved_at >= self._interval:
+            self._save(run)
 
     def _save(self, run: Run) -> None:
         """A checkpoint that cannot be written is no reason to throw the run away."""
@@ -119,3 +134,9 @@ class Supervisor:
             message = f"The checkpoint {self._path} was not updated ({error}); the run goes on."
             warnings.warn(message, TopicsWarning, stacklevel=4)
         self._saved_at = time.monotonic()
+
+
+def _console() -> Console:
+    """A notebook redraws a line as a terminal does, and Rich's own way needs ipywidgets."""
+    in_notebook = "ipykernel" in sys.modules
+    return Console(stderr=True, force_jupyter=False, force_terminal=in_notebook or None)

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ppl_topics.corpus import checks
+from ppl_topics.corpus.display import corpus_html
 from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import InputError, whole_number
@@ -67,10 +68,22 @@ class Corpus:
     def __len__(self) -> int:
         return self.counts.shape[0]
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of documents and of words."""
+        return self.counts.shape
+
+    @property
+    def num_tokens(self) -> int:
+        return int(self.lengths.sum())
+
+    def _repr_html_(self) -> str:
+        return corpus_html(self)
+
     def __repr__(self) -> str:
         return (
             f"<Corpus: {len(self):,} documents, {len(self.vocabulary):,} words, "
-            f"{self.lengths.sum():,} tokens>"
+            f"{self.num_tokens:,} tokens>"
         )
 
     def take(self, positions: Any) -> "Corpus":

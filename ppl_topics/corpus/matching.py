@@ -15,6 +15,7 @@ from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.objects import read_object
 from ppl_topics.corpus.options import Layout
+from ppl_topics.corpus.stores.store import CorpusStore
 from ppl_topics.corpus.text import TextSettings, count_terms, normalised
 from ppl_topics.errors import InputError, TopicsWarning
 
@@ -29,6 +30,8 @@ def match_vocabulary(
     each document lost.
     """
     vocabulary = tuple(vocabulary)
+    if isinstance(documents, CorpusStore):
+        documents = documents.load()
     if isinstance(documents, Corpus) and _is_matched(documents, vocabulary, text_settings):
         return documents
     found = _new_documents(documents)
@@ -73,7 +76,7 @@ def _new_documents(source: Any) -> Documents:
 
 
 def _is_file_name(text: str) -> bool:
-    has_suffix = re.fullmatch(r"\S+\.(txt|csv|tsv|jsonl?|xlsx|parquet|npz|mtx|gz|zip)", text)
+    has_suffix = re.fullmatch(r"\S+\.(txt|csv|tsv|jsonl?|xlsx|parquet|npz|mtx|h5ad|gz|zip)", text)
     return bool(has_suffix) or ("." in text and os.path.isfile(text))  # noqa: PTH113
 
 

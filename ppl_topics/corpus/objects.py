@@ -13,6 +13,7 @@ from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented
 from ppl_topics.corpus.options import Layout
+from ppl_topics.corpus.stores.store import CorpusStore
 from ppl_topics.corpus.tables.kinds import table_documents
 from ppl_topics.corpus.tables.texts import as_documents
 from ppl_topics.corpus.text import TextSettings
@@ -20,6 +21,8 @@ from ppl_topics.errors import InputError
 
 
 def read_object(source: Any, layout: Layout, reading: Reading) -> Documents:
+    if isinstance(source, CorpusStore):
+        source = source.load()
     if isinstance(source, Corpus):
         return _corpus_documents(source)
     if isinstance(source, pd.DataFrame):

@@ -15,7 +15,13 @@ from ppl_topics import ops
 from ppl_topics.errors import whole_number
 from ppl_topics.inference.conditionals import draw_globals, initial_globals
 from ppl_topics.inference.method import Method
-from ppl_topics.inference.minibatches import minibatch, only, rows_per_batch, steps_per_pass
+from ppl_topics.inference.minibatches import (
+    corpus_size,
+    minibatch,
+    only,
+    rows_per_batch,
+    steps_per_pass,
+)
 from ppl_topics.inference.sweep import (
     Statistics,
     blank_summary,
@@ -64,7 +70,7 @@ class BcdfMethod(Method):
 
     def step(self, state: BcdfState, batch: ops.Batch) -> BcdfState:
         key, step_key = jax.random.split(state.rng_key)
-        model, streaming = state.model, state.i < self.lead_in(len(batch.lengths))
+        model, streaming = state.model, state.i < self.lead_in(corpus_size(batch))
         chosen = minibatch(state.order_key, batch, self.batch_size, state.i)
         documents, present = only(chosen, streaming)
         discard = jnp.where(streaming, self.local_warmup, 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError
 from ppl_topics.files import atomic_write
 from ppl_topics.inference.run import Position, Run
@@ -18,18 +18,24 @@ FORMAT = "ppl-topics checkpoint"
 FORMAT_VERSION = 1
 
 
-def _identity(run: Run, corpus: Corpus) -> dict[str, Any]:
-    """All that decides the draws. `num_samples` only says when to stop, so it may be raised."""
+def _digest(run: Run, corpus: Corpus | CorpusStore) -> str:
+    if isinstance(corpus, CorpusStore):
+        return corpus.digest
     counts, digest = corpus.counts, hashlib.sha256(json.dumps(corpus.vocabulary).encode())
     for array in (counts.indptr, counts.indices, counts.data):
         digest.update(np.ascontiguousarray(array, "<i4").data)
     digest.update(run.plan.model.context(corpus.metadata).tobytes())
-    identity = {"corpus": digest.hexdigest()[:16], "model": run.plan.model.settings()}
+    return digest.hexdigest()
+
+
+def _identity(run: Run, corpus: Corpus | CorpusStore) -> dict[str, Any]:
+    """All that decides the draws. `num_samples` only says when to stop, so it may be raised."""
+    identity = {"corpus": _digest(run, corpus)[:16], "model": run.plan.model.settings()}
     identity |= {name: x for name, x in run.plan.settings().items() if name != "num_samples"}
     return json.loads(json.dumps(identity))
 
 
-def write_checkpoint(run: Run, corpus: Corpus, path: Path) -> None:
+def write_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None:
     position = run.position
     header = {
         "format": FORMAT,
@@ -49,12 +55,12 @@ def write_checkpoint(run: Run, corpus: Corpus, path: Path) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def restore_checkpoint(run: Run, corpus: Corpus, path: Path) -> None:
+def restore_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None:
     """Move a run that has just started to where the checkpoint left off."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())
-            _check_header(header, run, corpus, path)
+            _check_header(header, run, _identity(run, corpus), path)
             _restore(run, header, arrays)
     except InputError:
         raise
@@ -65,12 +71,11 @@ def restore_checkpoint(run: Run, corpus: Corpus, path: Path) -> None:
         ) from error
 
 
-def _check_header(header: dict[str, Any], run: Run, corpus: Corpus, path: Path) -> None:
+def _check_header(header: dict[str, Any], run: Run, current: dict[str, Any], path: Path) -> None:
     if header["format"] != FORMAT:
         raise ValueError("another program's file")
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} comes from a later ppl-topics: upgrade to resume it.")
-    current = _identity(run, corpus)
     for name, saved in header["identity"].items():
         if current.get(name) != saved:
             raise InputError(

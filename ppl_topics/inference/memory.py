@@ -5,8 +5,10 @@ from pathlib import Path
 
 import psutil
 
+from ppl_topics.corpus import CorpusStore
 from ppl_topics.errors import InputError
 from ppl_topics.inference.families import family_of
+from ppl_topics.inference.feeds import WINDOW_TOKENS
 from ppl_topics.inference.run import Plan
 from ppl_topics.models.base import global_sites
 
@@ -32,7 +34,22 @@ def estimate(plan: Plan, tokens: int) -> dict[str, int]:
 
 
 def check_memory(plan: Plan, tokens: int) -> None:
-    parts, available = estimate(plan, tokens), available_bytes()
+    _require(estimate(plan, tokens))
+
+
+def check_store_memory(store: CorpusStore, plan: Plan, tokens: int) -> None:
+    if plan.method.streams(store):
+        # Each chain has one window in use and one read ahead, and reading makes copies.
+        batch = plan.method.documents_per_step(len(store)) * tokens // len(store)
+        windows = 4 * max(WINDOW_TOKENS, batch) * (3 * plan.num_chains + 8)
+        _require(estimate(plan, 0) | {"lower batch_size or num_chains": windows})
+    else:
+        advice = 'use a method that reads the store in minibatches, such as method="sgnht"'
+        _require(estimate(plan, 0) | {advice: 8 * tokens + 2 * store.path.stat().st_size})
+
+
+def _require(parts: dict[str, int]) -> None:
+    available = available_bytes()
     if (needed := sum(parts.values())) > available:
         raise InputError(
             f"This fit needs about {needed / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB "

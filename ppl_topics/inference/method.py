@@ -7,9 +7,10 @@ import jax
 import numpy as np
 
 from ppl_topics import ops
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError
 from ppl_topics.inference.batches import training_batch
+from ppl_topics.inference.feeds import Feed, WindowFeed
 from ppl_topics.models import TopicModel
 
 
@@ -39,13 +40,24 @@ class Method(ABC):
         """The corpus in the form that `step` reads."""
         return training_batch(corpus.counts)
 
+    def streams(self, store: CorpusStore) -> bool:
+        """Whether to read the store through `feed`, and not to load it for `prepare`."""
+        return self.documents_per_step(len(store)) < len(store)
+
+    def feed(self, model: Any, store: CorpusStore, seed: int) -> Feed:
+        return WindowFeed(store, self.documents_per_step(len(store)))
+
+    def agreed(self, seconds: float) -> float:
+        """A block's duration, as every host takes it to be."""
+        return seconds
+
     def tailor(self, state: Any, data: Any, num_samples: int) -> Any:
         """A first state, with whatever depends on the prepared corpus or the run's length."""
         return state
 
     @abstractmethod
     def step(self, state: Any, batch: ops.Batch) -> Any:
-        """The next state. `batch` is the whole corpus."""
+        """The next state. `batch` is the whole corpus, or what stands in for it in a feed."""
 
     @abstractmethod
     def documents_per_step(self, num_documents: int) -> int: ...

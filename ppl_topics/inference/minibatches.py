@@ -48,11 +48,17 @@ def minibatch(
     if isinstance(corpus, Source):
         return corpus.minibatch(order_key, batch_size, step)
     documents = len(corpus.lengths)
+    rows = batch_rows(order_key, documents, batch_size, step)
+    chosen = Minibatch(corpus.take(rows % documents), jnp.ones(len(rows), bool))
+    return only(chosen, rows < documents)
+
+
+def batch_rows(order_key: jax.Array, documents: int, batch_size: int, step: jax.Array) -> jax.Array:
+    """A row past the last document is padding."""
     stride, size = steps_per_pass(documents, batch_size), rows_per_batch(documents, batch_size)
     pass_key = jax.random.fold_in(order_key, step // stride)
     offsets = jax.random.randint(pass_key, (size,), 0, stride, jnp.int32)
-    rows = jnp.arange(size, dtype=jnp.int32) * stride + (offsets + step) % stride
-    return only(Minibatch(corpus.take(rows % documents), jnp.ones(size, bool)), rows < documents)
+    return jnp.arange(size, dtype=jnp.int32) * stride + (offsets + step) % stride
 
 
 def only(chosen: Minibatch, keep: jax.Array) -> Minibatch:

@@ -6,7 +6,8 @@ chains advance in turn, which leaves them equally long wherever the run stops.
 
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl_topics.errors import DivergenceError
+from ppl_topics.inference import sharding
+from ppl_topics.inference.feeds import Feed, Supply
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.run import Plan, Position, Run
 
@@ -74,22 +77,39 @@ def start(plan: Plan) -> Run:
 
 
 def advance(run: Run, batch: Any, pause_every: int | None = None) -> Iterator[None]:
-    """Take `run` to its end. Yields after each block, and at every multiple of `pause_every`."""
-    plan, batch, block = run.plan, jax.device_put(batch), 1
+    """Take `run` to its end. Yields after each block, and at every multiple of `pause_every`.
+
+    `batch` is the prepared corpus, or a `Feed`.
+    """
+    if isinstance(batch, Feed):
+        with closing(batch):
+            yield from _advance(run, batch.at, pause_every)
+    else:
+        whole = Supply(jax.device_put(batch), run.plan.total_steps)
+        yield from _advance(run, lambda *_: whole, pause_every)
+
+
+def _advance(
+    run: Run, supply: Callable[[int, Any, int], Supply], pause_every: int | None
+) -> Iterator[None]:
+    plan, block = run.plan, 1
     if run.position.steps == 0:
-        first = (plan.method.tailor(s, batch, plan.num_samples) for s in run.position.states)
-        run.position = dataclasses.replace(run.position, states=tuple(first))
+        first = tuple(
+            plan.method.tailor(state, supply(chain, state, 0).data, plan.num_samples)
+            for chain, state in enumerate(run.position.states)
+        )
+        run.position = dataclasses.replace(run.position, states=first)
     while (before := run.position).steps < plan.total_steps:
-        next_draw = plan.step_of_draw(run.num_draws)
-        stop = min(before.steps + block, next_draw, plan.total_steps)
+        began, next_draw = time.perf_counter(), plan.step_of_draw(run.num_draws)
+        supplies = [supply(chain, state, before.steps) for chain, state in enumerate(before.states)]
+        stop = min(before.steps + block, next_draw, plan.total_steps, *(s.stop for s in supplies))
         if pause_every:
             stop = min(stop, (before.steps // pause_every + 1) * pause_every)
 
-        began = time.perf_counter()
-        states = tuple(_advance_chain(run, chain, batch, stop) for chain in range(plan.num_chains))
+        states = tuple(_advance_chain(run, chain, s.data, stop) for chain, s in enumerate(supplies))
         keep = stop == next_draw or (plan.method.point_estimate and plan.draws_after(stop))
         sums = _keep_draw(run, states, stop) if keep else before.intensity_sums
-        seconds = time.perf_counter() - began
+        seconds = plan.method.agreed(time.perf_counter() - began)
         run.position = Position(stop, before.seconds + seconds, states, sums)
 
         step_seconds = seconds / plan.num_chains / (stop - before.steps)
@@ -120,5 +140,5 @@ def _keep_draw(run: Run, states: tuple[Any, ...], steps: int) -> tuple[np.ndarra
         for name, value in _draw(state).items():
             run.draws[name][chain, run.plan.draws_after(steps) - 1] = value
         if (intensity := _document_intensity(run.plan.method, state)) is not None:
-            sums.append(np.asarray(intensity) + (earlier[chain] if earlier else 0))
+            sums.append(sharding.at_hand(intensity) + (earlier[chain] if earlier else 0))
     return tuple(sums)

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from ppl_topics import ops
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.inference.run import Run
 from ppl_topics.inference.states import to_arrays
 from ppl_topics.models.base import global_sites
@@ -19,6 +19,9 @@ from ppl_topics.results.annotations import annotate
 FORMAT = "ppl-topics fit"
 FORMAT_VERSION = 1
 
+SAMPLE_DOCUMENTS = 10_000
+
+_SAMPLE_TOKENS = 5_000_000
 _LIBRARIES = ("ppl-topics", "numpyro", "jax", "numba", "arviz", "numpy", "scikit-learn")
 
 
@@ -29,8 +32,19 @@ class Alignment(NamedTuple):
     close: np.ndarray  # (chain, topic)
 
 
-def build_tree(run: Run, corpus: Corpus, alignment: Alignment) -> xr.DataTree:
-    """Permutes the run's draws in place, since they can be most of the memory in use."""
+def carried(corpus: Corpus | CorpusStore, seed: int) -> Corpus:
+    """The documents that a fit keeps: all of a corpus, or a random sample of a store."""
+    if isinstance(corpus, Corpus):
+        return corpus
+    affordable = max(_SAMPLE_TOKENS * len(corpus) // corpus.num_tokens, 1)
+    return corpus.sample(min(SAMPLE_DOCUMENTS, affordable), seed=seed)
+
+
+def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) -> xr.DataTree:
+    """Permutes the run's draws in place, since they can be most of the memory in use.
+
+    `corpus` may be a sample `out_of` more documents.
+    """
     plan = run.plan
     dims = {name: site.dims for name, site in global_sites(plan.model, plan.shape[1]).items()}
     dims["prevalence"] = ("topic",)
@@ -55,11 +69,13 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment) -> xr.DataTree:
     tree["step_stats"] = _step_stats(run, traces)
     tree["alignment"] = _alignment(alignment, coords)
     tree["training_data"] = _training_data(corpus)
+    if out_of > len(corpus):
+        tree["training_data"].attrs["sampled_from"] = out_of
     if run.position.intensity_sums:
         tree["documents"] = _documents(run, corpus, alignment, coords)
-    carried = [plan.method.carried_forward(state) for state in run.position.states]
-    if carried[0] is not None:
-        tree["stream_state"] = _stream_state(carried, coords["chain"])
+    onward = [plan.method.carried_forward(state) for state in run.position.states]
+    if onward[0] is not None:
+        tree["stream_state"] = _stream_state(onward, coords["chain"])
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
     annotate(tree, corpus)

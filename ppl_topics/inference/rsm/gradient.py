@@ -42,7 +42,7 @@ def posterior_gradient(
     activity = features(model, params, inputs, batch.context)
     statistics = data_statistics(model, params, batch, label_weight)
     statistics |= stack_gradient(key, params, activity, len(model.layers))
-    batches = len(documents.context) / len(batch.lengths)
+    batches = documents.totals.documents / len(batch.lengths)
     gradient = {
         name: batches * (statistics[name] - model_statistics.get(name, 0)) - params[name] / scale**2
         for name, (scale, _) in model.priors(len(documents.frequencies)).items()

@@ -10,17 +10,33 @@ from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.inference.batches import training_batch
 from ppl_topics.models.replicated_softmax import RSM
+from ppl_topics.ops.batch import Array
 
 _TOKENS_AT_ONCE = 2048
 
 
+class Totals(NamedTuple):
+    """Over all the corpus's documents that have words."""
+
+    documents: Array
+    tokens: Array
+    squared_lengths: Array
+
+    @classmethod
+    def of(cls, lengths: np.ndarray, times: np.ndarray | int = 1) -> "Totals":
+        weights = times * (lengths > 0)
+        return cls(*(np.float32(weights @ lengths.astype(float) ** power) for power in range(3)))
+
+
 class Documents(NamedTuple):
-    """The documents that have words, shortest first."""
+    """The documents that have words, or a pool of them, shortest first."""
 
     tokens: ops.Batch
-    context: jax.Array  # (documents, context)
-    frequencies: jax.Array  # (words,): the smoothed unigram distribution
-    blank_words: jax.Array  # as many zeros as the longest document has tokens
+    context: Array  # (documents, context)
+    frequencies: Array  # (words,): the smoothed unigram distribution
+    blank_words: Array  # as many zeros as the longest document has tokens
+    totals: Totals
+    schedule: Array = None  # (steps, batch): a pool's minibatches
 
 
 class Minibatch(NamedTuple):
@@ -31,19 +47,26 @@ class Minibatch(NamedTuple):
 
 def prepare(model: RSM, corpus: Corpus) -> Documents:
     order = np.argsort(corpus.lengths, kind="stable")[np.sum(corpus.lengths == 0) :]
-    totals = corpus.counts.sum(axis=0) + 0.5
     return Documents(
         training_batch(corpus.counts[order]),
         jnp.asarray(model.context(corpus.metadata)[order]),
-        jnp.asarray(totals / totals.sum(), jnp.float32),
+        jnp.asarray(frequencies(corpus.counts.sum(axis=0))),
         jnp.zeros(corpus.lengths.max(), jnp.int32),
+        Totals.of(corpus.lengths),
     )
 
 
-def draw_minibatch(key: jax.Array, documents: Documents, size: int) -> Minibatch:
+def frequencies(word_totals: np.ndarray) -> np.ndarray:
+    smoothed = word_totals + 0.5
+    return (smoothed / smoothed.sum()).astype(np.float32)
+
+
+def draw_minibatch(key: jax.Array, documents: Documents, size: int, step: Array = 0) -> Minibatch:
     """One document from each of `size` equal bands of length, so that batches weigh alike."""
     total = len(documents.context)
-    if size >= total:
+    if documents.schedule is not None:
+        rows = documents.schedule[step % len(documents.schedule)]
+    elif size >= total:
         rows = jnp.arange(total)
     else:
         positions = (jnp.arange(size) + jax.random.uniform(key, (size,))) * (total / size)

@@ -108,13 +108,16 @@ class Sgnht(Tempered):
 
 def _units(state: TrainingState, data: Documents) -> Blocks:
     """For each coordinate, a distance over which neither curvature nor noise is large."""
-    lengths = data.tokens.lengths.astype(jnp.float32)
-    tokens = lengths.sum() * data.frequencies
-    curvature = {"weights": tokens / 4, "word_bias": tokens, "hidden_bias": lengths @ lengths / 4}
+    totals, tokens = data.totals, data.totals.tokens * data.frequencies
+    curvature = {
+        "weights": tokens / 4,
+        "word_bias": tokens,
+        "hidden_bias": totals.squared_lengths / 4,
+    }
     recorded = 1 - _ADAM_MEMORY ** jnp.maximum(state.adam.count, 1).astype(jnp.float32)
     return {
         name: jax.lax.rsqrt(
-            state.adam.nu[name] / recorded + curvature.get(name, len(lengths) / 4) + scale**-2
+            state.adam.nu[name] / recorded + curvature.get(name, totals.documents / 4) + scale**-2
         )
         for name, (scale, _) in state.model.priors(len(tokens)).items()
     }

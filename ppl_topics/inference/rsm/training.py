@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, positive_number, whole_number
+from ppl_topics.inference.feeds import Feed
 from ppl_topics.inference.method import Method
-from ppl_topics.inference.rsm import gradient, ladder, minibatches
+from ppl_topics.inference.rsm import gradient, ladder, minibatches, pools
 from ppl_topics.inference.rsm.contrastive import reconstruct
 from ppl_topics.inference.rsm.minibatches import Documents, Minibatch
 from ppl_topics.models.hyperparameters import Params
@@ -97,11 +98,17 @@ class Training(Method):
         return (0, 0, 0), ()
 
     def prepare(self, model: Any, corpus: Corpus) -> Documents:
-        if self.label_weight and not model.label:
-            raise InputError("This model has no label for label_weight to act on: leave it out.")
         return minibatches.prepare(model, corpus)
 
+    def streams(self, store: CorpusStore) -> bool:
+        return pools.pool_size(store, self.batch_size) < len(store)
+
+    def feed(self, model: Any, store: CorpusStore, seed: int) -> Feed:
+        return pools.PoolFeed(model, store, self.batch_size, seed)
+
     def init(self, key: jax.Array, model: Any, shape: tuple[int, int], num_warmup: int) -> Any:
+        if self.label_weight and not model.label:
+            raise InputError("This model has no label for label_weight to act on: leave it out.")
         state = _init(key, model, shape[1], *self.persistent())
         return state._replace(num_warmup=jnp.int32(num_warmup))
 
@@ -112,7 +119,7 @@ class Training(Method):
     def gradient(self, state: TrainingState, data: Documents) -> tuple[Params, TrainingState]:
         """The log posterior's, and the state with everything but its parameters moved on."""
         key, batch_key, model_key, stack_key = jax.random.split(state.rng_key, 4)
-        batch = minibatches.draw_minibatch(batch_key, data, self.batch_size)
+        batch = minibatches.draw_minibatch(batch_key, data, self.batch_size, state.i)
         expected, state = self.model_statistics(model_key, state, data, batch)
         ascent, activity = gradient.posterior_gradient(
             stack_key, state.model, state.z, data, batch, expected, self.label_weight

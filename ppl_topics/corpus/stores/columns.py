@@ -1,0 +1,108 @@
+"""Columns of a table in AnnData's encodings, with what pandas needs to get their types back.
+
+NumPy's numbers are stored as they are. All else is text: strings as themselves, dates in ISO form,
+and other cells as JSON.
+"""
+
+import contextlib
+import json
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from ppl_topics.corpus.checks import storable
+
+_CHUNK = 4096  # cells
+
+
+def mark(element: Any, encoding: str, version: str = "0.2.0") -> Any:
+    element.attrs.update({"encoding-type": encoding, "encoding-version": version})
+    return element
+
+
+def append(group: h5py.Group, key: str, values: np.ndarray) -> None:
+    """Extend an array of numbers or of strings, which is made on first use."""
+    if key not in group:
+        is_text = values.dtype == object
+        dtype = h5py.string_dtype() if is_text else values.dtype
+        created = group.create_dataset(key, (0,), dtype, maxshape=(None,), chunks=(_CHUNK,))
+        mark(created, "string-array" if is_text else "array")
+    dataset = group[key]
+    dataset.resize((len(dataset) + len(values),))
+    dataset[len(dataset) - len(values) :] = values
+
+
+def strings(texts: Any) -> np.ndarray:
+    return np.array([storable(text) for text in texts], object)
+
+
+def append_column(group: h5py.Group, key: str, column: pd.Series) -> None:
+    """Every piece of a column must have the same type."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        append(group, key, column.to_numpy())
+    else:
+        parts = mark(group.require_group(key), "nullable-string-array", "0.1.0")
+        is_missing = column.isna().to_numpy()
+        cells = ["" if gap else _plain(x) for x, gap in zip(column, is_missing, strict=True)]
+        append(parts, "values", strings(x if type(x) is str else json.dumps(x) for x in cells))
+        append(parts, "mask", is_missing)
+        append(parts, "is_json", np.array([type(cell) is not str for cell in cells]))
+    describe(group[key], column)
+
+
+def describe(element: Any, column: pd.Series | pd.Index) -> None:
+    description = {"name": _plain(column.name), "dtype": str(column.dtype)}
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        earlier = _description(element)["categories"] if "pandas" in element.attrs else []
+        categories = list(dict.fromkeys([*earlier, *map(_plain, column.dtype.categories)]))
+        description |= {"categories": categories, "ordered": bool(column.dtype.ordered)}
+    element.attrs["pandas"] = json.dumps(description)
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | np.number | np.bool_):
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple):
+        return [_plain(item) for item in cell]
+    if isinstance(cell, dict):
+        return {str(name): _plain(item) for name, item in cell.items()}
+    return cell if isinstance(cell, int | float | None) else storable(str(cell))
+
+
+def _description(element: Any) -> dict[str, Any]:
+    return json.loads(element.attrs["pandas"])
+
+
+def name_of(element: Any) -> Any:
+    name = _description(element)["name"]
+    return tuple(name) if isinstance(name, list) else name
+
+
+def read_array(dataset: h5py.Dataset, runs: list[slice]) -> np.ndarray:
+    source = dataset.asstr() if dataset.dtype == object else dataset
+    return np.concatenate([source[run] for run in runs])
+
+
+def read_column(element: Any, runs: list[slice]) -> pd.Series:
+    if isinstance(element, h5py.Dataset):
+        cells = read_array(element, runs)
+    else:
+        cells = read_array(element["values"], runs)
+        for row in np.flatnonzero(read_array(element["is_json"], runs)):
+            cells[row] = json.loads(cells[row])
+        cells[read_array(element["mask"], runs)] = None
+    return _typed(pd.Series(cells, dtype=cells.dtype, name=name_of(element)), _description(element))
+
+
+def _typed(column: pd.Series, description: dict[str, Any]) -> pd.Series:
+    dtype = description["dtype"]
+    if dtype == "category":
+        return column.astype(pd.CategoricalDtype(description["categories"], description["ordered"]))
+    with contextlib.suppress(TypeError, ValueError):  # A type that pandas cannot parse stays text.
+        if dtype.startswith("datetime64"):
+            column = pd.to_datetime(column, format="ISO8601", utc="," in dtype)
+        if dtype != "str" or pd.api.types.pandas_dtype(dtype).kind == "O":  # Not before pandas 3.
+            column = column.astype(dtype)
+    return column
