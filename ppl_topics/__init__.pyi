@@ -9,7 +9,9 @@ from .api import fit as fit
 from .api import fit_spec as fit_spec
 from .api import load as load
 from .corpus import Corpus as Corpus
+from .corpus import CorpusStore as CorpusStore
 from .corpus import read_corpus as read_corpus
+from .corpus import store_corpus as store_corpus
 from .corpus import write_corpus as write_corpus
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError

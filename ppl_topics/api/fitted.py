@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_topics.api import streaming
 from ppl_topics.api.matching import warn_of_unknown_words
 from ppl_topics.api.reporting import Reporting
 from ppl_topics.api.updating import check_update, take_further
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation import likelihood, retrieval, scoring, topics
 from ppl_topics.files import PathLike
@@ -24,9 +25,10 @@ from ppl_topics.results.storage import read_tree, write_tree
 class Fit(Reporting):
     """A fitted topic model. `idata` is its ArviZ DataTree.
 
-    New documents may be a Corpus, texts, or anything else that `read_corpus` takes in memory. They
-    are matched to the fit by word. A document's result is the same on every call, whatever comes
-    with it. `sweeps` is the work spent on each one, shared among the chains; more lowers the noise.
+    New documents may be a Corpus, a CorpusStore, texts, or anything else that `read_corpus` takes
+    in memory. They are matched to the fit by word. A document's result is the same on every call,
+    whatever comes with it. `sweeps` is the work spent on each one, shared among the chains; more
+    lowers the noise.
     """
 
     def transform(self, documents: Any, *, sweeps: int = SWEEPS, layer: int = 1) -> pd.DataFrame:
@@ -35,6 +37,8 @@ class Fit(Reporting):
         A Replicated Softmax gives the probability that each unit is on, so its rows do not sum to
         1. `layer` reaches the higher units of a deep belief network.
         """
+        if isinstance(documents, CorpusStore):
+            return pd.concat(streaming.vectors(self, documents, sweeps, layer))
         return topics.document_vectors(self, self._observed(documents), sweeps, layer)
 
     def nearest(self, queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
@@ -57,6 +61,9 @@ class Fit(Reporting):
 
     def score(self, observed: Any, scored: Any, *, sweeps: int = SWEEPS) -> scoring.Score:
         """How well the `observed` part of each document predicts its `scored` part."""
+        if isinstance(observed, CorpusStore) or isinstance(scored, CorpusStore):
+            pieces = streaming.scores(self, streaming.paired(self, observed, scored), sweeps)
+            return scoring.Score(pd.concat(score.per_document for _, score in pieces))
         observed, scored = self._observed(observed), self._matched(scored)
         scoring.check_parts(observed, scored)
         warn_of_unknown_words(scored, "scored tokens")
@@ -105,11 +112,13 @@ class Fit(Reporting):
         """A new fit that has streamed these documents too. For `method="bcdf"` only.
 
         Topics keep their ids, and the vocabulary stays as it is. A document that was streamed
-        before is counted again.
+        before is counted again. A store must have been counted as the fit's own corpus was.
         """
-        new = self._matched(new_documents)
+        is_store = isinstance(new_documents, CorpusStore)
+        new = new_documents if is_store else self._matched(new_documents)
         check_update(self, new)
-        warn_of_unknown_words(new)
+        if not is_store:
+            warn_of_unknown_words(new)
         return Fit(take_further(self, new, progress_bar), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:

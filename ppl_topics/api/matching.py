@@ -1,10 +1,13 @@
 """Brings new documents into a fit's vocabulary, and says what was lost on the way."""
 
 import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ppl_topics.corpus import Corpus, match_vocabulary
-from ppl_topics.errors import TopicsWarning
+from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.evaluation import scoring
 from ppl_topics.results.record import Record
 
 _IDS_SHOWN = 5
@@ -15,22 +18,64 @@ class Matching(Record):
         return match_vocabulary(documents, self.vocabulary, self.text_settings)
 
     def _observed(self, documents: Any) -> Corpus:
-        corpus = self._matched(documents)
+        blanks = _Blanks()
+        corpus = blanks.noted(self._matched(documents))
+        blanks.warn()
+        return corpus
+
+    def _observed_pieces(self, pieces: Iterable[Any]) -> Iterator[Corpus]:
+        """Warns once, after the last piece."""
+        blanks = _Blanks()
+        for piece in pieces:
+            yield blanks.noted(self._matched(piece))
+        blanks.warn()
+
+    def _scored_pieces(self, parts: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Corpus, Corpus]]:
+        """The observed and scored parts of one piece after another."""
+        blanks, known, unknown = _Blanks(), 0, 0
+        for first, second in parts:
+            observed, scored = blanks.noted(self._matched(first)), self._matched(second)
+            scoring.check_same_documents(observed, scored)
+            known, unknown = known + scored.num_tokens, unknown + scored.unknown_tokens.sum()
+            yield observed, scored
+        blanks.warn()
+        if not known:
+            raise InputError(scoring.NOTHING_TO_SCORE)
+        _warn_of_unknown(unknown, "scored tokens")
+
+
+class _Blanks:
+    """The documents that have no word for the fit to go by."""
+
+    def __init__(self) -> None:
+        self._documents = 0
+        self._found: Counter[str] = Counter()
+        self._ids: dict[str, list[Any]] = defaultdict(list)
+
+    def noted(self, corpus: Corpus) -> Corpus:
+        self._documents += len(corpus)
         blank, unknown = corpus.lengths == 0, corpus.unknown_tokens > 0
         for rows, kind in [(blank & ~unknown, "empty"), (blank & unknown, "all unknown words")]:
-            if rows.any():
-                ids = ", ".join(map(repr, corpus.ids[rows][:_IDS_SHOWN].tolist()))
-                more = ", ..." if rows.sum() > _IDS_SHOWN else ""
-                warnings.warn(
-                    f"{rows.sum():,} of {len(corpus):,} documents are {kind} (ids {ids}{more}). "
-                    "They keep their rows, which show what the model expects of an empty document.",
-                    TopicsWarning,
-                    stacklevel=3,
-                )
+            self._found[kind] += int(rows.sum())
+            self._ids[kind] += corpus.ids[rows][: _IDS_SHOWN - len(self._ids[kind])].tolist()
         return corpus
+
+    def warn(self) -> None:
+        for kind, found in (+self._found).items():
+            ids = ", ".join(map(repr, self._ids[kind])) + (", ..." if found > _IDS_SHOWN else "")
+            warnings.warn(
+                f"{found:,} of {self._documents:,} documents are {kind} (ids {ids}). "
+                "They keep their rows, which show what the model expects of an empty document.",
+                TopicsWarning,
+                stacklevel=4,
+            )
 
 
 def warn_of_unknown_words(corpus: Corpus, what: str = "tokens") -> None:
-    if unknown := corpus.unknown_tokens.sum():
+    _warn_of_unknown(corpus.unknown_tokens.sum(), what)
+
+
+def _warn_of_unknown(unknown: int, what: str) -> None:
+    if unknown:
         message = f"{unknown:,} {what} are words that the fit lacks, and are left out."
-        warnings.warn(message, TopicsWarning, stacklevel=3)
+        warnings.warn(message, TopicsWarning, stacklevel=4)

@@ -1,6 +1,6 @@
 """Completion perplexity: how well part of a document predicts the rest of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,8 @@ from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 
 type Predictions = Iterable[tuple[slice, np.ndarray]]  # blocks of documents x words
+
+NOTHING_TO_SCORE = "The scored documents hold no word that the fit knows: nothing to score."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +46,26 @@ def predict(
 
 
 def check_parts(observed: Corpus, scored: Corpus) -> None:
+    check_same_documents(observed, scored)
+    if not scored.lengths.any():
+        raise InputError(NOTHING_TO_SCORE)
+
+
+def check_same_number(observed: Sized, scored: Sized) -> None:
     if len(observed) != len(scored):
         raise InputError(
             f"There are {len(observed):,} observed documents and {len(scored):,} scored ones: give "
             "two parts of the same documents, as split_tokens makes."
         )
+
+
+def check_same_documents(observed: Corpus, scored: Corpus) -> None:
+    check_same_number(observed, scored)
     if not observed.ids.equals(scored.ids):
         raise InputError(
             "The observed and scored documents have different ids: give the same documents in the "
             "same order."
         )
-    if not scored.lengths.any():
-        raise InputError("The scored documents hold no word that the fit knows: nothing to score.")
 
 
 def completion_score(predictions: Predictions, scored: Corpus) -> Score:
@@ -72,6 +82,10 @@ def unigram_score(train: Corpus, observed: Corpus, scored: Corpus) -> Score:
     """The baseline that ignores the observed part: training frequencies, with one count added."""
     scored = match_vocabulary(scored, train.vocabulary, train.text_settings)
     check_parts(observed, scored)
-    frequencies = normalised(train.counts.sum(axis=0) + 1.0)
+    return frequency_score(train.counts.sum(axis=0), scored)
+
+
+def frequency_score(word_totals: np.ndarray, scored: Corpus) -> Score:
+    frequencies = normalised(word_totals + 1.0)
     everywhere = np.broadcast_to(frequencies, scored.counts.shape)
     return completion_score([(slice(None), everywhere)], scored)
