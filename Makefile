@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint install lock
+.PHONY: demo test lint install lock notebooks gpu
 
 demo: $(INSTALLED)
 	$(BIN)/ppl-topics demo --out demo
@@ -14,6 +14,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+notebooks: $(INSTALLED)
+	$(BIN)/python scripts/run_notebooks.py
+
+gpu: $(INSTALLED)
+	$(BIN)/python benchmarks/gpu.py $(DATA)
 
 install: $(INSTALLED)
 

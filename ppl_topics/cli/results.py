@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ppl_topics.cli import tables
+
 if TYPE_CHECKING:
     from ppl_topics.api import Fit
     from ppl_topics.corpus import Corpus
@@ -24,7 +26,7 @@ def _joined(words: list[str]) -> str:
 
 
 def topic_records(fit: "Fit", words: int = 10) -> list[dict[str, Any]]:
-    return fit.topics(words).reset_index().to_dict("records")
+    return tables.records(fit.topics(words).reset_index())
 
 
 def fit_summary(fit: "Fit", path: Path) -> dict[str, Any]:
