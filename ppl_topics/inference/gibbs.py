@@ -21,6 +21,7 @@ from ppl_topics.inference.method import Method, check_method
 from ppl_topics.inference.sweep import (
     Locals,
     blank_summary,
+    default_revisits,
     expected_intensity,
     fresh_locals,
     summarise,
@@ -59,10 +60,16 @@ def init(
     )
 
 
-def step(state: GibbsState, batch: ops.Batch) -> GibbsState:
+def step(
+    state: GibbsState,
+    batch: ops.Batch,
+    present: jax.Array | None = None,
+    revisits: int | None = None,
+) -> GibbsState:
     key, sweep_key, global_key = jax.random.split(state.rng_key, 3)
     model, hold = state.model, state.i < state.hold_until
-    local, statistics = sweep(sweep_key, model, state.z, batch, state.local, hold_gates=hold)
+    options: dict[str, Any] = {"hold_gates": hold, "present": present, "revisits": revisits}
+    local, statistics = sweep(sweep_key, model, state.z, batch, state.local, **options)
     statistics = sharding.total(statistics)
     params = draw_globals(global_key, model, state.z, statistics)
     # Held gates say nothing about their prior, which would otherwise learn to keep them all open.
@@ -81,20 +88,24 @@ def step(state: GibbsState, batch: ops.Batch) -> GibbsState:
 @dataclass(frozen=True)
 class GibbsMethod(Method):
     hold_gates: int = field(default=HOLD_GATES, compare=False)  # in the state, so never compiled in
+    revisits: int = field(default_factory=default_revisits)
 
     name = "gibbs"
     unit = "sweeps"
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)
+        whole_number("revisits", self.revisits, minimum=0)
 
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
     ) -> GibbsState:
         return init(key, model, *shape, min(self.hold_gates, num_warmup))
 
-    def step(self, state: GibbsState, batch: ops.Batch) -> GibbsState:
-        return step(state, batch)
+    def step(
+        self, state: GibbsState, batch: ops.Batch, present: jax.Array | None = None
+    ) -> GibbsState:
+        return step(state, batch, present, self.revisits)
 
     def documents_per_step(self, num_documents: int) -> int:
         return num_documents
@@ -113,14 +124,22 @@ class Gibbs(MCMCKernel):
         model: A program from `ppl_topics.models`, or one whose trace is the same.
         hold_gates: Sweeps for which all gates stay open, so that topics form before they compete.
             The hold ends with warm-up at the latest.
+        revisits: Times that a sweep redraws each token with θ and the gates integrated out. The
+            default is 1 on a CPU and 0 on a GPU.
     """
 
     sample_field = "z"
     default_fields = ("z",)
 
-    def __init__(self, model: Callable[..., Any], *, hold_gates: int = HOLD_GATES) -> None:
+    def __init__(
+        self,
+        model: Callable[..., Any],
+        *,
+        hold_gates: int = HOLD_GATES,
+        revisits: int | None = None,
+    ) -> None:
         self._model = model
-        self._method = GibbsMethod(hold_gates)
+        self._method = GibbsMethod(hold_gates, default_revisits() if revisits is None else revisits)
 
     @property
     def model(self) -> Callable[..., Any]:
@@ -148,15 +167,14 @@ class Gibbs(MCMCKernel):
         self, state: GibbsState, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]
     ) -> GibbsState:
         batch = training_batch(_corpus_argument(model_args, model_kwargs).counts)
-        if is_prng_key(state.rng_key):
-            return _jitted_step(state, batch)
-        return jax.lax.map(lambda chain: _jitted_step(chain, batch), state)
+        advance = partial(_jitted_step, batch=batch, revisits=self._method.revisits)
+        return advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
 
     def get_diagnostics_str(self, state: GibbsState) -> str:
         return f"log probability per token: {np.mean(state.stats['token_log_prob']):.3f}"
 
 
-_jitted_step = jax.jit(step)
+_jitted_step = jax.jit(step, static_argnames="revisits")
 
 
 def _corpus_argument(args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Corpus:

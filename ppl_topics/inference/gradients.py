@@ -25,6 +25,7 @@ def mean_statistics(
     discard: int,
     keep: int,
     hold_gates: bool | jax.Array = False,
+    revisits: int | None = None,
 ) -> tuple[Locals, Statistics]:
     """Sweep a batch from a fresh start, and average the statistics of the last `keep` sweeps."""
     batch, present = chosen
@@ -40,6 +41,7 @@ def mean_statistics(
             hold_gates=hold_gates,
             present=present,
             tally=tally,
+            revisits=revisits,
         )
         return local, statistics._replace(gate_moments=())
 

@@ -1,9 +1,11 @@
 """The document sweep: new locals and additive statistics, from the globals and a batch.
 
 Every method is built on it. The intensities θ are drawn first and then integrated out, which keeps
-the order of the steps valid when the topic shapes change between sweeps.
+the order of the steps valid when the topic shapes change between sweeps. θ gives every token a topic;
+revisiting the tokens with θ and the gates integrated out then lets them move much more freely.
 """
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import jax
@@ -41,6 +43,11 @@ class Statistics(NamedTuple):
     totals: dict[str, jax.Array]  # for monitoring
 
 
+def default_revisits() -> int:
+    """A document's revisits follow one another, which suits a CPU and would stall a GPU."""
+    return int(ops.backend_name() == "tuned")
+
+
 def fresh_locals(model: TopicModel, documents: int, counts: int = 100) -> Locals:
     """Every gate open, every upper unit off, and equal counts that make the first θ nearly flat.
 
@@ -64,13 +71,20 @@ def sweep(
     hold_gates: bool | jax.Array = False,
     present: jax.Array | None = None,
     tally: bool = True,
+    revisits: int | None = None,
 ) -> tuple[Locals, Statistics]:
-    """`present` marks the rows that are not padding. Without `tally`, words are not counted."""
+    """`present` marks the rows that are not padding. Without `tally`, words are not counted.
+
+    `revisits` is how many times each token is redrawn after θ has placed it.
+    """
+    revisits = default_revisits() if revisits is None else revisits
     keys, streams = jax.random.split(key, 6), batch.streams
     shape = model.topic_shape(params)
 
     log_intensity = draw_log_intensity(keys[0], streams, shape, local)
-    allocation = ops.allocate(keys[1], batch, log_intensity, params["topic_word"].T, tally=tally)
+    urn = topic_urn(model, params, local, hold_gates, revisits) if revisits else None
+    word_topic = params["topic_word"].T
+    allocation = ops.allocate(keys[1], batch, log_intensity, word_topic, urn=urn, tally=tally)
     local = local._replace(topic_counts=allocation.topic_counts)
     if local.units:
         gates = ops.bernoulli(keys[2], gate_logits(model, params, local), streams) | hold_gates
@@ -113,10 +127,24 @@ def draw_log_intensity(
     return ops.log_gamma(key, jnp.where(local.gates, shape + local.topic_counts, 0), streams)
 
 
+def topic_urn(
+    model: TopicModel, params: Params, local: Locals, hold_gates: bool | jax.Array, passes: int
+) -> ops.Urn:
+    """With θ and the gates integrated out, a token can enter a topic whose gate was shut."""
+    shape = model.topic_shape(params)
+    if not local.units:
+        return ops.Urn(shape, shape, passes)
+    chance_open = jnp.where(hold_gates, 1, jax.nn.sigmoid(unused_logits(model, params, local)))
+    return ops.Urn(shape, shape * chance_open, passes)
+
+
+def unused_logits(model: TopicModel, params: Params, local: Locals) -> jax.Array:
+    """The gate of a topic without tokens: if it is open, it pays for having produced none."""
+    return model.gates.logits(params, local.units) - model.topic_shape(params) * local.exposure
+
+
 def gate_logits(model: TopicModel, params: Params, local: Locals) -> jax.Array:
-    """A topic with tokens is open. Otherwise an open gate pays for having produced none."""
-    unused = model.gates.logits(params, local.units) - model.topic_shape(params) * local.exposure
-    return jnp.where(local.topic_counts > 0, jnp.inf, unused)
+    return jnp.where(local.topic_counts > 0, jnp.inf, unused_logits(model, params, local))
 
 
 def draw_scale_logit(
@@ -165,4 +193,4 @@ def token_shares(word_counts: jax.Array) -> jax.Array:
 
 
 def blank_summary() -> dict[str, jax.Array]:
-    return dict.fromkeys(("token_log_prob", "open_gates", "used_topics"), jnp.float32(0))
+    return summarise(defaultdict(lambda: jnp.float32(0), documents=jnp.float32(1)))

@@ -76,6 +76,7 @@ class SgnhtMethod(Method):
     prior_chains: str = "persistent"
     prior_sweeps: int = 5
     hold_gates: int = 50
+    revisits: int = 1
 
     name = "sgnht"
     unit = "minibatches"
@@ -86,7 +87,7 @@ class SgnhtMethod(Method):
     def __post_init__(self) -> None:
         for option in ("batch_size", "local_samples", "prior_sweeps"):
             whole_number(option, getattr(self, option))
-        for option in ("local_warmup", "hold_gates"):
+        for option in ("local_warmup", "hold_gates", "revisits"):
             whole_number(option, getattr(self, option), minimum=0)
         for option in ("step_size", "topic_step_size"):
             positive_number(option, getattr(self, option))
@@ -178,6 +179,7 @@ class SgnhtMethod(Method):
             discard=self.local_warmup,
             keep=self.local_samples,
             hold_gates=hold,
+            revisits=self.revisits,
         )
         statistics, simulated = sharding.total(statistics), state.simulated
         if not model.gates.normalised:

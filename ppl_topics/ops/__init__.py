@@ -1,7 +1,7 @@
 """Array primitives, each with a JAX version and a tuned CPU version."""
 
 from ppl_topics.ops.backend import backend_name, thread_count, use_backend
-from ppl_topics.ops.batch import Allocation, Batch, numbered_streams
+from ppl_topics.ops.batch import Allocation, Batch, Urn, numbered_streams
 from ppl_topics.ops.primitives import (
     allocate,
     bernoulli,
@@ -17,6 +17,7 @@ from ppl_topics.ops.primitives import (
 __all__ = [
     "Allocation",
     "Batch",
+    "Urn",
     "allocate",
     "backend_name",
     "bernoulli",

@@ -20,6 +20,17 @@ class Batch(NamedTuple):
         return Batch(self.words, self.starts[rows], self.lengths[rows], self.streams[rows])
 
 
+class Urn(NamedTuple):
+    """A token's weight for each topic, given the topics of its document's other tokens.
+
+    A topic that holds m > 0 of them weighs `shape + m`, and one that holds none weighs `entry`.
+    """
+
+    shape: Array  # (topics,)
+    entry: Array  # (documents, topics)
+    passes: Array  # how many times each token is redrawn
+
+
 class Allocation(NamedTuple):
     topic_counts: jax.Array  # (documents, topics) int32: m
     word_counts: jax.Array  # (words, topics) int32: s

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
-from ppl_topics.ops.backend import current
-from ppl_topics.ops.batch import Allocation, Batch, numbered_streams
+from ppl_topics.ops import collapsed
+from ppl_topics.ops.backend import backend_name, current
+from ppl_topics.ops.batch import Allocation, Batch, Urn, numbered_streams
 
 
 def _typed(array: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...] | None = None) -> jax.Array:
@@ -63,10 +64,12 @@ def allocate(
     log_intensity: jax.Array,
     word_topic: jax.Array,
     *,
+    urn: Urn | None = None,
     tally: bool = True,
 ) -> Allocation:
     """Give each token a topic, in proportion to exp(log_intensity[n, k]) * word_topic[v, k].
 
+    With an `urn`, each token in turn is then redrawn with its weights in place of the intensities.
     Without `tally`, `word_counts` has no rows.
     """
     documents, topics = len(batch.lengths), word_topic.shape[1]
@@ -77,7 +80,16 @@ def allocate(
         _typed(batch.streams, jnp.uint32, (documents, 2)),
     )
     log_intensity = _typed(log_intensity, jnp.float32, (documents, topics))
-    return current().allocate(key, batch, log_intensity, _typed(word_topic, jnp.float32), tally)
+    word_topic = _typed(word_topic, jnp.float32)
+    if urn is None:
+        return current().allocate(key, batch, log_intensity, word_topic, tally)
+    urn = Urn(
+        _typed(urn.shape, jnp.float32, (topics,)),
+        _typed(urn.entry, jnp.float32, (documents, topics)),
+        _typed(urn.passes, jnp.int32, ()),
+    )
+    version = current() if backend_name() == "tuned" else collapsed
+    return version.allocate_and_revisit(key, batch, log_intensity, word_topic, urn, tally)
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:

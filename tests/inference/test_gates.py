@@ -19,12 +19,13 @@ MODELS = {
 }
 
 
-def swept(model, params):
+def swept(model, params, revisits=1):
     """Copies of one document at equilibrium, and how well their units fit the enumeration."""
     batch = training_batch(pt.Corpus(np.tile(GIVEN, (COPIES, 1))).counts)
 
     def one_sweep(number, local):
-        return sweep(jax.random.fold_in(jax.random.key(0), number), model, params, batch, local)[0]
+        key = jax.random.fold_in(jax.random.key(0), number)
+        return sweep(key, model, params, batch, local, revisits=revisits)[0]
 
     local = jax.lax.fori_loop(0, 60, one_sweep, fresh_locals(model, COPIES))
 
@@ -58,4 +59,4 @@ def test_enumeration_notices_intensities_that_ignore_their_counts(monkeypatch):
 
     monkeypatch.setattr("ppl_topics.inference.sweep.draw_log_intensity", from_the_prior)
     model = MODELS["beta-bernoulli"]
-    assert swept(model, some_globals(model))[1] < 1e-4
+    assert swept(model, some_globals(model), revisits=0)[1] < 1e-4

@@ -48,6 +48,10 @@ def allocation_ignores_the_words(real, on, key, batch, log_intensity, word_topic
     return real(key, batch, log_intensity, jnp.where(on, 1.0, word_topic), **options)
 
 
+def revisits_ignore_the_gates(real, on, model, params, local, hold_gates, passes):
+    return real(model, params, local, hold_gates | on, passes)
+
+
 def open_gates_pay_half(real, on, model, params, local):
     return real(model, params | {"topic_shape": params["topic_shape"] * (1 - on / 2)}, local)
 
@@ -106,7 +110,8 @@ FAULTS = {
     "dpfa, three layers": [
         (sweep, "draw_log_intensity", intensity_ignores_the_gates),
         (ops, "allocate", allocation_ignores_the_words),
-        (sweep, "gate_logits", open_gates_pay_half),
+        (sweep, "topic_urn", revisits_ignore_the_gates),
+        (sweep, "unused_logits", open_gates_pay_half),
         (sweep, "draw_scale_logit", scale_counts_closed_gates),
         (ops, "polya_gamma", omega_ignores_its_tilt),
         (ops, "update_layer", upper_units_drop_the_half),

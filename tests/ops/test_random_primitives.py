@@ -134,6 +134,31 @@ def test_allocation_follows_intensity_times_topic(backend, topics, open_topics):
     assert np.var(result.topic_counts, axis=0).sum() == pytest.approx(variance, rel=0.1)
 
 
+@pytest.mark.parametrize("passes", [1, 2])
+def test_revisits_follow_the_urn(backend, passes):
+    """Two tokens, whose joint distribution can be followed exactly through each redraw."""
+    rng, topics, documents = np.random.default_rng(0), 35, 60_000
+    intensity, shape, entry = rng.gamma(1, [[1], [0.1], [0.03]], (3, topics))
+    word_topic = rng.uniform(0.01, 1, (2, topics))
+    starts, lengths = np.zeros(documents, int), np.full(documents, 2)
+    batch = ops.Batch(np.arange(2), starts, lengths, ops.numbered_streams(documents))
+
+    urn = ops.Urn(shape, entry, passes)
+    result = jax.jit(ops.allocate)(KEY, batch, np.log(intensity), word_topic, urn=urn)
+
+    given_other = np.where(np.eye(topics), shape + 1, entry) * word_topic[:, None]
+    given_other /= given_other.sum(-1, keepdims=True)  # word, the other's topic, its own
+    second = intensity * word_topic[1]
+    for _ in range(passes):
+        joint = (second @ given_other[0])[:, None] * given_other[1]
+        second = joint.sum(0)
+    pairs = np.repeat(np.tile(np.arange(topics), documents), np.ravel(result.topic_counts))
+    unordered = np.triu(joint) + np.tril(joint, -1).T
+    assert fits_masses(pairs[::2] * topics + pairs[1::2], unordered.ravel())
+    for word, masses in enumerate([joint.sum(1), joint.sum(0)]):
+        assert fits_masses(np.repeat(np.arange(topics), result.word_counts[word]), masses)
+
+
 def test_layer_update_matches_enumeration(backend):
     """Given ω, the units have p(h) ∝ exp(prior·h + κ·ψ - ½ Σ ω ψ²), which a scan must keep."""
     rng = np.random.default_rng(0)

@@ -1,6 +1,6 @@
 """The CPU version of each primitive: threaded, vectorised and sparse Numba kernels."""
 
-from ppl_topics.ops.tuned.allocation import allocate
+from ppl_topics.ops.tuned.allocation import allocate, allocate_and_revisit
 from ppl_topics.ops.tuned.bridge import connect
 from ppl_topics.ops.tuned.gram import weighted_gram
 from ppl_topics.ops.tuned.layers import bernoulli, sum_active, update_layer
@@ -10,6 +10,7 @@ from ppl_topics.ops.tuned.tables import tables
 
 __all__ = [
     "allocate",
+    "allocate_and_revisit",
     "bernoulli",
     "connect",
     "log_gamma",

@@ -1,8 +1,4 @@
-"""Shares each token among its document's topics.
-
-The weights of one word are laid out as a table of WIDTH columns and summed down the columns with
-vector operations. A draw picks a column by its total, then a row within it.
-"""
+"""Shares each token among its document's topics, and then redraws it from the document's urn."""
 
 import math
 from typing import Any
@@ -11,35 +7,46 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl_topics.ops.batch import Allocation, Batch
-from ppl_topics.ops.tuned import bridge, lanes
+from ppl_topics.ops.batch import Allocation, Batch, Urn
+from ppl_topics.ops.tuned import bridge, categorical, lanes
+from ppl_topics.ops.tuned.categorical import WIDTH
 from ppl_topics.ops.tuned.elementary import ZERO, exp, f32
-from ppl_topics.ops.tuned.intrinsics import atomic_add, inline, prefetch
-from ppl_topics.ops.tuned.streams import key_words, next_bits, round_up, start_sequence
+from ppl_topics.ops.tuned.intrinsics import atomic_add, bits_of, from_bits, prefetch, unowned, when
+from ppl_topics.ops.tuned.streams import key_words, round_up, start_sequence
 
-WIDTH = 16  # floats in a cache line
 _SPARSE_RATIO = 8  # gathering one weight costs about as much as multiplying this many
 _LOOK_AHEAD = 3
+_SMALLEST_TOTAL = f32(1e-30)  # below it a token stays where it is, which is a valid move too
 
 u64 = np.uint64
 
 
-@inline
+@unowned
+def _ordered(bits: Any) -> Any:
+    """Maps a float's bits to an integer with the same order, and back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@unowned
+def _largest(values: Any) -> Any:
+    """The compiler vectorises a maximum of integers, and not one of floats."""
+    largest = np.int32(-(2**31))
+    for k in range(len(values)):
+        largest = max(largest, _ordered(bits_of(values[k])))
+    return from_bits(_ordered(largest))
+
+
+@unowned
 def _load_document(log_intensity: Any, intensity: Any, topics: Any) -> tuple[int, int]:
     """Fill `intensity`, scaled to a largest value of 1, and the `topics` it belongs to.
 
     Returns its padded length, and how many weights to gather for each word (0 for a dense row).
     """
-    size, largest = len(log_intensity), f32(-np.inf)
+    size, largest, active = len(log_intensity), _largest(log_intensity), 0
     for k in range(size):
-        largest = log_intensity[k] if log_intensity[k] > largest else largest
-    active = 0
-    for k in range(size):
-        intensity[k] = exp(log_intensity[k] - largest)
+        intensity[k], topics[k] = exp(log_intensity[k] - largest), k
         active += intensity[k] > ZERO
     if active * _SPARSE_RATIO > size:
-        for k in range(size):
-            topics[k] = k
         return round_up(size, WIDTH), 0
     active = 0
     for k in range(size):
@@ -47,36 +54,79 @@ def _load_document(log_intensity: Any, intensity: Any, topics: Any) -> tuple[int
         topics[u64(active)], intensity[u64(active)] = k, value
         active += value > ZERO
     padded = round_up(max(active, 1), WIDTH)
-    intensity[active:padded] = ZERO
+    for k in range(active, padded):
+        intensity[k] = ZERO
     return padded, active
 
 
-@inline
-def _sum_columns(intensity: Any, weights: Any, offset: int, size: int, cumulative: Any) -> Any:
-    running = lanes.fill(ZERO, WIDTH)
+@unowned
+def _share(
+    state: Any, tokens: Any, log_intensity: Any, word_topic: Any, scratch: Any
+) -> tuple[Any, float]:
+    """Tokens are independent given the intensities. Returns their log probability too."""
+    intensity, gathered, down, topics, chosen = scratch
+    size, sparse = _load_document(log_intensity, intensity, topics)
+    stride, across = word_topic.shape[1], lanes.fill(ZERO, WIDTH)
     for k in range(0, size, WIDTH):
-        running = lanes.multiply_add(
-            lanes.load(intensity, k, WIDTH), lanes.load(weights, offset + k, WIDTH), running
-        )
-        lanes.store(cumulative, k, running)
-    return lanes.running_total(running)
+        across = lanes.add(across, lanes.load(intensity, k, WIDTH))
+    scale, previous, product, log_sum = 1.0 / lanes.total(across), -1, 1.0, 0.0
+    for position in range(len(tokens)):
+        word = tokens[position]
+        if word != previous:
+            if sparse:
+                for i in range(sparse):
+                    gathered[i] = word_topic[u64(word), topics[i]]
+                across = categorical.weigh(intensity, gathered, 0, size, down)
+            else:
+                ahead = tokens[u64(min(position + _LOOK_AHEAD, len(tokens) - 1))] * stride
+                for k in range(0, size, WIDTH):
+                    prefetch(word_topic, ahead + k, False)
+                across = categorical.weigh(intensity, word_topic, word * stride, size, down)
+            previous = word
+        if not lanes.last(across) > ZERO:  # no topic can explain the word, or NaN came in
+            return state, np.nan
+        state, choice = categorical.choose(state, across, down, size)
+        chosen[position] = topics[choice]
+        product *= lanes.last(across) * scale
+        if product < 1e-200:  # one logarithm for many tokens
+            product, log_sum = 1.0, log_sum + math.log(product)
+    return state, log_sum + math.log(product)
 
 
-@inline
-def _choose(state: Any, across: Any, cumulative: Any, size: int) -> Any:
-    while True:
-        state, bits = next_bits(state)
-        first = f32(np.int32(bits >> u64(40))) * f32(2.0**-24)
-        second = f32(np.int32(bits & u64(0xFFFFFF))) * f32(2.0**-24)
-        column = lanes.count_at_most(across, lanes.fill(first * lanes.last(across), WIDTH))
-        column = min(column, WIDTH - 1)
-        column_total = cumulative[u64(size - WIDTH + column)]
-        if column_total > ZERO:  # rounding in `across` can, very rarely, pick an empty column
-            break
-    target, choice = second * column_total, column
-    for k in range(column, size - WIDTH, WIDTH):
-        choice += WIDTH * (cumulative[u64(k)] <= target)
-    return state, choice
+@unowned
+def _weight(count: int, shape: Any, entry: Any) -> Any:
+    used, unused = bits_of(shape + f32(count)), bits_of(entry)
+    return from_bits(unused + when(count > 0, used - unused))
+
+
+@unowned
+def _revisit(state: Any, tokens: Any, urn: Any, counts: Any, word_topic: Any, scratch: Any) -> None:
+    """Redraw each token's topic given the others', with the intensities integrated out."""
+    (shape, entry, passes), (weights, _, down, _, chosen) = urn, scratch
+    size = word_topic.shape[1]
+    for k in range(len(counts)):
+        weights[k] = _weight(counts[k], shape[k], entry[k])
+    for _ in range(passes):
+        for position in range(len(tokens)):
+            topic = u64(chosen[position])
+            counts[topic] -= 1
+            weights[topic] = _weight(counts[topic], shape[topic], entry[topic])
+            across = categorical.weigh(weights, word_topic, tokens[position] * size, size, down)
+            if lanes.last(across) > _SMALLEST_TOTAL:
+                state, topic = categorical.choose(state, across, down, size)
+            chosen[position] = topic
+            counts[topic] += 1
+            weights[topic] = shape[topic] + f32(counts[topic])
+
+
+@unowned
+def _tally(tokens: Any, chosen: Any, word_counts: Any) -> None:
+    """Fetching every cell first lets the cache misses overlap, which atomic additions cannot."""
+    num_topics = word_counts.shape[1]
+    for position in range(len(tokens)):
+        prefetch(word_counts, tokens[position] * num_topics + chosen[position], True)
+    for position in range(len(tokens)):
+        atomic_add(word_counts, tokens[position] * num_topics + chosen[position], 1)
 
 
 @bridge.Kernel
@@ -84,63 +134,65 @@ def _allocate(frame: int, start: int, stop: int) -> int:
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     words, starts = bridge.int_vector(frame, 2), bridge.int_vector(frame, 3)
     lengths, log_intensity = bridge.int_vector(frame, 4), bridge.float_matrix(frame, 5)
-    word_topic, topic_counts = bridge.float_matrix(frame, 6), bridge.int_matrix(frame, 8)
-    word_counts, log_prob = bridge.int_matrix(frame, 9), bridge.float_vector(frame, 10)
-    num_words, stride = word_topic.shape
-    num_topics, tally = log_intensity.shape[1], word_counts.shape[0] > 0
-    intensity, gathered = np.zeros(stride, np.float32), np.zeros(stride, np.float32)
-    cumulative, topics = np.zeros(stride, np.float32), np.zeros(stride, np.uint32)
+    word_topic, shape = bridge.float_matrix(frame, 6), bridge.float_vector(frame, 7)
+    entry, passes = bridge.float_matrix(frame, 8), bridge.int_vector(frame, 9)[0]
+    topic_counts, word_counts = bridge.int_matrix(frame, 11), bridge.int_matrix(frame, 12)
+    log_prob = bridge.float_vector(frame, 13)
+    (num_words, stride), longest = word_topic.shape, 0
+    for document in range(start, stop):
+        longest = max(longest, lengths[document])
+    floats, chosen = np.zeros((3, stride), np.float32), np.zeros(longest, np.uint32)
+    scratch = floats[0], floats[1], floats[2], np.zeros(stride, np.uint32), chosen
 
     for document in range(start, stop):
-        counts = topic_counts[document]
-        counts[:] = 0
+        counts, strays = topic_counts[document], 0
+        for k in range(len(counts)):
+            counts[k] = 0
         log_prob[document] = 0
         tokens = words[starts[document] : starts[document] + lengths[document]]
+        for position in range(len(tokens)):
+            strays += np.uint32(tokens[position]) >= num_words
+        if strays:
+            return 0
         if len(tokens) == 0:
             continue
-        size, sparse = _load_document(log_intensity[document], intensity, topics)
-        scale = 1.0 / intensity[:size].sum()
         state = start_sequence(key, streams[document])
-        across, previous, product, log_sum = lanes.fill(ZERO, WIDTH), -1, 1.0, 0.0
+        state, log_prob[document] = _share(
+            state, tokens, log_intensity[document], word_topic, scratch
+        )
+        if np.isnan(log_prob[document]):
+            continue
         for position in range(len(tokens)):
-            word = tokens[position]
-            ahead = tokens[u64(min(position + _LOOK_AHEAD, len(tokens) - 1))] * stride
-            for k in range(0, 0 if sparse else size, WIDTH):
-                prefetch(word_topic, ahead + k)
-            if word != previous:
-                if not 0 <= word < num_words:
-                    return 0
-                if sparse:
-                    for i in range(sparse):
-                        gathered[i] = word_topic[u64(word), topics[i]]
-                    across = _sum_columns(intensity, gathered, 0, size, cumulative)
-                else:
-                    across = _sum_columns(intensity, word_topic, word * stride, size, cumulative)
-                previous = word
-            if not lanes.last(across) > ZERO:  # no topic can explain the word, or NaN came in
-                log_sum = np.nan
-                break
-            state, choice = _choose(state, across, cumulative, size)
-            topic = topics[u64(choice)]
-            counts[topic] += 1
-            if tally:
-                atomic_add(word_counts, word * num_topics + topic, 1)
-            product *= lanes.last(across) * scale
-            if product < 1e-200:  # one logarithm for many tokens
-                product, log_sum = 1.0, log_sum + math.log(product)
-        log_prob[document] = log_sum + math.log(product)
+            counts[chosen[position]] += 1
+        if passes > 0:
+            _revisit(state, tokens, (shape, entry[document], passes), counts, word_topic, scratch)
+        if len(word_counts) > 0:
+            _tally(tokens, chosen, word_counts)
     return bridge.DONE
 
 
 def allocate(
     key: jax.Array, batch: Batch, log_intensity: jax.Array, word_topic: jax.Array, tally: bool
 ) -> Allocation:
+    unused = jnp.zeros((1, log_intensity.shape[1]), jnp.float32)
+    urn = Urn(unused[0], unused, jnp.int32(0))
+    return allocate_and_revisit(key, batch, log_intensity, word_topic, urn, tally)
+
+
+def allocate_and_revisit(
+    key: jax.Array,
+    batch: Batch,
+    log_intensity: jax.Array,
+    word_topic: jax.Array,
+    urn: Urn,
+    tally: bool,
+) -> Allocation:
     documents, topics = log_intensity.shape
     zeros = jnp.zeros((len(word_topic) if tally else 0, topics), jnp.int32)
-    tokens = [batch.words, batch.starts, batch.lengths]
-    padded = lanes.pad_columns(word_topic, WIDTH)
+    tokens = [batch.streams, batch.words, batch.starts, batch.lengths]
+    weights = [log_intensity, lanes.pad_columns(word_topic, WIDTH), urn.shape, urn.entry]
     results = _allocate(
-        [key_words(key), batch.streams, *tokens, log_intensity, padded, zeros],
+        [key_words(key), *tokens, *weights, urn.passes[None], zeros],
         [
             jax.ShapeDtypeStruct((documents, topics), jnp.int32),
             jax.ShapeDtypeStruct(zeros.shape, jnp.int32),
@@ -148,6 +200,6 @@ def allocate(
         ],
         items=documents,
         chunk=bridge.rows_per_chunk(128 + topics),
-        in_place={7: 1},
+        in_place={10: 1},
     )
     return Allocation(*results)

@@ -11,6 +11,8 @@ from numba.extending import intrinsic as _intrinsic
 
 # No fast-math anywhere: a value must not depend on the vector lane that happened to compute it.
 inline: Callable[..., Any] = numba.njit(forceinline=True, error_model="numpy")
+# For a function that allocates nothing: it then counts no references to its arrays.
+unowned: Callable[..., Any] = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
 intrinsic: Callable[..., Any] = _intrinsic(prefer_literal=True)
 
 _WORD = ir.IntType(64)
@@ -82,16 +84,16 @@ def atomic_load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def prefetch(_: Any, array: Any, index: Any, to_write: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = builder.bitcast(
             element_address(context, builder, array, values[0], values[1]), cgutils.voidptr_t
         )
-        read_into_every_cache = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *read_into_every_cache])
+        into_every_cache = [ir.IntType(32)(int(flag)) for flag in (to_write.literal_value, 3, 1)]
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *into_every_cache])
         return context.get_dummy_value()
 
-    return types.none(array, types.int64), generate
+    return types.none(array, types.int64, to_write), generate
 
 
 @intrinsic
@@ -124,3 +126,15 @@ def lowest_set_bit(_: Any, mask: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(1))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def when(_: Any, condition: Any, value: Any) -> Any:
+    """An integer `value` or 0, without the branch that the compiler would make and mispredict."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.select(values[0], values[1], _WORD(0))
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64), generate
