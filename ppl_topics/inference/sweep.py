@@ -1,8 +1,8 @@
 """The document sweep: new locals and additive statistics, from the globals and a batch.
 
 Every method is built on it. The intensities θ are drawn first and then integrated out, which keeps
-the order of the steps valid when the topic shapes change between sweeps. θ gives every token a topic;
-revisiting the tokens with θ and the gates integrated out then lets them move much more freely.
+the order of the steps valid when the topic shapes change between sweeps. θ gives every token a
+topic. Revisiting the tokens, with θ and the gates integrated out, lets them move much more freely.
 """
 
 from collections import defaultdict

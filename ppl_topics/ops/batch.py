@@ -9,7 +9,7 @@ type Array = Any  # NumPy on the host, JAX under jit
 
 
 class Batch(NamedTuple):
-    """Documents as runs in one array of tokens. A minibatch shares `words` with its corpus."""
+    """Documents as separate runs in one array of tokens, which minibatches share."""
 
     words: Array  # (tokens,) int32; equal words in a document are adjacent
     starts: Array  # (documents,) int32

@@ -140,8 +140,8 @@ def test_revisits_follow_the_urn(backend, passes):
     rng, topics, documents = np.random.default_rng(0), 35, 60_000
     intensity, shape, entry = rng.gamma(1, [[1], [0.1], [0.03]], (3, topics))
     word_topic = rng.uniform(0.01, 1, (2, topics))
-    starts, lengths = np.zeros(documents, int), np.full(documents, 2)
-    batch = ops.Batch(np.arange(2), starts, lengths, ops.numbered_streams(documents))
+    starts, lengths = 2 * np.arange(documents), np.full(documents, 2)
+    batch = ops.Batch(np.tile([0, 1], documents), starts, lengths, ops.numbered_streams(documents))
 
     urn = ops.Urn(shape, entry, passes)
     result = jax.jit(ops.allocate)(KEY, batch, np.log(intensity), word_topic, urn=urn)
