@@ -1,19 +1,155 @@
 """The methods of a `Fit` that say what it found, and how far to trust that."""
 
+import html
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
 import pandas as pd
+import xarray as xr
 
 from ppl_topics.api.matching import Matching
-from ppl_topics.evaluation import topics
+from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, one_of
+from ppl_topics.evaluation import diagnosis, relations, topics
+from ppl_topics.evaluation import documents as contents
+from ppl_topics.inference.family import SWEEPS_PER_DRAW
+from ppl_topics.results import annotations, record
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_TOPICS_SHOWN = 20
 
 
 class Describing(Matching):
-    def topics(self, words: int = 10) -> pd.DataFrame:
+    """An interval is equal-tailed, and holds `probability`.
+
+    Where something does not apply it is NaN or empty, and the table's `attrs["note"]` says why.
+    """
+
+    def diagnose(self, *, ais: bool = True) -> diagnosis.Diagnosis:
+        """Whether to trust this fit, and what to do next.
+
+        `ais=False` skips the check of an annealed normaliser, which is slow for a large RSM.
+        """
+        return diagnosis.diagnose(self, ais=ais)
+
+    def topics(self, words: int = 10, *, probability: float = 0.9) -> pd.DataFrame:
         """A row per topic: its share of the tokens, how many chains found it, and its top words.
 
-        For a Replicated Softmax, `prevalence` is the share of documents in which a unit is on.
+        Then come its `name`; `lower` and `upper` for its prevalence, over all chains; `coherence`,
+        `exclusivity` and `stability`; and its top words by FREX and by relevance. For a Replicated
+        Softmax, `prevalence` is the share of documents in which a unit is on.
         """
-        return topics.topic_table(self, words)
+        return topics.topic_table(self, words, probability)
+
+    def top_words(
+        self, words: int = 10, by: str = "probability", *, probability: float = 0.9
+    ) -> pd.DataFrame:
+        """A row per topic and rank: a word, and its probability in the topic with an interval.
+
+        `by` is "probability" (for a Replicated Softmax, the weight), "frex" or "relevance".
+        """
+        return topics.word_table(self, words, by, probability)
 
     def word_probabilities(self) -> pd.DataFrame:
         """Topics x words. A topic is averaged over the chains that found it."""
         return topics.word_probabilities(self)
+
+    def typical_documents(self, count: int = 3, documents: Any = None) -> pd.DataFrame:
+        """A row per topic and rank: the documents with most of that topic, and their text.
+
+        They are chosen among `documents`, by default the training documents.
+        """
+        corpus = None if documents is None else self._matched(documents)
+        return contents.typical_documents(self, count, corpus)
+
+    @property
+    def topic_names(self) -> pd.Series:
+        """Each topic's name by its id; "" if it has none."""
+        return record.topic_names(self)
+
+    def name_topics(self, names: Mapping[Any, str] | Sequence[str] | pd.Series) -> None:
+        """Name some topics, as in `{3: "Taxes"}`. Names are saved, and the ids do not change."""
+        topics.rename(self, names)
+
+    def proportions(
+        self,
+        documents: Any = None,
+        *,
+        probability: float = 0.9,
+        draws: int = 100,
+        sweeps: int = SWEEPS_PER_DRAW,
+    ) -> pd.DataFrame:
+        """A row per document and topic: the `mean` proportion, with an interval.
+
+        Args:
+            documents: By default, the training documents.
+            draws: The most stored draws to use from each chain.
+            sweeps: Sweeps of a document under each of those draws.
+        """
+        return contents.proportion_table(self, self._given(documents), probability, draws, sweeps)
+
+    def proportion_draws(
+        self, documents: Any = None, *, draws: int = 100, sweeps: int = SWEEPS_PER_DRAW
+    ) -> xr.DataArray:
+        """The draws behind `proportions`: (chain, draw, document, topic).
+
+        Where the coordinate `close` is false, that chain has another topic under that id.
+        """
+        return contents.draw_array(self, self._given(documents), draws, sweeps)
+
+    def topic_correlations(
+        self, *, probability: float = 0.9, draws: int | None = None
+    ) -> pd.DataFrame:
+        """A row per pair of topics: the correlation of their being on, with an interval.
+
+        For DPFA that is of the gates under the fitted prior, and for a Replicated Softmax of the
+        units in the training documents. `draws` is the most to use from each chain.
+        """
+        return relations.correlation_table(self, probability, draws)
+
+    def topic_graph(
+        self,
+        threshold: float = 0.1,
+        neighbours: int = 3,
+        *,
+        probability: float = 0.9,
+        draws: int | None = None,
+    ) -> "nx.Graph":
+        """A NetworkX graph that links each topic to its `neighbours` most correlated ones.
+
+        An edge needs a correlation of `threshold` and an interval above zero. Each node has a
+        `cluster`, which is -1 if it has no edge. `graph.graph["note"]` holds any caution.
+        """
+        return relations.topic_graph(self, threshold, neighbours, probability, draws)
+
+    def upper_units(
+        self, count: int = 5, *, probability: float = 0.9, draws: int | None = None
+    ) -> pd.DataFrame:
+        """For each unit above the topics, the `count` topics whose chance it raises most."""
+        return relations.unit_table(self, count, probability, draws)
+
+    def without(self, *parts: str) -> Self:
+        """This fit less its documents' "text", "metadata" or both: `fit.without("text").save(...)`.
+
+        The documents' ids and word counts remain.
+        """
+        if not parts:
+            raise InputError('Say what to leave out, as in without("text", "metadata").')
+        groups = {annotations.GROUPS[one_of("part", part, annotations.GROUPS)] for part in parts}
+        kept = self.idata.drop_nodes(groups & set(self.idata.children))
+        return type(self)(kept, self.text_settings)
+
+    def _given(self, documents: Any) -> Corpus:
+        return record.training_corpus(self) if documents is None else self._observed(documents)
+
+    def _repr_html_(self) -> str:
+        table = self.topics(8)
+        shown = ["name"] * any(table["name"]) + ["prevalence", "lower", "upper", "chains"]
+        more = f"The first {_TOPICS_SHOWN} are shown." if len(table) > _TOPICS_SHOWN else ""
+        return diagnosis.as_html(
+            f"<p><strong>{html.escape(repr(self)[1:-1])}</strong></p>",
+            table[[*shown, "top_words"]].head(_TOPICS_SHOWN).dropna(axis=1, how="all"),
+            f"<p>{html.escape(more + ' ' + table.attrs['note'])}</p>",
+        )

@@ -1,13 +1,13 @@
 """LDA and the Poisson factor models behind the interface that every model shares."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of
@@ -16,7 +16,7 @@ from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.bcdf import BcdfMethod
 from ppl_topics.inference.document_draws import proportion_draws
 from ppl_topics.inference.effort import Effort, spread_draws
-from ppl_topics.inference.family import SWEEPS_PER_DRAW, Family
+from ppl_topics.inference.family import SWEEPS_PER_DRAW, Family, Population
 from ppl_topics.inference.gibbs import GibbsMethod
 from ppl_topics.inference.method import Method, check_method
 from ppl_topics.inference.new_documents import infer
@@ -27,9 +27,19 @@ METHODS = {method.name: method for method in (GibbsMethod, SgnhtMethod, BcdfMeth
 _DRAWS = 32
 _ENOUGH_DRAWS = 8  # to measure the error by how they differ
 _DOUBTFUL_ERROR = 2.0  # nats: one run then holds about nine tenths of the weight
+_UNUSED = 0.02  # of an even share of the tokens
+_ANNEALED_DRAWS = 4
 
 
 class FactorFamily(Family):
+    @property
+    def upper_layers(self) -> tuple[int, ...]:
+        return tuple(self.model.gates.layers[1:])
+
+    @property
+    def relation_draws(self) -> int:
+        return super().relation_draws if self.model.gates.normalised else _ANNEALED_DRAWS
+
     def method(self, name: str | None) -> type[Method]:
         name = one_of("method", self.model.gates.methods[0] if name is None else name, METHODS)
         check_method(self.model, name)
@@ -56,6 +66,43 @@ class FactorFamily(Family):
 
     def describe(self, prevalence: np.ndarray) -> dict[str, np.ndarray]:
         return {"prevalence": _normalised(prevalence)}
+
+    def unused(self, prevalence: np.ndarray) -> np.ndarray:
+        return prevalence < _UNUSED / len(prevalence)
+
+    def next_words(
+        self, params: Params, vectors: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return vectors @ params["topic_word"]
+
+    def why_unrelated(self) -> str:
+        if self.upper_layers:
+            return ""
+        return (
+            "This model's prior does not learn which topics go together: for a topic graph, fit "
+            "pt.models.dpfa with two layers or more."
+        )
+
+    def populations(
+        self, key: jax.Array, chain: Params, train: Callable[[], Corpus]
+    ) -> Iterator[Population]:
+        for number, params in enumerate(spread_draws([chain], len(chain["topic_word"]))):
+            pools = gate_pools.for_draws(jax.random.fold_in(key, number), self.model, [params], 1)
+            units, log_weights = pools[0]
+            yield Population(
+                expit(np.asarray(_gate_logits(self.model, params, units), float)),
+                [np.asarray(layer, float) for layer in units[1:]],
+                softmax(np.asarray(log_weights, float)),
+                not self.model.gates.normalised and gate_pools.table(pools)["flagged"].any(),
+            )
+
+    def trial_normalisers(
+        self, key: jax.Array, chains: Sequence[Params], train: Callable[[], Corpus]
+    ) -> pd.DataFrame | None:
+        if self.model.gates.normalised:
+            return None
+        draws = spread_draws(chains, len(chains))
+        return gate_pools.table(gate_pools.for_draws(key, self.model, draws, 1))
 
     def transform(
         self, chains: Sequence[Params], weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
@@ -124,6 +171,11 @@ class FactorFamily(Family):
             raise InputError("The RBM prior's normaliser takes no lengths or runs: leave them out.")
         draws = self._draws(chains, effort)[0]
         return gate_pools.table(gate_pools.for_draws(key, self.model, draws, effort.steps))
+
+
+@jax.jit
+def _gate_logits(model: Any, params: Params, units: Any) -> jax.Array:
+    return model.gates.logits(params, units)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:

@@ -4,9 +4,9 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -22,6 +22,15 @@ DOCUMENT_BLOCK = 128
 SWEEPS_PER_DRAW = 4
 
 
+class Population(NamedTuple):
+    """Weighted documents under one draw. Given its row, a document's topics are independent."""
+
+    topics: np.ndarray  # (documents, topics): the probability that each is on
+    upper: list[np.ndarray]  # (documents, units) for each layer above: states or probabilities
+    weights: np.ndarray  # (documents,), summing to 1
+    flagged: bool = False  # whether so few have weight that averages are rough
+
+
 @dataclass(frozen=True)
 class Family(ABC):
     model: Any
@@ -32,6 +41,16 @@ class Family(ABC):
     def depth(self) -> int:
         """How many layers of features `transform` can give."""
         return 1
+
+    @property
+    @abstractmethod
+    def upper_layers(self) -> tuple[int, ...]:
+        """The sizes of the layers above the topics."""
+
+    @property
+    def relation_draws(self) -> int:
+        """How many of a chain's draws it is worth making `populations` for."""
+        return 25
 
     @abstractmethod
     def method(self, name: str | None) -> type[Method]:
@@ -51,9 +70,39 @@ class Family(ABC):
     def topic_words(self, means: Params) -> tuple[np.ndarray, np.ndarray]:
         """Each word's probability in each topic, and the strength that ranks it there."""
 
+    def own_words(self, probabilities: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """From `topic_words`: the distribution of the words that are owed to each topic."""
+        return probabilities
+
     @abstractmethod
     def describe(self, prevalence: np.ndarray) -> dict[str, np.ndarray]:
         """The first columns of the table of topics."""
+
+    @abstractmethod
+    def unused(self, prevalence: np.ndarray) -> np.ndarray:
+        """Which of one set of topics play no part, so that chains need not agree on them."""
+
+    @abstractmethod
+    def next_words(
+        self, params: Params, vectors: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Documents x words: a draw of the words' probabilities, from one of `document_draws`."""
+
+    def why_unrelated(self) -> str:
+        """Why the model learns nothing about which topics go together; empty if it does."""
+        return ""
+
+    @abstractmethod
+    def populations(
+        self, key: jax.Array, chain: Params, train: Callable[[], Corpus]
+    ) -> Iterator[Population]:
+        """One for each of the chain's draws."""
+
+    @abstractmethod
+    def trial_normalisers(
+        self, key: jax.Array, chains: Sequence[Params], train: Callable[[], Corpus]
+    ) -> pd.DataFrame | None:
+        """A few estimates of log Z, with `std_error` and `flagged`; None if there is no Z."""
 
     @abstractmethod
     def transform(

@@ -58,14 +58,36 @@ def problems(
     blocks: Blocks, traces: dict[str, np.ndarray], step_size: float, integrator: str
 ) -> list[str]:
     """At most one for each block, from the (chain, step) traces of its readings after warm-up."""
+    sizes = {block: x.size for block, x in blocks.items()}
+    return _problems(sizes, traces, dict.fromkeys(sizes, step_size), integrator)
+
+
+def recorded_problems(
+    sizes: dict[str, int], traces: dict[str, np.ndarray], integrator: str
+) -> list[str] | None:
+    """The same from a saved fit, given every site's size; None if it had no thermostats."""
+    sizes = {site: size for site, size in sizes.items() if f"thermostat_{site}" in traces}
+    steps = {
+        site: _step_size(traces[f"friction_{site}"], traces[f"thermostat_{site}"]) for site in sizes
+    }
+    return _problems(sizes, traces, steps, integrator) if sizes else None
+
+
+def _step_size(friction: np.ndarray, thermostat: np.ndarray) -> float:
+    return float(np.abs(friction).sum() / max(np.abs(thermostat).sum(), 1e-30))
+
+
+def _problems(
+    sizes: dict[str, int], traces: dict[str, np.ndarray], steps: dict[str, float], integrator: str
+) -> list[str]:
     found = []
-    for block, x in blocks.items():
+    for block, size in sizes.items():
         temperature, level, drift, friction = (traces[f"{f}_{block}"] for f in Readings._fields)
         by_chain = (
             problem(
                 block,
-                size=x.size,
-                duration=step_size * temperature.shape[1],
+                size=size,
+                duration=steps[block] * temperature.shape[1],
                 integrator=integrator,
                 temperature=temperature[chain].mean(),
                 thermostat=level[chain, -1],

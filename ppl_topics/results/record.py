@@ -79,6 +79,14 @@ def has_training_data(record: Record) -> bool:
     return "training_data" in record.idata.children
 
 
+def sample_note(record: Record) -> str:
+    """Says so if the fit holds only some of its training documents."""
+    data = record.idata["training_data"]
+    if not (total := data.attrs.get("sampled_from")):
+        return ""
+    return f"The fit holds a sample of {data.sizes['document']:,} of its {total:,} documents."
+
+
 def training_counts(record: Record) -> sparse.csr_array:
     if not has_training_data(record):
         raise InputError("This fit does not hold its training documents: give the documents.")

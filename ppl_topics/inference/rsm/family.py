@@ -1,6 +1,6 @@
 """The Replicated Softmax behind the interface that every model shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,14 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.effort import Effort, spread_draws
-from ppl_topics.inference.family import SWEEPS_PER_DRAW, Family, reading_key, row_blocks
+from ppl_topics.inference.family import (
+    SWEEPS_PER_DRAW,
+    Family,
+    Population,
+    reading_key,
+    row_blocks,
+    thinned_positions,
+)
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.rsm import new_documents
 from ppl_topics.inference.rsm.likelihood import Normaliser
@@ -23,6 +30,7 @@ from ppl_topics.models.hyperparameters import TINY, Params
 METHODS = {method.name: method for method in (Tempered, ContrastiveDivergence, Sgnht)}
 _DRAWS_READ = 16  # for features, labels and next words
 _DRAWS_NORMALISED = 4  # each needs its own log Z
+_POPULATION = 2048
 
 
 class ReplicatedSoftmaxFamily(Family):
@@ -31,6 +39,10 @@ class ReplicatedSoftmaxFamily(Family):
     @property
     def depth(self) -> int:
         return len(self.model.layers)
+
+    @property
+    def upper_layers(self) -> tuple[int, ...]:
+        return self.model.layers[1:]
 
     def method(self, name: str | None) -> type[Method]:
         name = one_of("Replicated Softmax method", "tempered" if name is None else name, METHODS)
@@ -62,8 +74,45 @@ class ReplicatedSoftmaxFamily(Family):
         typical = means["word_bias"] + (activity * weights).sum(1)
         return softmax(typical[:, None] + (1 - activity) * weights, axis=-1), weights
 
+    def own_words(self, probabilities: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """What a unit adds to each word's rate. Its whole distribution is mostly common words."""
+        added = probabilities * -np.expm1(-np.maximum(strengths, 0)) + TINY
+        return added / added.sum(-1, keepdims=True)
+
     def describe(self, prevalence: np.ndarray) -> dict[str, np.ndarray]:
         return {"prevalence": prevalence, "stuck": is_stuck(prevalence)}
+
+    def unused(self, prevalence: np.ndarray) -> np.ndarray:
+        return is_stuck(prevalence)
+
+    def next_words(
+        self, params: Params, vectors: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        units = (rng.random(vectors.shape) < vectors).astype(np.float32)
+        return softmax(params["word_bias"] + units @ params["weights"], axis=1)
+
+    def populations(
+        self, key: jax.Array, chain: Params, train: Callable[[], Corpus]
+    ) -> Iterator[Population]:
+        """Training documents, since the model has another prior over its units at every length."""
+        corpus = train()
+        corpus = corpus.take(thinned_positions(len(corpus), _POPULATION))
+        for params in spread_draws([chain], len(chain["weights"])):
+            units, *upper = (
+                new_documents.mean_features(self.model, [params], corpus, level + 1)
+                for level in range(self.depth)
+            )
+            yield Population(units, upper, np.full(len(corpus), 1 / len(corpus)))
+
+    def trial_normalisers(
+        self, key: jax.Array, chains: Sequence[Params], train: Callable[[], Corpus]
+    ) -> pd.DataFrame | None:
+        """At a short, a middling and a long training document, with its own covariates."""
+        corpus = train()
+        rows = np.flatnonzero(corpus.lengths)
+        by_length = rows[np.argsort(corpus.lengths[rows], kind="stable")]
+        trials = corpus.take(by_length[(len(rows) * np.array([0.1, 0.5, 0.9])).astype(int)])
+        return next(self._normalisers(key, chains, corpus, Effort(draws=1))).documents(trials)
 
     def transform(
         self, chains: Sequence[Params], weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
