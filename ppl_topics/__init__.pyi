@@ -5,9 +5,12 @@ from . import interop as interop
 from . import models as models
 from . import reporting as reporting
 from .api import Fit as Fit
+from .api import compare as compare
+from .api import cross_validate as cross_validate
 from .api import fit as fit
 from .api import fit_spec as fit_spec
 from .api import load as load
+from .api import search_sizes as search_sizes
 from .corpus import Corpus as Corpus
 from .corpus import CorpusStore as CorpusStore
 from .corpus import read_corpus as read_corpus

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -11,17 +12,36 @@ from ppl_topics.errors import DivergenceError, InputError, TopicsWarning
 from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.family import reading_key
-from ppl_topics.results.record import Record, chain_draws, training_corpus
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.results.record import Record, chain_draws, has_training_data, training_corpus
 
 
 def log_likelihood(record: Record, corpus: Corpus, effort: Effort) -> pd.DataFrame:
-    key, train = reading_key(record.settings["seed"]), training_corpus(record)
-    table = family_of(record.model).log_likelihood(key, chain_draws(record), corpus, train, effort)
+    key = reading_key(record.settings["seed"])
+    table = _estimate(key, record, chain_draws(record), corpus, effort)
+    _warn_of_flags(table, "documents")
+    return table
+
+
+def by_chain(record: Record, corpus: Corpus, effort: Effort) -> list[pd.DataFrame]:
+    """`log_likelihood` from each chain alone, without its warning."""
+    seed = record.settings["seed"]
+    return [
+        _estimate(reading_key(seed ^ number), record, [chain], corpus, effort)
+        for number, chain in enumerate(chain_draws(record))
+    ]
+
+
+def _estimate(
+    key: jax.Array, record: Record, chains: list[Params], corpus: Corpus, effort: Effort
+) -> pd.DataFrame:
+    # The training documents only start the search for modes, and these will do in their place.
+    starts = training_corpus(record) if has_training_data(record) else corpus
+    table = family_of(record.model).log_likelihood(key, chains, corpus, starts, effort)
     table.loc[corpus.lengths == 0, ["log_prob", "std_error", "flagged"]] = 0.0, 0.0, False
     if not np.isfinite(table["log_prob"]).all():
         raise DivergenceError("Some likelihoods are not finite: fit again with milder priors.")
     table.insert(2, "tokens", corpus.lengths)
-    _warn_of_flags(table, "documents")
     return table.set_axis(corpus.ids)
 
 
