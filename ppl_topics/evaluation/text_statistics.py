@@ -1,0 +1,114 @@
+"""Summaries of a corpus on which topic models are known to fail. Each is a number or a curve."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+
+class Statistic(NamedTuple):
+    check: str
+    meaning: str
+
+
+SCALARS = {
+    "mean_length": Statistic("lengths", "Tokens in the average document"),
+    "length_spread": Statistic("lengths", "Standard deviation of log(1 + length)"),
+    "long_documents": Statistic("lengths", "The 99th percentile of length"),
+    "distinct_words": Statistic("distinct words", "Different words in the average document"),
+    "burstiness": Statistic("burstiness", "Chance that a word in a document occurs there again"),
+    "words_used": Statistic("word frequencies", "Words of the vocabulary that occur at all"),
+    "word_entropy": Statistic("word frequencies", "Entropy of the word frequencies, in nats"),
+    "frequency_error": Statistic(
+        "word frequencies", "Share of tokens to change to get the frequencies the model expects"
+    ),
+    "co_occurrence": Statistic("co-occurrence", "Mean NPMI among the 20 commonest words"),
+    "topic_co_occurrence": Statistic("co-occurrence", "Mean NPMI among a topic's 10 top words"),
+}
+CURVES = {
+    "length_quantiles": "quantile",
+    "distinct_share": "length",
+    "repeats": "times",
+    "rank_frequency": "rank",
+    "topic_npmi": "topic",
+}
+TOP_WORDS = 10
+
+_QUANTILES = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
+_TIMES = np.arange(2, 9)
+_COMMON_WORDS, _LENGTH_BINS, _RANKS = 20, 8, 30
+
+
+class Summariser:
+    """Summarises corpora whose documents have the same `lengths`, so on the same axes."""
+
+    def __init__(self, lengths: np.ndarray, num_words: int, top_words: np.ndarray | None) -> None:
+        """`top_words` is (topics, words), or None where there are no topics to speak of."""
+        self._lengths, self._top_words = lengths, top_words
+        edges = np.quantile(lengths[lengths > 0], np.arange(1, _LENGTH_BINS) / _LENGTH_BINS)
+        bins = np.searchsorted(edges, lengths[lengths > 0])
+        self._bins = np.unique(bins, return_inverse=True)[1]
+        self._ranks = np.unique(np.geomspace(1, num_words, _RANKS).round().astype(int))
+
+    def coordinates(self) -> dict[str, np.ndarray]:
+        length = self._by_length(self._lengths) / np.bincount(self._bins)
+        return {"quantile": _QUANTILES, "length": length, "times": _TIMES, "rank": self._ranks}
+
+    def of_words(self, counts: sparse.csr_array) -> dict[str, Any]:
+        distinct, frequencies = np.diff(counts.indptr), word_frequencies(counts)
+        ranked, used = np.argsort(-frequencies, kind="stable"), frequencies[frequencies > 0]
+        times = np.bincount(np.minimum(counts.data, _TIMES[-1]), minlength=_TIMES[-1] + 1)
+        repeats = times[::-1].cumsum()[::-1][_TIMES] / counts.nnz
+        found = {
+            "distinct_words": distinct.mean(),
+            "distinct_share": self._by_length(distinct) / self._by_length(self._lengths),
+            "burstiness": repeats[0],
+            "repeats": repeats,
+            "words_used": len(used),
+            "word_entropy": -(used @ np.log(used)),
+            "rank_frequency": frequencies[ranked[self._ranks - 1]],
+            "co_occurrence": mean_npmi(counts, ranked[None, :_COMMON_WORDS])[0],
+        }
+        if self._top_words is not None:
+            found["topic_npmi"] = mean_npmi(counts, self._top_words)
+            found["topic_co_occurrence"] = found["topic_npmi"].mean()
+        return found
+
+    def _by_length(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._bins, values[self._lengths > 0])
+
+
+def of_lengths(lengths: np.ndarray) -> dict[str, Any]:
+    quantiles = np.quantile(lengths, _QUANTILES)
+    return {
+        "mean_length": lengths.mean(),
+        "length_spread": np.log1p(lengths).std(),
+        "long_documents": quantiles[-1],
+        "length_quantiles": quantiles,
+    }
+
+
+def word_frequencies(counts: sparse.csr_array) -> np.ndarray:
+    return np.bincount(counts.indices, counts.data, counts.shape[1]) / counts.data.sum()
+
+
+def frequency_errors(observed: np.ndarray, replicated: np.ndarray) -> tuple[float, np.ndarray]:
+    """Total variation from the replicas' mean, which leaves out the replica being measured."""
+    total, count = replicated.sum(0), len(replicated)
+    errors = [np.abs(own - (total - own) / (count - 1)).sum() / 2 for own in replicated]
+    return np.abs(observed - total / count).sum() / 2, np.array(errors)
+
+
+def mean_npmi(counts: sparse.csr_array, word_sets: np.ndarray) -> np.ndarray:
+    """For each row of words, over its pairs. Half a document is added to each pair's count and to
+    its expected count, so that rare words score near 0 and not -1.
+    """
+    documents, (sets, size) = counts.shape[0], word_sets.shape
+    present = (counts[:, word_sets.ravel()] > 0).T.astype(np.float32).toarray(order="C")
+    present = present.reshape(sets, size, documents)
+    together = (present @ present.transpose(0, 2, 1)).astype(float)
+    alone, (first, second) = np.einsum("sii->si", together), np.triu_indices(size, 1)
+    joint = together[:, first, second] + 0.5
+    by_chance = alone[:, first] * alone[:, second] / documents + 0.5
+    npmi = np.log(joint / by_chance) / np.log((documents + 1) / joint)
+    return npmi.sum(1) / max(len(first), 1)
