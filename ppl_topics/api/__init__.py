@@ -1,9 +1,19 @@
 """The thin top layer: the functions that fit, load and compare, and the `Fit` that they share."""
 
+from ppl_topics.api.checking import prior_check
 from ppl_topics.api.comparing import compare
 from ppl_topics.api.fitted import Fit, load
 from ppl_topics.api.fitting import fit
 from ppl_topics.api.selecting import cross_validate, search_sizes
 from ppl_topics.api.specs import fit_spec
 
-__all__ = ["Fit", "compare", "cross_validate", "fit", "fit_spec", "load", "search_sizes"]
+__all__ = [
+    "Fit",
+    "compare",
+    "cross_validate",
+    "fit",
+    "fit_spec",
+    "load",
+    "prior_check",
+    "search_sizes",
+]

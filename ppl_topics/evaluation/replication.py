@@ -96,7 +96,9 @@ def _top_words(record: Record) -> np.ndarray:
 def _draws_note(record: Record) -> str:
     if record.point_estimate:
         return "The replicas come from a point estimate, so their spread is too small."
-    return "The draws are approximate, so a misfit may be the method's." * bool(record.approximation)
+    return "The draws are approximate, so a misfit may be the method's." * bool(
+        record.approximation
+    )
 
 
 def _statistics(
@@ -132,6 +134,8 @@ def _statistics(
 
 
 def _dataset(values: dict[str, Any], sample_dims: tuple[str, ...], coords: Any) -> xr.Dataset:
-    dims = {name: (*sample_dims, CURVES[name]) if name in CURVES else sample_dims for name in values}
+    dims = {
+        name: (*sample_dims, CURVES[name]) if name in CURVES else sample_dims for name in values
+    }
     data = xr.Dataset({name: (dims[name], np.asarray(x, float)) for name, x in values.items()})
     return data.assign_coords({dim: coords[dim] for dim in data.dims})
