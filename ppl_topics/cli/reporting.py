@@ -1,0 +1,31 @@
+"""`report`: a saved fit as one HTML page."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import ppl_topics as pt
+from ppl_topics.cli import terminal
+from ppl_topics.cli.options import FitFile, Overwrite
+from ppl_topics.cli.paths import check_output
+
+
+def report(
+    fit_file: FitFile,
+    out: Annotated[Path, Option(metavar="HTML", help="Where to write it.")] = Path("report.html"),
+    group: Annotated[
+        list[str] | None, Option(help="A metadata column to compare topics by. Repeatable.")
+    ] = None,
+    examples: Annotated[
+        int, Option(min=0, help="Documents to quote for each topic; 0 keeps them private.")
+    ] = 3,
+    title: Annotated[str, Option(help="The page's heading.")] = "Topic model report",
+    overwrite: Overwrite = False,
+) -> None:
+    """Diagnose and check a fit, and write one HTML file that works offline."""
+    check_output(out, overwrite=overwrite, inputs=[fit_file])
+    fit = pt.load(fit_file)
+    terminal.tell(f"Diagnosing and checking {fit!r}.")
+    fit.report(out, groups=group or None, examples=examples, title=title, overwrite=overwrite)
+    terminal.tell(f"Wrote the report to {out}.")

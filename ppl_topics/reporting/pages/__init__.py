@@ -1,0 +1,1 @@
+"""The HTML reports: single files that work offline."""

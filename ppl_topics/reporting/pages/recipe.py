@@ -1,0 +1,67 @@
+"""What a page says of how a fit was made."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ppl_topics.corpus import TextSettings
+from ppl_topics.results.record import Record
+
+_NAMES = {
+    "dpfa": "Deep Poisson factor analysis",
+    "nb_ftm": "Negative binomial focused topic model",
+    "pfa": "Poisson factor analysis",
+    "lda": "Latent Dirichlet allocation",
+    "rsm": "Replicated Softmax",
+    "gated": "Poisson factor analysis with a custom prior",
+}
+
+
+def model_name(record: Record) -> str:
+    name = record.model.settings()["name"]
+    return _NAMES.get(name, name)
+
+
+def code(record: Record) -> str:
+    """Python that fits the same model in the same way, given the training `corpus`."""
+    model = record.model.settings()
+    return "\n".join(
+        [
+            "import ppl_topics as pt\n",
+            _call(f"model = pt.models.{model.pop('name')}", [], model),
+            _call("fit = pt.fit", ["model", "corpus"], record.settings),
+        ]
+    )
+
+
+def _call(start: str, positional: list[str], keywords: Mapping[str, Any]) -> str:
+    arguments = [*positional, *(f"{name}={value!r}" for name, value in keywords.items())]
+    return f"{start}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+
+
+def run_facts(record: Record) -> dict[str, str]:
+    attributes, facts = record.idata.attrs, {}
+    if "steps_taken" in attributes:
+        taken, planned = int(attributes["steps_taken"]), int(attributes["steps_planned"])
+        stopped = f" of {planned:,}: it was stopped early" if taken < planned else ""
+        facts["Steps in each chain"] = f"{taken:,}{stopped}"
+        facts["Time"] = f"{float(attributes['sampling_seconds']):,.1f} s"
+    facts |= _counting(record.text_settings)
+    versions = json.loads(attributes.get("library_versions", "{}"))
+    facts["Versions"] = ", ".join(f"{name} {version}" for name, version in versions.items())
+    facts["Kernels"] = str(attributes.get("backend", ""))
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def _counting(settings: TextSettings | None) -> dict[str, str]:
+    logged = {"Counts": "round(log(1 + count))"} if settings and settings.log_counts else {}
+    if not settings or not settings.from_text:
+        return {"Text": "given as counts or tokens"} | logged
+    rule = f"the pattern {settings.token_pattern}" if settings.token_pattern else "the usual rules"
+    steps = [
+        "lower-cased" if settings.lowercase else "case kept",
+        f"split by {'a custom tokenizer' if settings.custom_tokenizer else rule}",
+        f"{len(settings.stop_words):,} stop words removed",
+        "single words" if settings.ngrams == 1 else f"runs of up to {settings.ngrams} words",
+    ]
+    return {"Text": "; ".join(steps)} | logged
