@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ppl_topics
-from ppl_topics.cli import applying, demo, describing, fitting, terminal
+from ppl_topics.cli import applying, comparing, demo, describing, fitting, reporting, terminal
 from ppl_topics.errors import InputError
 
 app = typer.Typer(
@@ -21,9 +21,11 @@ for command in (
     demo.demo,
     describing.corpus,
     fitting.fit,
+    reporting.report,
     applying.topics,
     applying.transform,
     applying.score,
+    comparing.compare,
 ):
     app.command()(command)
 

@@ -13,8 +13,8 @@ def test_help_imports_nothing_heavy():
     program = """
 import sys
 from ppl_topics.cli import main
-for command in ([], ["demo"], ["corpus"], ["fit"], ["topics"], ["transform"], ["score"]):
-    assert main([*command, "--help"]) == 0
+for command in ("", "demo", "corpus", "fit", "report", "topics", "transform", "score", "compare"):
+    assert main([*command.split(), "--help"]) == 0
 sys.exit(", ".join({"jax", "numpy", "pandas", "sklearn"} & set(sys.modules)) or 0)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -89,7 +89,11 @@ def test_the_demo_beats_the_unigram_model_and_runs_twice(run, monkeypatch):
     monkeypatch.setattr(demo, "SAMPLING", {"num_chains": 1, "num_warmup": 60, "num_samples": 20})
     first = run("demo", "--out", "new/folder")
     assert first.out.startswith("topic  share  chains  top words\n")
+    assert first.out.endswith("/new/folder/report.html\n")
+    assert "By <bdi>party</bdi>" in Path("new/folder/report.html").read_text("utf-8")
+    monkeypatch.setattr(pt.Fit, "report", lambda _, path, **options: path.touch())  # to save time
     second = run("demo", "--out", "new/folder", "--json").json
     assert f"Held-out perplexity: {second['perplexity']:.1f}" in first.out
     assert second["perplexity"] < second["unigram_perplexity"]
-    assert sorted(path.name for path in Path("new/folder").iterdir()) == ["fit-2.nc", "fit.nc"]
+    made = sorted(path.name for path in Path("new/folder").iterdir())
+    assert made == ["fit-2.nc", "fit.nc", "report-2.html", "report.html"]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import ppl_topics as pt
@@ -15,6 +17,8 @@ def test_the_published_spec_goes_through_every_command(run, posts, pytestconfig)
     assert len(run("transform", "rsm.nc", posts, "--json").json) == 20
     score = run("score", "rsm.nc", posts, "--json").json
     assert score["perplexity"] < 0.7 * score["unigram_perplexity"]
+    assert run("report", "rsm.nc").status == 0
+    assert "Not assessed" in Path("report.html").read_text("utf-8")
 
 
 def test_layers_make_a_deep_network():
