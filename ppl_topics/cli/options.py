@@ -28,7 +28,7 @@ LAYOUT: dict[str, Flag] = {
         "--format",
         str,
         "csv, xlsx, parquet, json, lines, mallet, matrix-market, uci, lda-c, svmlight, npz, mat, "
-        "wide or long.",
+        "h5ad, wide or long.",
     ),
     "encoding": ("--encoding", str, "The text encoding, such as cp1251."),
     "separator": ("--separator", str, "The character between cells, or tab, or space."),

@@ -134,19 +134,28 @@ class Corpus:
 
         A fit to the result does the same to new documents, unless they have had it done.
         """
-        settings = self.text_settings or TextSettings(from_text=False)
-        if settings.log_counts:
-            raise InputError("These counts are already log-transformed: call log_counts once.")
-        logged = self._with_counts(self.counts.astype(float).log1p().rint())
+        settings = logged_settings(self.text_settings)
+        logged = self._with_counts(logged_counts(self.counts))
         logged.texts = self.texts
         logged.unknown_tokens = self.unknown_tokens.copy()
-        logged.text_settings = dataclasses.replace(settings, log_counts=True)
+        logged.text_settings = settings
         return logged
 
     def _with_counts(self, counts: sparse.csr_array) -> "Corpus":
         return Corpus(
             counts, self.vocabulary, self.metadata, self.ids, text_settings=self.text_settings
         )
+
+
+def logged_counts(counts: sparse.csr_array) -> sparse.csr_array:
+    return counts.astype(float).log1p().rint().astype(np.int32)
+
+
+def logged_settings(settings: TextSettings | None) -> TextSettings:
+    settings = settings or TextSettings(from_text=False)
+    if settings.log_counts:
+        raise InputError("These counts are already log-transformed: call log_counts once.")
+    return dataclasses.replace(settings, log_counts=True)
 
 
 def _check_fraction(fraction: float) -> None:

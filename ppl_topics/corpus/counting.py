@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
 from ppl_topics.corpus import checks
@@ -12,38 +13,73 @@ from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.matching import match_vocabulary
 from ppl_topics.corpus.options import option
-from ppl_topics.corpus.pruning import Pruning, prune
+from ppl_topics.corpus.pruning import Pruning, Usage, prune
 from ppl_topics.corpus.stop_lists import other_language, stop_list
 from ppl_topics.corpus.text import TextSettings, count_terms, normalised
 from ppl_topics.errors import InputError
 
 
-def count_documents(
-    found: Documents, settings: TextSettings, stop_words: Any, rules: Pruning, reading: Reading
-) -> Corpus:
-    """Text gets English stop words and pruning by default. Anything else is taken as it is."""
-    is_default = isinstance(stop_words, str) and stop_words == "auto"
-    is_raw_text = found.texts is not None and found.vocabulary is None
-    if is_default:
-        stop_words = "english" if is_raw_text else None
-    settings = _with_stop_words(found, settings, stop_list(stop_words))
-    if is_raw_text:
-        rules = rules.with_text_defaults(len(found))
-        reading.choices["stop words"] = stop_words if isinstance(stop_words, str) else "as given"
-    if found.counts is not None and rules == Pruning() and not settings.stop_words:
-        return _corpus(found, found.counts, found.vocabulary, found.text_settings)
+class Counting:
+    """Text gets English stop words and pruning by default. Anything else is taken as it is.
 
-    counts, words = _count(found, settings)
-    if is_default and is_raw_text and (language := other_language(words, counts.sum(axis=0))):
-        reading.doubts.append(
-            f"The text looks {language.title()}, but English stop words were removed: pass "
-            f"{option('stop_words', language)}."
-        )
-    keep, reading.removed = prune(counts, words, settings.stop_words, rules)
-    if not keep.any():
-        raise InputError(_why_no_words(reading))
-    kept = found.text_settings if found.counts is not None else settings
-    return _corpus(found, counts[:, keep], list(itertools.compress(words, keep)), kept)
+    `found` says what kind the documents are, and may be only the first of them.
+    """
+
+    def __init__(
+        self,
+        found: Documents,
+        settings: TextSettings,
+        stop_words: Any,
+        rules: Pruning,
+        reading: Reading,
+    ) -> None:
+        self._is_default = isinstance(stop_words, str) and stop_words == "auto"
+        self._is_raw_text = found.texts is not None and found.vocabulary is None
+        if self._is_default:
+            stop_words = "english" if self._is_raw_text else None
+        self._settings = _with_stop_words(found, settings, stop_list(stop_words))
+        self._rules, self._reading = rules, reading
+        if self._is_raw_text:
+            named = isinstance(stop_words, str)
+            reading.choices["stop words"] = stop_words if named else "as given"
+        is_counts = found.counts is not None
+        self.text_settings = found.text_settings if is_counts else self._settings
+        self.is_idle = is_counts and rules == Pruning() and not self._settings.stop_words
+
+    def count(self, found: Documents) -> tuple[sparse.csr_array, Sequence[str]]:
+        if found.counts is not None:
+            counts = checks.checked_counts(found.counts)
+            return counts, checks.checked_vocabulary(found.vocabulary, counts.shape[1])
+        if found.vocabulary is not None:
+            matched = match_vocabulary(found, found.vocabulary, self._settings)
+            return matched.counts, matched.vocabulary
+        if found.texts is not None:
+            return count_terms(map(self._settings.words, found.texts), self._settings)
+        return count_terms(found.tokens or [], self._settings)
+
+    def keep(self, words: Sequence[str], usage: Usage) -> np.ndarray:
+        """A mask of the words that survive pruning."""
+        rules, reading = self._rules, self._reading
+        if self._is_raw_text:
+            rules = rules.with_text_defaults(usage.total)
+            if self._is_default and (language := other_language(words, usage.tokens)):
+                reading.doubts.append(
+                    f"The text looks {language.title()}, but English stop words were removed: "
+                    f"pass {option('stop_words', language)}."
+                )
+        keep, reading.removed = prune(usage, words, self._settings.stop_words, rules)
+        if not keep.any():
+            raise InputError(_why_no_words(reading))
+        return keep
+
+    def corpus(self, found: Documents) -> Corpus:
+        counts, words = found.counts, found.vocabulary
+        if not self.is_idle:
+            counts, words = self.count(found)
+            keep = self.keep(words, Usage.of(counts))
+            counts, words = counts[:, keep], list(itertools.compress(words, keep))
+        texts, settings = found.kept_texts, self.text_settings
+        return Corpus(counts, words, found.metadata, found.ids, texts=texts, text_settings=settings)
 
 
 def _with_stop_words(found: Documents, settings: TextSettings, words: list[str]) -> TextSettings:
@@ -57,24 +93,6 @@ def _with_stop_words(found: Documents, settings: TextSettings, words: list[str])
         settings = dataclasses.replace(settings, from_text=False, lowercase=False)
     spelt = (checks.storable(normalised(word, lowercase=settings.lowercase)) for word in words)
     return dataclasses.replace(settings, stop_words=tuple(spelt))
-
-
-def _count(found: Documents, settings: TextSettings) -> tuple[sparse.csr_array, Sequence[str]]:
-    if found.counts is not None:
-        counts = checks.checked_counts(found.counts)
-        return counts, checks.checked_vocabulary(found.vocabulary, counts.shape[1])
-    if found.vocabulary is not None:
-        matched = match_vocabulary(found, found.vocabulary, settings)
-        return matched.counts, matched.vocabulary
-    if found.texts is not None:
-        return count_terms(map(settings.words, found.texts), settings)
-    return count_terms(found.tokens or [], settings)
-
-
-def _corpus(found: Documents, counts: Any, words: Any, settings: TextSettings | None) -> Corpus:
-    return Corpus(
-        counts, words, found.metadata, found.ids, texts=found.texts, text_settings=settings
-    )
 
 
 def _why_no_words(reading: Reading) -> str:

@@ -21,6 +21,11 @@ class Documents:
     ids: Any = None
     metadata: pd.DataFrame | None = None
     text_settings: TextSettings | None = None
+    counted_texts: Sequence[str] | None = None  # behind `counts`, and not to be counted again
+
+    @property
+    def kept_texts(self) -> Sequence[str] | None:
+        return self.counted_texts if self.texts is None else self.texts
 
     def __len__(self) -> int:
         rows = self.texts if self.texts is not None else self.tokens

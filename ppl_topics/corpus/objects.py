@@ -52,6 +52,18 @@ def _corpus_documents(corpus: Corpus) -> Documents:
     return found
 
 
+def as_counted(corpus: Corpus) -> Documents:
+    """The corpus as it is: its texts are not to be counted again."""
+    return Documents(
+        counts=corpus.counts,
+        vocabulary=corpus.vocabulary,
+        ids=corpus.ids,
+        metadata=corpus.metadata.reset_index(drop=True),
+        text_settings=corpus.text_settings,
+        counted_texts=corpus.texts,
+    )
+
+
 def _is_numeric_array(source: Any) -> bool:
     return not isinstance(source, pd.Series) and (
         getattr(getattr(source, "dtype", None), "kind", "O") in "biufc"

@@ -3,6 +3,7 @@
 import dataclasses
 import numbers
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -57,12 +58,24 @@ class Pruning:
         )
 
 
+class Usage(NamedTuple):
+    """For each word, its tokens and the documents that have it, out of `total` documents."""
+
+    tokens: np.ndarray
+    documents: np.ndarray
+    total: int
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array) -> "Usage":
+        documents = np.bincount(counts.indices, minlength=counts.shape[1])
+        return cls(counts.sum(axis=0, dtype=np.int32), documents, counts.shape[0])
+
+
 def prune(
-    counts: sparse.csr_array, words: Sequence[str], stop_words: Collection[str], rules: Pruning
+    usage: Usage, words: Sequence[str], stop_words: Collection[str], rules: Pruning
 ) -> tuple[np.ndarray, list[Removal]]:
     """A mask of the columns to keep, and what each rule removed."""
-    tokens = counts.sum(axis=0, dtype=np.int32)
-    documents = np.bincount(counts.indices, minlength=len(words))
+    tokens, documents, total = usage
     by_frequency = np.argsort(-tokens, kind="stable")
     keep = np.ones(len(words), bool)
     removals = []
@@ -77,9 +90,9 @@ def prune(
     stop_words = set(stop_words)
     remove("stop_words", np.array([word in stop_words for word in words], bool))
     if rules.min_df is not None:
-        remove(f"min_df={rules.min_df}", documents < _documents(rules.min_df, counts.shape[0]))
+        remove(f"min_df={rules.min_df}", documents < _documents(rules.min_df, total))
     if rules.max_df is not None:
-        remove(f"max_df={rules.max_df}", documents > _documents(rules.max_df, counts.shape[0]))
+        remove(f"max_df={rules.max_df}", documents > _documents(rules.max_df, total))
     if rules.max_words is not None:
         surplus = np.zeros_like(keep)
         surplus[by_frequency[keep[by_frequency]][rules.max_words :]] = True

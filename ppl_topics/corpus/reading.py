@@ -8,10 +8,10 @@ from typing import Any
 
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.corpus import Corpus
-from ppl_topics.corpus.counting import count_documents
+from ppl_topics.corpus.counting import Counting
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats.registry import read_path, read_table
-from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented, words_by_number
+from ppl_topics.corpus.formats.vocabulary import Words, given_vocabulary, oriented, words_by_number
 from ppl_topics.corpus.matching import is_numbered, match_vocabulary
 from ppl_topics.corpus.objects import read_object, vectorizer_settings
 from ppl_topics.corpus.options import Column, Layout
@@ -74,8 +74,8 @@ def read_corpus(
         lowercase: Whether to lower-case text.
         token_pattern: A regular expression for a word.
         tokenizer: A function from a text to its words, such as a Chinese word segmenter.
-        format: csv, xlsx, parquet, json, lines, mallet, matrix-market, uci, lda-c, svmlight, npz
-            or mat; or, for counts in any table, wide or long.
+        format: csv, xlsx, parquet, json, lines, mallet, matrix-market, uci, lda-c, svmlight, npz,
+            mat or h5ad; or, for counts in any table, wide or long.
         encoding: The text encoding, such as "cp1251".
         separator: The character between cells.
         quote: The character around cells, or "none".
@@ -89,21 +89,24 @@ def read_corpus(
         decimal: The decimal mark in metadata, "." or ",".
         dayfirst: Whether a date such as 01/02/2024 in metadata starts with the day.
     """
-    arguments = locals()
-    layout = Layout(**{field.name: arguments[field.name] for field in dataclasses.fields(Layout)})
-    rules = Pruning(min_df, max_df, max_words)
-    settings = TextSettings(
-        lowercase=bool(lowercase), token_pattern=token_pattern, ngrams=ngrams, tokenizer=tokenizer
-    )
+    layout, settings, rules = grouped(locals())
     found, reading = read_documents(source, layout)
     if found.texts is not None and hasattr(vocabulary, "build_analyzer"):
         settings = vectorizer_settings(vocabulary)
         corpus = match_vocabulary(found, checks.word_list(vocabulary), settings)
     else:
-        corpus = count_documents(found, settings, stop_words, rules, reading)
+        corpus = Counting(found, settings, stop_words, rules, reading).corpus(found)
     corpus.reading = reading
     warn_of_doubts(reading)
     return corpus
+
+
+def grouped(arguments: dict[str, Any]) -> tuple[Layout, TextSettings, Pruning]:
+    """`read_corpus`'s arguments, by the stage that heeds them."""
+    layout = Layout(**{field.name: arguments[field.name] for field in dataclasses.fields(Layout)})
+    rules = Pruning(arguments["min_df"], arguments["max_df"], arguments["max_words"])
+    splitting = {name: arguments[name] for name in ("token_pattern", "ngrams", "tokenizer")}
+    return layout, TextSettings(lowercase=bool(arguments["lowercase"]), **splitting), rules
 
 
 def read_documents(source: Any, layout: Layout) -> tuple[Documents, Reading]:
@@ -113,19 +116,27 @@ def read_documents(source: Any, layout: Layout) -> tuple[Documents, Reading]:
     found = read(source, layout, reading)
     if not len(found):
         raise InputError("The corpus is empty: it needs at least one document.")
-    if layout.vocabulary is not None and "vocabulary" not in reading.choices:
-        _apply_vocabulary(found, layout, reading)
+    if needs_vocabulary(layout, reading):
+        apply_vocabulary(found, given_vocabulary(layout, reading) or (), layout, reading)
+    add_metadata(found, layout, reading)
+    return found, reading
+
+
+def add_metadata(found: Documents, layout: Layout, reading: Reading) -> None:
     if isinstance(layout.metadata, str | os.PathLike):
         table, is_typed = read_table(layout.metadata, layout, reading)
         join_metadata(found, table, layout, reading, is_typed=is_typed)
     elif layout.metadata is not None:
         join_metadata(found, checks.as_frame(layout.metadata), layout, reading, is_typed=True)
-    return found, reading
 
 
-def _apply_vocabulary(found: Documents, layout: Layout, reading: Reading) -> None:
+def needs_vocabulary(layout: Layout, reading: Reading) -> bool:
+    """Whether one was given that the format's reader has not used."""
+    return layout.vocabulary is not None and "vocabulary" not in reading.choices
+
+
+def apply_vocabulary(found: Documents, words: Words, layout: Layout, reading: Reading) -> None:
     """Name a table's numbered columns, or keep only the given words of one that has names."""
-    words = given_vocabulary(layout, reading) or ()
     if found.counts is not None and found.vocabulary is None:
         if found.ids is None and layout.transpose is None and found.counts.shape[1] != len(words):
             found.counts, found.metadata = (

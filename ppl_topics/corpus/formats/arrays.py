@@ -1,4 +1,4 @@
-"""SciPy's and NumPy's .npz, and MATLAB's .mat."""
+"""SciPy's and NumPy's .npz, MATLAB's .mat, and a store."""
 
 import math
 import warnings
@@ -13,7 +13,9 @@ from ppl_topics.corpus import checks, limits
 from ppl_topics.corpus.documents import Documents
 from ppl_topics.corpus.formats.source import Source, library_errors
 from ppl_topics.corpus.formats.vocabulary import Words, find_vocabulary, oriented
+from ppl_topics.corpus.objects import as_counted
 from ppl_topics.corpus.options import option
+from ppl_topics.corpus.stores.store import CorpusStore
 from ppl_topics.corpus.tables import names
 from ppl_topics.errors import InputError, one_of
 
@@ -34,6 +36,10 @@ def read_npz(source: Source) -> Documents:
         else:
             matrix = saved[_chosen(saved.files, saved.files, source)]
     return oriented(matrix, find_vocabulary(source), source.layout, source.reading)
+
+
+def read_store(source: Source) -> Documents:
+    return as_counted(CorpusStore(source.content).load())
 
 
 def read_mat(source: Source) -> Documents:

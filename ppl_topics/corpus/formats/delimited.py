@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pandas as pd
 
@@ -73,9 +73,14 @@ class Trial:
 
 
 def read_delimited(source: Source) -> pd.DataFrame:
+    return with_rows(source, lambda rows: to_table(rows, source.layout, source.reading))
+
+
+def with_rows[Result](source: Source, use: Callable[[Iterable[Row]], Result]) -> Result:
+    """`use` may be called a second time, to start again in another dialect."""
     dialect = best_trial(source).dialect
     try:
-        return _read(source, dialect)
+        return _read(source, dialect, use)
     except InputError:
         # Tab-separated text is seldom quoted, and its first stray quote may come late.
         if dialect.separator != "\t" or source.layout.quote is not None or not dialect.quote:
@@ -84,10 +89,12 @@ def read_delimited(source: Source) -> pd.DataFrame:
             "Its quotation marks do not pair up within cells, so they were read as plain text: "
             f"if the file is cut short or they do enclose cells, see {option('quote')}."
         )
-        return _read(source, Dialect("\t", ""))
+        return _read(source, Dialect("\t", ""), use)
 
 
-def _read(source: Source, dialect: Dialect) -> pd.DataFrame:
+def _read[Result](
+    source: Source, dialect: Dialect, use: Callable[[Iterable[Row]], Result]
+) -> Result:
     separator = "none" if dialect.separator == _ONE_COLUMN else repr(dialect.separator)
     source.reading.choices.update(separator=separator, quote=dialect.quote or "none")
     skipped = _preamble(source)
@@ -95,7 +102,7 @@ def _read(source: Source, dialect: Dialect) -> pd.DataFrame:
         rows = dialect.rows(itertools.islice(stream, skipped, None), skipped + 1)
         if dialect.separator == "\t" and dialect.quote and source.layout.quote is None:
             rows = _refusing_swallowed_rows(rows)
-        return to_table(rows, source.layout, source.reading)
+        return use(rows)
 
 
 def _refusing_swallowed_rows(rows: Iterable[Row]) -> Iterator[Row]:

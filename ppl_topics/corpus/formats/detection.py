@@ -7,6 +7,7 @@ from ppl_topics.corpus.formats.delimited import best_trial, is_spaced_table
 from ppl_topics.corpus.formats.pairs import split_line
 from ppl_topics.corpus.formats.source import ZIP_MAGIC, Source, magic, zip_format
 from ppl_topics.corpus.options import option
+from ppl_topics.corpus.stores.store import is_store
 from ppl_topics.corpus.tables import names
 from ppl_topics.errors import InputError
 
@@ -60,6 +61,8 @@ def _binary_format(source: Source) -> str | None:
     if start.startswith(ZIP_MAGIC):
         with zipfile.ZipFile(source.content) as archive:
             return zip_format(archive.namelist())
+    if is_store(source.content):
+        return "h5ad"
     for signature, name in _SIGNATURES.items():
         if start.startswith(signature) and (name != "mat" or b"MAT-file" in start):
             return name

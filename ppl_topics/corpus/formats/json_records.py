@@ -1,5 +1,6 @@
 """JSON and JSON Lines, in the shapes that exports and pandas give them."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from ppl_topics.corpus.tables import names
 from ppl_topics.errors import InputError, one_of
 
 _TOO_DEEP = f"It is nested more than {limits.NESTING} deep: flatten it."
+_MOST_LINES = 200
 _DECODER = json.JSONDecoder(strict=False)  # Allows raw tabs and line breaks in strings.
 
 
@@ -31,7 +33,38 @@ def read_json(source: Source) -> pd.DataFrame:
 def json_values(source: Source) -> list[Any]:
     """Every top-level value: one in a JSON file, one a line in JSON Lines."""
     with source.text() as stream:
-        text = stream.read()
+        return _decoded(stream.read())
+
+
+def is_json_lines(source: Source) -> bool:
+    """Whether the first line is a whole value, with more after it."""
+    with source.text() as stream:
+        lines = list(itertools.islice(filter(str.strip, stream), 2))
+    try:
+        return len(lines) == 2 and bool(_decoded(lines[0]))
+    except InputError:
+        return False
+
+
+def json_lines(source: Source) -> Iterator[tuple[int, Any]]:
+    """Each value of JSON Lines, after its length. A string may run over a few lines."""
+    pending: list[str] = []
+    with source.text() as stream:
+        for number, line in enumerate(stream, start=1):
+            pending.append(line)
+            try:
+                found = _decoded(text := "".join(pending), number - len(pending))
+            except InputError:
+                if len(pending) == _MOST_LINES:
+                    raise
+                continue
+            yield from ((len(text), value) for value in found)
+            pending.clear()
+    if pending:
+        _decoded("".join(pending), number - len(pending))
+
+
+def _decoded(text: str, lines_before: int = 0) -> list[Any]:
     found, position = [], 0
     try:
         while (position := _after_space(text, position)) < len(text):
@@ -40,8 +73,8 @@ def json_values(source: Source) -> list[Any]:
             found.append(value)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"Line {error.lineno:,}, column {error.colno:,} is not valid JSON ({error.msg}): "
-            f"mend it, or if this is plain text pass {option('format', 'lines')}."
+            f"Line {lines_before + error.lineno:,}, column {error.colno:,} is not valid JSON "
+            f"({error.msg}): mend it, or if this is plain text pass {option('format', 'lines')}."
         ) from error
     except RecursionError as error:
         raise InputError(_TOO_DEEP) from error
@@ -141,26 +174,42 @@ def _with_keys(table: pd.DataFrame, keys: list[Any]) -> pd.DataFrame:
 
 
 def _table(items: list[Any]) -> pd.DataFrame:
-    records = [
-        dict(_flattened(item)) if isinstance(item, dict) else {} if item is None else {"text": item}
-        for item in items
-    ]
-    records = _with_one_spelling(records)
-    labels = list(dict.fromkeys(name for record in records for name in record))
-    limits.check_cells(len(labels) * len(records))
-    rows = [[record.get(name) for name in labels] for record in records]
-    return pd.DataFrame(rows, columns=pd.Index(labels, dtype=object), dtype=object)
+    fields, records = Fields(), list(map(as_record, items))
+    fields.see(records)
+    return fields.table(records)
 
 
-def _with_one_spelling(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Make "Text" in one record and "text" in another one column, unless a record has both."""
-    first: dict[str, str] = {}
-    labels = dict.fromkeys(name for record in records for name in record)
-    spelling = {name: first.setdefault(name.strip().casefold(), name) for name in labels}
-    if len(first) == len(labels):
-        return records
-    merged = [{spelling[name]: value for name, value in record.items()} for record in records]
-    return merged if sum(map(len, merged)) == sum(map(len, records)) else records
+def as_record(item: Any) -> dict[str, Any]:
+    if isinstance(item, dict):
+        return dict(_flattened(item))
+    return {} if item is None else {"text": item}
+
+
+class Fields:
+    """Makes "Text" in one record and "text" in another one column, unless a record has both."""
+
+    def __init__(self) -> None:
+        self._spelling: dict[str, str] = {}
+        self._first: dict[str, str] = {}
+        self._has_both = False
+
+    def see(self, records: list[dict[str, Any]]) -> None:
+        for name in dict.fromkeys(name for record in records for name in record):
+            self._spelling[name] = self._first.setdefault(name.strip().casefold(), name)
+        if len(self._first) < len(self._spelling):
+            self._has_both |= any(len(self._merged(each)) < len(each) for each in records)
+
+    def table(self, records: list[dict[str, Any]]) -> pd.DataFrame:
+        """With a column for every field that was seen."""
+        labels = list(self._spelling if self._has_both else self._first.values())
+        if len(labels) < len(self._spelling):
+            records = list(map(self._merged, records))
+        limits.check_cells(len(labels) * len(records))
+        rows = [[record.get(name) for name in labels] for record in records]
+        return pd.DataFrame(rows, columns=pd.Index(labels, dtype=object), dtype=object)
+
+    def _merged(self, record: dict[str, Any]) -> dict[str, Any]:
+        return {self._spelling[name]: value for name, value in record.items()}
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,8 @@
 scikit-learn's SVMlight reader is not used because it refuses unsorted words, which both have.
 """
 
+import dataclasses
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +17,13 @@ from ppl_topics.corpus.formats.source import Source
 from ppl_topics.corpus.formats.triples import first_fault, parse_numbers
 from ppl_topics.corpus.formats.vocabulary import Words, find_vocabulary
 from ppl_topics.corpus.options import option
-from ppl_topics.corpus.tables import values
+from ppl_topics.corpus.tables.pieces import typed_pieces
 from ppl_topics.errors import InputError
 
 _BLOCK_CHARACTERS = 2**21
 
 
-class _Lines(NamedTuple):
+class Lines(NamedTuple):
     heads: list[str]
     sizes: list[int]
     words: np.ndarray
@@ -29,32 +31,47 @@ class _Lines(NamedTuple):
 
 
 def read_ldac(source: Source) -> Documents:
-    lines = _parse(source)
-    for document, (head, size) in enumerate(zip(lines.heads, lines.sizes, strict=True), start=1):
+    return next(ldac_pieces(source, [_joined(blocks(source))]))
+
+
+def read_svmlight(source: Source) -> Documents:
+    return next(svmlight_pieces(source, [_joined(blocks(source))]))
+
+
+def ldac_pieces(source: Source, parsed: Iterable[Lines]) -> Iterator[Documents]:
+    """`parsed` is gone through several times."""
+    declared = (pair for lines in parsed for pair in zip(lines.heads, lines.sizes, strict=True))
+    for document, (head, size) in enumerate(declared, start=1):
         if head != str(size):
             raise InputError(
                 f"Document {document:,} declares {head[:20]!r} words but has {size:,}: the file "
                 f"is cut short, or needs {option('format', 'svmlight')}."
             )
-    return _documents(lines, source.layout.first_index or 0, find_vocabulary(source))
+    first = source.layout.first_index or 0
+    words = _words(_word_range(parsed), first, find_vocabulary(source))
+    return (_documents(lines, first, words) for lines in parsed)
 
 
-def read_svmlight(source: Source) -> Documents:
-    lines = _parse(source)
-    vocabulary = find_vocabulary(source)
+def svmlight_pieces(source: Source, parsed: Iterable[Lines]) -> Iterator[Documents]:
+    """`parsed` is gone through several times."""
+    vocabulary, (lowest, highest) = find_vocabulary(source), _word_range(parsed)
     first = source.layout.first_index
     if first is None:
-        first = 0 if (lines.words == 0).any() else 1
-        if first and vocabulary and lines.words.max(initial=0) < len(vocabulary):
+        first = min(lowest, 1)
+        if first and vocabulary and highest < len(vocabulary):
             source.reading.doubts.append(
                 "Word numbers were taken to start at 1, as SVMlight's do: if scikit-learn wrote "
                 f"them, pass {option('first_index', 0)}."
             )
     source.reading.choices["first word number"] = str(first)
-    found = _documents(lines, first, vocabulary)
-    labels = pd.DataFrame({"label": lines.heads}, dtype=object)
-    found.metadata = values.typed(labels, source.layout, source.reading)
-    return found
+    words = _words((lowest, highest), first, vocabulary)
+
+    def labels() -> Iterator[pd.DataFrame]:
+        return (pd.DataFrame({"label": lines.heads}, dtype=object) for lines in parsed)
+
+    typed = typed_pieces(labels, source.layout, source.reading)
+    for lines, metadata in zip(parsed, typed, strict=True):
+        yield dataclasses.replace(_documents(lines, first, words), metadata=metadata)
 
 
 def split_line(line: str) -> tuple[str, list[str]] | None:
@@ -66,24 +83,30 @@ def split_line(line: str) -> tuple[str, list[str]] | None:
     return head, pairs[1:] if pairs and pairs[0].startswith("qid:") else pairs
 
 
-def _parse(source: Source) -> _Lines:
-    heads: list[str] = []
-    sizes: list[int] = []
-    words, counts = [np.empty(0, np.int32)], [np.empty(0)]
+def blocks(source: Source) -> Iterator[Lines]:
+    documents = 0
     with source.text() as stream:
-        while lines := stream.readlines(_BLOCK_CHARACTERS):
-            pairs: list[str] = []
-            for head, own in filter(None, map(split_line, lines)):
-                heads.append(head)
-                sizes.append(len(own))
-                pairs += own
-            block = _numbers(pairs, sizes)
-            words.append(block[:, 0].astype(np.int32))
-            counts.append(block[:, 1].copy())
-    return _Lines(heads, sizes, np.concatenate(words), np.concatenate(counts))
+        while text := stream.readlines(_BLOCK_CHARACTERS):
+            rows = list(filter(None, map(split_line, text)))
+            sizes = [len(pairs) for _, pairs in rows]
+            block = _numbers([pair for _, pairs in rows for pair in pairs], sizes, documents)
+            if rows:
+                heads = [head for head, _ in rows]
+                yield Lines(heads, sizes, block[:, 0].astype(np.int32), block[:, 1].copy())
+            documents += len(rows)
 
 
-def _numbers(pairs: list[str], sizes: list[int]) -> np.ndarray:
+def _joined(parts: Iterable[Lines]) -> Lines:
+    parts = [Lines([], [], np.empty(0, np.int32), np.empty(0)), *parts]
+    return Lines(
+        [head for part in parts for head in part.heads],
+        [size for part in parts for size in part.sizes],
+        np.concatenate([part.words for part in parts]),
+        np.concatenate([part.counts for part in parts]),
+    )
+
+
+def _numbers(pairs: list[str], sizes: list[int], documents_before: int) -> np.ndarray:
     block = parse_numbers(pairs, 2, ":")
     if block is None:
         fault = first_fault(pairs, 2, ":")
@@ -93,25 +116,34 @@ def _numbers(pairs: list[str], sizes: list[int]) -> np.ndarray:
         if not is_faulty.any():
             return block
         fault = int(is_faulty.argmax())
-    document = np.searchsorted(np.cumsum(sizes), sum(sizes) - len(pairs) + fault, side="right")
+    document = documents_before + np.searchsorted(np.cumsum(sizes), fault, side="right")
     raise InputError(
         f"Document {document + 1:,} has {pairs[fault][:40]!r} where word:count belongs, with a "
         f"word number from 0 to the limit of {limits.WORDS:,}."
     )
 
 
-def _documents(lines: _Lines, first: int, vocabulary: Words | None) -> Documents:
-    if lines.words.min(initial=first) < first:
+def _word_range(parsed: Iterable[Lines]) -> tuple[int, int]:
+    ranges = [(lines.words.min(), lines.words.max()) for lines in parsed if lines.words.size]
+    return (int(np.min(ranges)), int(np.max(ranges))) if ranges else (1, -1)
+
+
+def _words(used: tuple[int, int], first: int, vocabulary: Words | None) -> Words:
+    lowest, last = used
+    if lowest < first:
         raise InputError(f"It has a word number 0, so pass {option('first_index', 0)}.")
-    last = int(lines.words.max(initial=first - 1))
     if vocabulary is None:
         # The file's own numbers, so that two files agree whether or not both have a word 0.
-        vocabulary = tuple(map(str, range(first, last + 1)))
-    elif last - first >= len(vocabulary):
+        return tuple(map(str, range(first, last + 1)))
+    if last - first >= len(vocabulary):
         raise InputError(
             f"It has word number {last:,}, but the vocabulary has {len(vocabulary):,} words, "
             f"numbered from {first}: check {option('vocabulary')} and {option('first_index')}."
         )
+    return vocabulary
+
+
+def _documents(lines: Lines, first: int, vocabulary: Words) -> Documents:
     starts = np.cumsum([0, *lines.sizes], dtype=np.int32)
     shape = (len(lines.sizes), len(vocabulary))
     matrix = sparse.csr_array((lines.counts, lines.words - first, starts), shape=shape)

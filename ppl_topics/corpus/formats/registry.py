@@ -42,27 +42,43 @@ FORMATS = {
     "svmlight": Format(pairs.read_svmlight, {"first_index"}),
     "npz": Format(arrays.read_npz, {"transpose", "variable"}),
     "mat": Format(arrays.read_mat, {"transpose", "variable"}),
+    "h5ad": Format(arrays.read_store, set()),
 }
 _ALIASES = {"tsv": "csv", "jsonl": "json", "mtx": "matrix-market", "ldac": "lda-c"}
 
 
 def read_path(path: PathLike, layout: Layout, reading: Reading) -> Documents:
+    if folder := as_folder(path, layout, reading):
+        return plain_text.read_folder(folder, layout, reading)
+    with opened(path, layout, reading) as source:
+        return read_source(source, format_of(source))
+
+
+def as_folder(path: PathLike, layout: Layout, reading: Reading) -> Path | None:
     if not str(path):
         raise InputError("The path is empty: give a file or a folder.")
-    if _is_folder(path):
-        reading.choices["format"] = "folder"
-        _report_unused(layout, set(), reading)
-        return plain_text.read_folder(Path(path).expanduser(), layout, reading)
-    with opened(path, layout, reading) as source:
-        reading.choices["format"] = ""  # Holds first place.
-        name = reading.choices["format"] = _stated_format(layout) or detect_format(source)
-        _report_unused(layout, FORMATS[name].options, reading)
-        found = FORMATS[name].read(source)
-        if isinstance(found, pd.DataFrame):
-            return table_documents(found, layout, reading, is_typed=name == "parquet")
-        if layout.format in KINDS:
-            raise InputError(f"It is in {name} format, and not a {layout.format} table.")
-        return found
+    if not _is_folder(path):
+        return None
+    reading.choices["format"] = "folder"
+    _report_unused(layout, set(), reading)
+    return Path(path).expanduser()
+
+
+def format_of(source: Source) -> str:
+    choices = source.reading.choices
+    choices["format"] = ""  # Holds first place.
+    name = choices["format"] = _stated_format(source.layout) or detect_format(source)
+    _report_unused(source.layout, FORMATS[name].options, source.reading)
+    return name
+
+
+def read_source(source: Source, name: str) -> Documents:
+    found = FORMATS[name].read(source)
+    if isinstance(found, pd.DataFrame):
+        return table_documents(found, source.layout, source.reading, is_typed=name == "parquet")
+    if source.layout.format in KINDS:
+        raise InputError(f"It is in {name} format, and not a {source.layout.format} table.")
+    return found
 
 
 def read_table(path: PathLike, layout: Layout, reading: Reading) -> tuple[pd.DataFrame, bool]:

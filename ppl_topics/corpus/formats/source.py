@@ -34,6 +34,10 @@ _SAMPLE_CHARACTERS = 2**20
 _MOST_WRAPPINGS = 3
 
 
+class NotInPieces(Exception):
+    """Names what it is about a file that lets it be read only whole."""
+
+
 @dataclasses.dataclass
 class Source:
     """`path` is where the user keeps the file; `content` holds its unpacked bytes."""

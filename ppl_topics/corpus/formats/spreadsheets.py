@@ -78,12 +78,16 @@ def _cell_text(value: Any) -> str:
     return "" if value is None else str(value).replace("_x000D_", "").strip()
 
 
-def read_parquet(source: Source) -> pd.DataFrame:
+def parquet_library() -> Any:
     try:
         from pyarrow import parquet
     except ImportError as error:
         raise InputError("Reading Parquet needs one more package: pip install pyarrow.") from error
+    return parquet
 
+
+def read_parquet(source: Source) -> pd.DataFrame:
+    parquet = parquet_library()
     with library_errors("a Parquet file"):
         declared = parquet.read_metadata(source.content)
         limits.check_cells(declared.num_rows * declared.num_columns)

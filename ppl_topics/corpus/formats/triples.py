@@ -6,8 +6,8 @@ SciPy's Matrix Market reader is not used because it ignores whatever follows a n
 
 import itertools
 import re
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,36 +26,56 @@ _BANNER = re.compile(
 _BLOCK_CHARACTERS = 2**22
 
 
+type Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows and columns from 0, and counts
+
+
+class Header(NamedTuple):
+    lines: int
+    shape: tuple[int, int]
+    entries: int | None  # None if every cell is written out
+    width: int = 3  # the numbers on a line
+    symmetry: str = "general"
+
+
 def read_matrix_market(source: Source) -> Documents:
     with source.text() as stream:
-        lines = _filled_lines(stream)
-        banner = _BANNER.fullmatch(next(lines, (0, ""))[1].lower())
-        if banner is None:
-            raise InputError("Its first line does not declare a Matrix Market matrix of counts.")
-        storage, field, symmetry = banner.groups()
-        number, line = next(((n, text) for n, text in lines if text[0] != "%"), (0, ""))
-        sizes = _sizes(line, 3 if storage == "coordinate" else 2)
-        shape = (sizes[0], sizes[1])
-        limits.check_shape(max(shape), min(shape))
-        if symmetry == "symmetric" and shape[0] != shape[1]:
-            raise InputError("It declares a symmetric matrix that is not square.")
-        if storage == "array":
-            matrix = _dense(stream, number, shape, symmetry)
+        header = matrix_market_header(stream)
+        if header.entries is None:
+            matrix = _dense(stream, header.lines, header.shape, header.symmetry)
         else:
-            matrix = _sparse(stream, number, shape, sizes[2], 2 if field == "pattern" else 3)
-    if symmetry == "symmetric":
+            matrix = _sparse(stream, header)
+    if header.symmetry == "symmetric":
         matrix = matrix + matrix.T - sparse.diags_array(matrix.diagonal())
     return oriented(matrix, find_vocabulary(source), source.layout, source.reading)
 
 
+def matrix_market_header(stream: IO[str]) -> Header:
+    lines = _filled_lines(stream)
+    banner = _BANNER.fullmatch(next(lines, (0, ""))[1].lower())
+    if banner is None:
+        raise InputError("Its first line does not declare a Matrix Market matrix of counts.")
+    storage, field, symmetry = banner.groups()
+    number, line = next(((n, text) for n, text in lines if text[0] != "%"), (0, ""))
+    sizes = _sizes(line, 3 if storage == "coordinate" else 2)
+    shape, entries = (sizes[0], sizes[1]), sizes[2] if storage == "coordinate" else None
+    limits.check_shape(max(shape), min(shape))
+    if symmetry == "symmetric" and shape[0] != shape[1]:
+        raise InputError("It declares a symmetric matrix that is not square.")
+    return Header(number, shape, entries, 2 if field == "pattern" else 3, symmetry)
+
+
 def read_uci(source: Source) -> Documents:
     with source.text() as stream:
-        header = list(itertools.islice(_filled_lines(stream), 3))
-        documents, words, entries = _sizes(" ".join(line for _, line in header), 3)
-        limits.check_shape(documents, words)
-        matrix = _sparse(stream, header[-1][0], (documents, words), entries, 3)
-    ids = pd.RangeIndex(1, documents + 1, name="id")
+        matrix = _sparse(stream, uci_header(stream))
+    ids = pd.RangeIndex(1, matrix.shape[0] + 1, name="id")
     return Documents(counts=matrix, vocabulary=find_vocabulary(source), ids=ids)
+
+
+def uci_header(stream: IO[str]) -> Header:
+    lines = list(itertools.islice(_filled_lines(stream), 3))
+    documents, words, entries = _sizes(" ".join(line for _, line in lines), 3)
+    limits.check_shape(documents, words)
+    return Header(lines[-1][0], (documents, words), entries)
 
 
 def _filled_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
@@ -70,12 +90,22 @@ def _sizes(line: str, wanted: int) -> list[int]:
     return list(map(int, fields))
 
 
-def _sparse(
-    stream: IO[str], lines_read: int, shape: tuple[int, int], entries: int, width: int
-) -> sparse.coo_array:
-    limits.check("The declared number of entries", entries, limits.TOKENS, "use fewer documents")
-    places, counts = [np.empty((0, 2), np.int32)], [np.empty(0)]
-    for block in _blocks(stream, lines_read, width):
+def _sparse(stream: IO[str], header: Header) -> sparse.coo_array:
+    fix = "use fewer documents"
+    limits.check("The declared number of entries", header.entries or 0, limits.TOKENS, fix)
+    rows, columns, counts = joined(entries_of(stream, header))
+    return sparse.coo_array((counts, (rows, columns)), shape=header.shape)
+
+
+def joined(parts: Iterable[Entries]) -> Entries:
+    none = np.empty(0, np.int32)
+    rows, columns, counts = map(np.concatenate, zip((none, none, none), *parts, strict=True))
+    return rows, columns, counts
+
+
+def entries_of(stream: IO[str], header: Header) -> Iterator[Entries]:
+    shape, found = header.shape, 0
+    for block in _blocks(stream, header.lines, header.width):
         place = block[:, :2]
         is_outside = ~((place >= 1) & (place <= shape) & (place == np.rint(place))).all(axis=1)
         if is_outside.any():
@@ -84,11 +114,10 @@ def _sparse(
                 f"The entry at row {row:.12g}, column {column:.12g} is outside the declared "
                 f"{shape[0]:,} x {shape[1]:,} matrix, whose numbering starts at 1."
             )
-        places.append(place.astype(np.int32) - 1)
-        counts.append(block[:, 2].copy() if width == 3 else np.ones(len(block)))
-    _check_entries(sum(map(len, counts)), entries)
-    coordinates = tuple(np.concatenate([place[:, axis] for place in places]) for axis in (0, 1))
-    return sparse.coo_array((np.concatenate(counts), coordinates), shape=shape)
+        rows, columns = place.astype(np.int32).T - 1
+        yield rows, columns, block[:, 2].copy() if header.width == 3 else np.ones(len(block))
+        found += len(block)
+    _check_entries(found, header.entries or 0)
 
 
 def _dense(

@@ -40,7 +40,7 @@ class StoreWriter:
         self._hashes: dict[str, Any] = {}
         self.documents = 0
 
-    def add_documents(self, size: int, ids: Any, metadata: Any, texts: Any) -> None:
+    def add_labels(self, size: int, ids: Any, metadata: Any) -> None:
         """Without `ids`, documents are numbered. Every piece must have the same columns."""
         if ids is None:
             ids = pd.RangeIndex(self.documents, self.documents + size)
@@ -52,9 +52,10 @@ class StoreWriter:
             for key, (_, column) in zip(self._metadata_keys, metadata.items(), strict=True):
                 columns.append_column(self._table, key, column)
                 self._hash(f"obs/{key}", _joined(map(str, column.tolist())))
-        if texts is not None:
-            columns.append(self._table, TEXTS, columns.strings(texts))
         self.documents += size
+
+    def add_texts(self, texts: Iterable[str]) -> None:
+        columns.append(self._table, TEXTS, columns.strings(texts))
 
     def finish(
         self,

@@ -14,7 +14,7 @@ MISSING = frozenset(
 _NUMBER = re.compile(r"[-+]?(\d[\d.,\xa0\u202f]*|\.\d+)([eE][-+]?\d+)?")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _WORD = re.compile(r"[^\W\d_]")
-_SAMPLE = 200
+SAMPLE = 200
 
 
 def is_missing(cell: Any) -> bool:
@@ -39,8 +39,8 @@ def word_count(cell: Any) -> float:
 
 def sample(column: pd.Series) -> list[Any]:
     """Filled cells from all over a column."""
-    spread = filled(column.iloc[:: max(1, len(column) // _SAMPLE)].tolist())
-    return spread or filled(column.tolist())[:_SAMPLE]
+    spread = filled(column.iloc[:: max(1, len(column) // SAMPLE)].tolist())
+    return spread or filled(column.tolist())[:SAMPLE]
 
 
 def filled(values: Iterable[Any]) -> list[Any]:

@@ -129,8 +129,7 @@ def _count(cell: Any, layout: Layout, reading: Reading) -> float:
         return float(cell) if cells.is_number(cell) and abs(cell) < 2**63 else np.nan
     if not cell:
         return 0.0
-    meaning = values.numbers([cell], "", layout, Reading(choices=reading.choices))
-    return float(meaning[cell]) if meaning else np.nan
+    return float(values.number(cell, layout, reading))
 
 
 def is_long(table: pd.DataFrame) -> bool:

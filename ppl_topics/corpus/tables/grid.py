@@ -24,8 +24,26 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Grid(NamedTuple):
+    header: list[str]
+    is_padding: list[bool]  # for each column: whether to drop it if it is blank throughout
+    body: Iterator[list[str]]
+
+
 def to_table(rows: Iterable[Row], layout: Layout, reading: Reading) -> pd.DataFrame:
     """A table of stripped strings. Without a header its columns are column_1, column_2, ..."""
+    header, is_padding, rest = to_grid(rows, layout, reading)
+    flat: list[str] = []
+    for row in rest:
+        limits.check_cells(len(flat) + len(row))
+        flat += row
+    body = np.array(flat, object).reshape(-1, len(header))
+    used = [not pad or any(body[:, column]) for column, pad in enumerate(is_padding)]
+    labels = pd.Index(header, dtype=object)[used]
+    return pd.DataFrame(body if all(used) else body[:, used], columns=labels, dtype=object)
+
+
+def to_grid(rows: Iterable[Row], layout: Layout, reading: Reading) -> Grid:
     rest = (Row(row.line, [cell.strip() for cell in row.cells]) for row in rows if row.cells)
     top = list(itertools.islice(itertools.dropwhile(_is_blank, rest), _LOOKAHEAD))
     filled = [row for row in top if not _is_blank(row)]
@@ -46,10 +64,7 @@ def to_table(rows: Iterable[Row], layout: Layout, reading: Reading) -> pd.DataFr
         top = [row for row in top if row.line > line]
         header = _with_row_names(filled[position].cells, [row.cells for row in top])
     body = _rectangular(itertools.chain(top, rest), len(header), reading)
-    is_padding = [not name or position is None for name in header]
-    used = [not pad or any(body[:, column]) for column, pad in enumerate(is_padding)]
-    labels = pd.Index(header, dtype=object)[used]
-    return pd.DataFrame(body if all(used) else body[:, used], columns=labels, dtype=object)
+    return Grid(header, [not name or position is None for name in header], body)
 
 
 def unnamed_columns(width: int) -> list[str]:
@@ -166,9 +181,8 @@ def _with_row_names(header: list[str], below: list[list[str]]) -> list[str]:
     return ["", *header] if (is_counts or is_numbered) and not has_own_id else header
 
 
-def _rectangular(rows: Iterator[Row], width: int, reading: Reading) -> np.ndarray:
-    flat: list[str] = []
-    short_lines = []
+def _rectangular(rows: Iterator[Row], width: int, reading: Reading) -> Iterator[list[str]]:
+    short_rows = first_short = 0
     for line, row in rows:
         # A lone pair of quotes is a missing text; any other empty row is spacing.
         if not any(row) and (width > 1 or len(row) > 1):
@@ -180,12 +194,10 @@ def _rectangular(rows: Iterator[Row], width: int, reading: Reading) -> np.ndarra
                 f"{option('quote')} or {option('format', 'lines')}."
             )
         if len(row) < width:
-            short_lines.append(line)
-        limits.check_cells(len(flat) + width)
-        flat += row[:width] + [""] * (width - len(row))
-    if short_lines:
+            short_rows, first_short = short_rows + 1, first_short or line
+        yield row[:width] + [""] * (width - len(row))
+    if short_rows:
         reading.doubts.append(
-            f"{len(short_lines):,} row(s) have too few cells, first at line {short_lines[0]:,}, "
+            f"{short_rows:,} row(s) have too few cells, first at line {first_short:,}, "
             "and were filled with blanks: a text that spans lines needs quotes around it."
         )
-    return np.array(flat, object).reshape(-1, width)

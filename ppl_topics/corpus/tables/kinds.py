@@ -12,6 +12,7 @@ from ppl_topics.corpus.tables.grid import unnamed_columns
 from ppl_topics.errors import InputError
 
 KINDS = ("wide", "long")
+MALLET_COLUMNS = ["id", "label", "text"]
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 
 
@@ -22,10 +23,10 @@ def table_documents(
     if table.empty:
         raise InputError("The corpus is empty: the table has no rows of data.")
     if not is_typed:
-        table = _without_totals(table, reading)
-    kind = layout.format if layout.format in KINDS else _kind(table, layout, reading)
-    if kind == "text" and _is_mallet(table, layout, reading):
-        table = table.set_axis(["id", "label", "text"], axis=1)
+        table = without_totals(table, reading)
+    kind = kind_of(table, layout, reading)
+    if kind == "text" and is_mallet(table, layout, reading):
+        table = table.set_axis(MALLET_COLUMNS, axis=1)
         layout = dataclasses.replace(layout, ids="id")
     if kind == "text":
         found = texts.read_texts(table, layout, reading)
@@ -37,7 +38,9 @@ def table_documents(
     return found
 
 
-def _kind(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
+def kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
+    if layout.format in KINDS:
+        return layout.format
     if layout.text_columns:
         return "text"
     if layout.not_words or layout.transpose is not None:
@@ -73,7 +76,7 @@ def _kind(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
     return "wide"
 
 
-def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
+def is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
     if list(table.columns) != unnamed_columns(3) or layout.ids is not None:
         return False
     if any(str(name).startswith("column") for name in layout.text_columns):
@@ -86,11 +89,15 @@ def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
     )
 
 
-def _without_totals(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+def totals_label(table: pd.DataFrame) -> str | None:
+    """The label of the last row, if it looks like a row of totals."""
     last = cells.filled(table.iloc[-1])
-    if len(table) < 3 or len(last) < 2 or not _TOTAL.fullmatch(str(last[0])):
+    is_labelled = len(last) >= 2 and _TOTAL.fullmatch(str(last[0]))
+    return last[0] if is_labelled and all(map(cells.is_number, last[1:])) else None
+
+
+def without_totals(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    if len(table) < 3 or not (label := totals_label(table)) or not counts.ends_with_sums(table):
         return table
-    if not all(map(cells.is_number, last[1:])) or not counts.ends_with_sums(table):
-        return table
-    reading.doubts.append(f"The last row, {last[0]!r}, adds up the others and was left out.")
+    reading.doubts.append(f"The last row, {label!r}, adds up the others and was left out.")
     return table.iloc[:-1]

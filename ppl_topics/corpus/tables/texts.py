@@ -16,33 +16,45 @@ _DOMINANCE = 3  # A column is obviously the text if it has this many times the w
 
 
 def read_texts(table: pd.DataFrame, layout: Layout, reading: Reading) -> Documents:
+    chosen = text_positions(table, layout, reading)
+    found = table_texts(table, chosen)
+    id_position = id_column(table, layout, besides=chosen)
+    report_unusable_ids(table, id_position, reading)
+    found.ids, found.metadata = ids_and_rest(table, id_position, chosen, reading)
+    return found
+
+
+def text_positions(table: pd.DataFrame, layout: Layout, reading: Reading) -> list[int]:
     chosen = [names.find(table, name) for name in layout.text_columns]
     chosen = chosen or [_obvious_text(table, reading)]
     reading.choices["text column"] = ", ".join(str(table.columns[i]) for i in chosen)
+    return chosen
+
+
+def table_texts(table: pd.DataFrame, chosen: list[int], *, as_tokens: bool = False) -> Documents:
     if len(chosen) == 1:
-        found = as_documents(table.iloc[:, chosen[0]])
-    else:
-        parts = (map(_as_text, table.iloc[:, position]) for position in chosen)
-        found = Documents(texts=["\n".join(texts) for texts in zip(*parts, strict=True)])
-    id_position = id_column(table, layout, besides=chosen)
+        return as_documents(table.iloc[:, chosen[0]], as_tokens=as_tokens)
+    parts = (map(_as_text, table.iloc[:, position]) for position in chosen)
+    return Documents(texts=["\n".join(texts) for texts in zip(*parts, strict=True)])
+
+
+def report_unusable_ids(table: pd.DataFrame, id_position: int | None, reading: Reading) -> None:
     if id_position is None and (unusable := names.named(table, names.ID)):
         reading.doubts.append(
             f"Column {table.columns[unusable[0]]!r} has blank or repeated values, so it is "
             f"metadata: {option('ids')} makes it the ids all the same."
         )
-    found.ids, found.metadata = ids_and_rest(table, id_position, chosen, reading)
-    return found
 
 
-def as_documents(items: Iterable[Any]) -> Documents:
+def as_documents(items: Iterable[Any], *, as_tokens: bool = False) -> Documents:
     """Texts, or lists of tokens. A missing one is an empty document."""
     items = list(items)
-    if not any(map(_is_list, items)):
+    if not (as_tokens or any(map(is_list, items))):
         return Documents(texts=[_as_text(item) for item in items])
     return Documents(tokens=[_as_tokens(item) for item in items])
 
 
-def _is_list(item: Any) -> bool:
+def is_list(item: Any) -> bool:
     return isinstance(item, list | tuple | np.ndarray)
 
 
@@ -64,7 +76,7 @@ def _as_text(item: Any) -> str:
 def _as_tokens(item: Any) -> list[str]:
     if cells.is_missing(item) or (isinstance(item, str) and not item):
         return []
-    if not _is_list(item) or not all(isinstance(token, str) for token in item):
+    if not is_list(item) or not all(isinstance(token, str) for token in item):
         raise InputError(f"Some documents are lists of words, but one is {item!r:.60}.")
     return [storable(str(token)) for token in item if token]
 
@@ -110,11 +122,12 @@ def _report_other_prose(
 def id_column(table: pd.DataFrame, layout: Layout, besides: Collection[int] = ()) -> int | None:
     if layout.ids is not None:
         return names.find(table, layout.ids)
+    return next((i for i in likely_ids(table, besides) if identifies_rows(table.iloc[:, i])), None)
+
+
+def likely_ids(table: pd.DataFrame, besides: Collection[int]) -> list[int]:
     saved_index = [0] if names.is_unnamed(table.columns[0]) else []
-    for position in [*names.named(table, names.ID), *saved_index]:
-        if position not in besides and identifies_rows(table.iloc[:, position]):
-            return position
-    return None
+    return [i for i in [*names.named(table, names.ID), *saved_index] if i not in besides]
 
 
 def identifies_rows(column: pd.Series) -> bool:

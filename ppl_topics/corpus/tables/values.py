@@ -1,7 +1,9 @@
 """Turn columns of strings into ids, numbers and dates, where nothing is lost by it."""
 
+import heapq
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,18 +24,33 @@ _NUMBERS = {
     for decimal, group in ((".", ","), (",", "."))
 }
 _TIMES = ("", " %H:%M", " %H:%M:%S")
-_DATES = ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_DAY_FIRST, _MONTH_FIRST, _CLEAR = (
+    [day + time for day in days for time in _TIMES]
+    for days in (
+        ("%d/%m/%Y", "%d-%m-%Y"),
+        ("%m/%d/%Y", "%m-%d-%Y"),
+        ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+    )
+)
+_ISO = "ISO8601"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d)")
 _YEAR = re.compile(r"\b\d{4}\b")
 
+TEXT = pd.Series([""]).dtype  # It depends on the version of pandas.
 
-def as_ids(column: pd.Series) -> pd.Index:
+
+def as_ids(column: pd.Series, *, as_numbers: bool | None = None) -> pd.Index:
     """Whole numbers if all are written as such, so "007" keeps its zeros; otherwise strings."""
     labels = [id_text(cell) for cell in column]
     name = storable(str(column.name)) or None
-    if all(_WHOLE.fullmatch(label) for label in labels):
+    if are_whole(labels) if as_numbers is None else as_numbers:
         return pd.Index([int(label.partition(".")[0]) for label in labels], name=name)
     return pd.Index(labels, name=name)
+
+
+def are_whole(labels: Iterable[str]) -> bool:
+    return all(map(_WHOLE.fullmatch, labels))
 
 
 def id_text(cell: Any) -> str:
@@ -42,50 +59,111 @@ def id_text(cell: Any) -> str:
 
 def typed(table: pd.DataFrame, layout: Layout, reading: Reading) -> pd.DataFrame:
     """`table` with each column of strings that are all numbers, or all dates, converted."""
-    columns = {i: _typed(table.iloc[:, i], layout, reading) for i in range(table.shape[1])}
-    labels = [storable(str(name)) for name in table.columns]
-    return pd.DataFrame(columns, index=table.index).set_axis(labels, axis=1)
+    found = conventions([table], layout, reading)
+    return as_table([each.typed(table.iloc[:, i]) for i, each in enumerate(found)], table)
 
 
-def _typed(column: pd.Series, layout: Layout, reading: Reading) -> pd.Series:
-    if pd.api.types.infer_dtype(column, skipna=True) != "string":
-        plain = [storable(cell) if isinstance(cell, str) else cell for cell in column]
+def as_table(columns: list[pd.Series], like: pd.DataFrame) -> pd.DataFrame:
+    labels = [storable(str(name)) for name in like.columns]
+    return pd.DataFrame(dict(enumerate(columns)), index=like.index).set_axis(labels, axis=1)
+
+
+def conventions(
+    pieces: Iterable[pd.DataFrame], layout: Layout, reading: Reading
+) -> list["Convention"]:
+    """How to read each column of a table, from all its pieces."""
+    found: list[Convention] = []
+    for piece in pieces:
+        found = found or [Convention(name, layout, reading) for name in piece.columns]
+        for position, convention in enumerate(found):
+            convention.see(piece.iloc[:, position])
+    for convention in found:
+        convention.settle()
+    return found
+
+
+def number(text: str, layout: Layout, reading: Reading) -> float:
+    """The value of a lone cell, or NaN if it is not a number under one clear convention."""
+    notation = _Notation(layout, reading)
+    notation.see([text])
+    return notation.meanings([text])[text] if notation.marks and not notation.doubt() else np.nan
+
+
+class Convention:
+    """How to read one column. Each cell that it sees rules some ways out."""
+
+    def __init__(self, name: Any, layout: Layout, reading: Reading) -> None:
+        self._name, self._reading = name, reading
+        self._notation, self._calendar = _Notation(layout, reading), _Calendar(layout)
+        self._kinds: set[str] = set()
+        self._has_values = self._has_codes = False
+        self._chosen: _Notation | _Calendar | None = None
+
+    def see(self, column: pd.Series) -> None:
+        if column.notna().any():
+            self._kinds.add(pd.api.types.infer_dtype(column, skipna=True))
+        if self._kinds == {"string"} and not self._has_codes and (present := _present(column)):
+            self._has_values, self._has_codes = True, any(map(_CODE.fullmatch, present))
+            self._notation.see(present)
+            self._calendar.see(present)
+
+    def settle(self) -> None:
+        if self._kinds != {"string"} or self._has_codes or not self._has_values:
+            return
+        if self._notation.marks or self._calendar.patterns:
+            reader = self._notation if self._notation.marks else self._calendar
+            if doubt := reader.doubt():
+                self._reading.doubts.append(f"Column {self._name!r} stays text, because {doubt}.")
+            else:
+                self._chosen = reader
+
+    def values(self, column: pd.Series) -> list[Any]:
+        if self._kinds != {"string"}:
+            return [storable(cell) if isinstance(cell, str) else cell for cell in column]
+        if self._chosen is None:
+            return [storable(cell) if isinstance(cell, str) and cell else np.nan for cell in column]
+        meanings = self._chosen.meanings(_present(column))
+        return [meanings.get(cell, np.nan) for cell in column]
+
+    def typed(self, column: pd.Series) -> pd.Series:
         try:
-            return pd.Series(plain, column.index)
+            return pd.Series(self.values(column), column.index)
         except OverflowError:
             return column
-    distinct = [cell for cell in set(column) if isinstance(cell, str)]
-    present = [cell for cell in distinct if cell.lower() not in cells.MISSING]
-    meanings = None
-    if present and not any(map(_CODE.fullmatch, present)):
-        meanings = numbers(present, column.name, layout, reading)
-        meanings = meanings or _dates(present, column.name, layout, reading)
-    meanings = meanings or {cell: storable(cell) for cell in distinct if cell}
-    return pd.Series([meanings.get(cell, np.nan) for cell in column], column.index)
 
 
-def numbers(texts: list[str], name: Any, layout: Layout, reading: Reading) -> dict[str, Any] | None:
-    """The value of each text, if they are all numbers under one clear convention."""
-    if not any(character.isdigit() for character in texts[0][:3]):
-        return None
-    plain = [unicodedata.normalize("NFKC", text).replace("−", "-") for text in texts]
-    marks = [
-        mark
-        for mark in (layout.decimal or ".,")
-        if all(_NUMBERS[mark].fullmatch(text) for text in plain)
-    ]
-    # Semicolons suggest a locale in which a point may separate thousands.
-    doubtful = ",." if reading.choices.get("separator") == "';'" else ","
-    unclear = [text for text in plain if any(mark in text for mark in doubtful)]
-    if len(marks) == 2 and unclear:
-        reading.doubts.append(
-            f"Column {name!r} stays text, because {min(unclear)} could have decimals or "
-            f"thousands: give the {option('decimal')} mark."
-        )
-        return None
-    if not marks:
-        return None
-    return {text: _number(spelt, marks[0]) for text, spelt in zip(texts, plain, strict=True)}
+def _present(column: pd.Series) -> list[str]:
+    distinct = (cell for cell in set(column) if isinstance(cell, str))
+    return [cell for cell in distinct if cell.lower() not in cells.MISSING]
+
+
+class _Notation:
+    """The decimal marks under which every cell so far is a number."""
+
+    def __init__(self, layout: Layout, reading: Reading) -> None:
+        self.marks = list(layout.decimal or ".,")
+        # Semicolons suggest a locale in which a point may separate thousands.
+        self._doubtful = ",." if reading.choices.get("separator") == "';'" else ","
+        self._unclear: list[str] = []
+
+    def see(self, texts: list[str]) -> None:
+        self.marks = [m for m in self.marks if all(map(_NUMBERS[m].fullmatch, map(_plain, texts)))]
+        if len(self.marks) == 2:
+            unclear = (x for x in map(_plain, texts) if any(mark in x for mark in self._doubtful))
+            self._unclear = heapq.nsmallest(1, [*self._unclear, *unclear])
+
+    def doubt(self) -> str | None:
+        if len(self.marks) < 2 or not self._unclear:
+            return None
+        fix = f"give the {option('decimal')} mark"
+        return f"{self._unclear[0]} could have decimals or thousands: {fix}"
+
+    def meanings(self, texts: list[str]) -> dict[str, Any]:
+        return {text: _number(_plain(text), self.marks[0]) for text in texts}
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("−", "-")
 
 
 def _number(text: str, decimal: str) -> float:
@@ -93,31 +171,43 @@ def _number(text: str, decimal: str) -> float:
     return int(text) if len(text) < 19 and text.lstrip("+-").isdigit() else float(text)
 
 
-def _dates(texts: list[str], name: Any, layout: Layout, reading: Reading) -> dict[str, Any] | None:
-    if not all(len(text) < 40 and _YEAR.search(text) for text in texts):
-        return None
-    if all(map(_ISO_DATE.match, texts)):
-        has_zone = any(re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d)", text) for text in texts)
-        return _parsed(texts, ["ISO8601"], utc=has_zone)
-    day_first = _parsed(texts, ["%d/%m/%Y", "%d-%m-%Y"])
-    month_first = _parsed(texts, ["%m/%d/%Y", "%m-%d-%Y"])
-    if day_first and month_first and day_first != month_first:
-        if layout.dayfirst is not None:
-            return day_first if layout.dayfirst else month_first
-        reading.doubts.append(
-            f"Column {name!r} stays text, because its dates, such as {min(texts)}, could start "
-            f"with the day or the month: pass {option('dayfirst', True)} or its opposite."
+class _Calendar:
+    """The patterns under which every cell so far is a date, the preferred one first."""
+
+    def __init__(self, layout: Layout) -> None:
+        orders = (
+            _MONTH_FIRST + _DAY_FIRST if layout.dayfirst is False else _DAY_FIRST + _MONTH_FIRST
         )
-        return None
-    return day_first or month_first or _parsed(texts, _DATES)
+        self.patterns = [_ISO, *orders, *_CLEAR]
+        self._order_is_known = layout.dayfirst is not None
+        self._has_zone = self._order_matters = False
+        self._first: list[str] = []
 
+    def see(self, texts: list[str]) -> None:
+        if not self.patterns or not all(len(text) < 40 and _YEAR.search(text) for text in texts):
+            self.patterns = []
+            return
+        is_iso = all(map(_ISO_DATE.match, texts))
+        self._has_zone |= is_iso and any(map(_ZONE.search, texts))
+        tried = {p: self._parsed(texts, p) for p in self.patterns if (p == _ISO) == is_iso}
+        dates = {pattern: found for pattern, found in tried.items() if found is not None}
+        self.patterns, found = list(dates), list(dates.values())
+        self._order_matters |= len(found) > 1 and not found[0].equals(found[1])
+        self._first = [min(self._first + texts)]
 
-def _parsed(texts: list[str], patterns: Any, *, utc: bool = False) -> dict[str, Any] | None:
-    for pattern in patterns:
-        for time in ("",) if pattern == "ISO8601" else _TIMES:
-            try:
-                dates = pd.to_datetime(np.array(texts, object), format=pattern + time, utc=utc)
-            except (ValueError, OverflowError):
-                continue
-            return dict(zip(texts, dates, strict=True))
-    return None
+    def doubt(self) -> str | None:
+        if len(self.patterns) < 2 or self._order_is_known or not self._order_matters:
+            return None
+        return (
+            f"its dates, such as {self._first[0]}, could start with the day or the month: pass "
+            f"{option('dayfirst', True)} or its opposite"
+        )
+
+    def meanings(self, texts: list[str]) -> dict[str, Any]:
+        return dict(zip(texts, self._parsed(texts, self.patterns[0]), strict=True))
+
+    def _parsed(self, texts: list[str], pattern: str) -> Any:
+        try:
+            return pd.to_datetime(np.array(texts, object), format=pattern, utc=self._has_zone)
+        except (ValueError, OverflowError):
+            return None
