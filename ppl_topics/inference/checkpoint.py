@@ -11,28 +11,28 @@ import numpy as np
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError
 from ppl_topics.files import atomic_write
-from ppl_topics.inference.run import Position, Run
+from ppl_topics.inference.run import Plan, Position, Run
 from ppl_topics.inference.states import from_arrays, to_arrays
 
 FORMAT = "ppl-topics checkpoint"
 FORMAT_VERSION = 1
 
 
-def _digest(run: Run, corpus: Corpus | CorpusStore) -> str:
+def _digest(plan: Plan, corpus: Corpus | CorpusStore) -> str:
     if isinstance(corpus, CorpusStore):
         return corpus.digest
     counts, digest = corpus.counts, hashlib.sha256(json.dumps(corpus.vocabulary).encode())
     for array in (counts.indptr, counts.indices, counts.data):
         digest.update(np.ascontiguousarray(array, "<i4").data)
-    digest.update(run.plan.model.context(corpus.metadata).tobytes())
+    digest.update(plan.model.context(corpus.metadata).tobytes())
     return digest.hexdigest()
 
 
-def _identity(run: Run, corpus: Corpus | CorpusStore) -> dict[str, Any]:
+def identity(plan: Plan, corpus: Corpus | CorpusStore) -> dict[str, Any]:
     """All that decides the draws. `num_samples` only says when to stop, so it may be raised."""
-    identity = {"corpus": _digest(run, corpus)[:16], "model": run.plan.model.settings()}
-    identity |= {name: x for name, x in run.plan.settings().items() if name != "num_samples"}
-    return json.loads(json.dumps(identity))
+    found = {"corpus": _digest(plan, corpus)[:16], "model": plan.model.settings()}
+    found |= {name: x for name, x in plan.settings().items() if name != "num_samples"}
+    return json.loads(json.dumps(found))
 
 
 def write_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None:
@@ -40,7 +40,7 @@ def write_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "identity": _identity(run, corpus),
+        "identity": identity(run.plan, corpus),
         "steps": position.steps,
         "seconds": position.seconds,
         "curve": run.curve,
@@ -60,7 +60,7 @@ def restore_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> No
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())
-            _check_header(header, run, _identity(run, corpus), path)
+            _check_header(header, run, identity(run.plan, corpus), path)
             _restore(run, header, arrays)
     except InputError:
         raise

@@ -34,10 +34,14 @@ class Alignment(NamedTuple):
 
 def carried(corpus: Corpus | CorpusStore, seed: int) -> Corpus:
     """The documents that a fit keeps: all of a corpus, or a random sample of a store."""
+    return corpus if isinstance(corpus, Corpus) else corpus.take(carried_rows(corpus, seed))
+
+
+def carried_rows(corpus: Corpus | CorpusStore, seed: int) -> np.ndarray:
     if isinstance(corpus, Corpus):
-        return corpus
+        return np.arange(len(corpus))
     affordable = max(_SAMPLE_TOKENS * len(corpus) // corpus.num_tokens, 1)
-    return corpus.sample(min(SAMPLE_DOCUMENTS, affordable), seed=seed)
+    return corpus.sample_rows(min(SAMPLE_DOCUMENTS, affordable), seed=seed)
 
 
 def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) -> xr.DataTree:

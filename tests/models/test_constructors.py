@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppl_topics as pt
-from ppl_topics.api.fitting import _plan
+from ppl_topics.api.fitting import plan_fit
 from ppl_topics.api.specs import read_spec
 from ppl_topics.models import dpfa, from_settings, lda, nb_ftm, pfa
 
@@ -74,5 +74,5 @@ def test_each_shipped_spec_is_valid(path, truth):
     }
     lengths = {name: arguments.pop(name, default) for name, default in lengths.items()}
     method = arguments.pop("method", None)
-    plan = _plan(truth.corpus, method, arguments, lengths, from_settings(settings))
+    plan = plan_fit(from_settings(settings), truth.corpus, method, arguments, lengths)
     assert plan.draws_after(plan.total_steps) > 0

@@ -99,9 +99,12 @@ class CorpusStore:
 
     def sample(self, size: int, *, seed: int = 0) -> Corpus:
         """At most `size` documents, chosen at random, in corpus order."""
+        return self.take(self.sample_rows(size, seed=seed))
+
+    def sample_rows(self, size: int, *, seed: int = 0) -> np.ndarray:
         size = min(whole_number("size", size), len(self))
         rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
-        return self.take(np.sort(rng.choice(len(self), size, replace=False)))
+        return np.sort(rng.choice(len(self), size, replace=False))
 
     def pieces(self) -> Iterator[Corpus]:
         """Every document in order, a few thousand at a time."""
