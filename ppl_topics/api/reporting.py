@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from ppl_topics.api.checking import Checking
 from ppl_topics.api.describing import Describing
@@ -11,7 +12,7 @@ from ppl_topics.files import PathLike, check_writable
 from ppl_topics.results.record import training_corpus
 
 _WORDS = 20
-_GROUP_DOCUMENTS = 3000
+_GROUP_EFFORT: dict[str, Any] = {"sample": 2000, "draws": 60}  # each column sweeps its own sample
 
 
 class Reporting(Describing, Checking):
@@ -56,7 +57,7 @@ class Reporting(Describing, Checking):
         from ppl_topics.reporting.pages.findings import grouping_columns
 
         def compare(names: Iterable[str]) -> list[Groups]:
-            return [self.groups(x, sample=_GROUP_DOCUMENTS, probability=probability) for x in names]
+            return [self.groups(x, probability=probability, **_GROUP_EFFORT) for x in names]
 
         if columns is None:
             return _or_reason(lambda: compare(grouping_columns(training_corpus(self).metadata)))

@@ -15,7 +15,7 @@ from ppl_topics.files import check_writable
 
 LAYERS = (16, 8)
 GROUPS = ("year", "party")
-SAMPLING: dict[str, Any] = {"num_chains": 4, "num_warmup": 300, "num_samples": 200, "thinning": 5}
+SAMPLING: dict[str, Any] = {"num_chains": 4, "num_warmup": 600, "num_samples": 200, "thinning": 5}
 
 
 def demo(

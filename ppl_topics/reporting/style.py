@@ -2,8 +2,10 @@
 
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.text import Text
+from matplotlib.ticker import LogFormatter, ScalarFormatter
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
@@ -24,6 +26,13 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
 
 def keep_literal(drawn: Axes | Figure | SubFigure) -> None:
     """Call it last: a word or name with $ in it is then drawn as it is, and not as mathematics."""
-    for text in drawn.findobj(Text):
-        if "\\mathdefault" not in text.get_text():  # Matplotlib's own labels on a log axis
-            text.set(parse_math=False, usetex=False)
+    numbers = {text for axis in drawn.findobj(Axis) for text in _typeset_numbers(axis)}
+    for text in set(drawn.findobj(Text)) - numbers:
+        text.set(parse_math=False, usetex=False)
+
+
+def _typeset_numbers(axis: Axis) -> list[Text]:
+    """The labels that Matplotlib fills in when it draws, and may write as mathematics: 10²."""
+    if not isinstance(axis.get_major_formatter(), LogFormatter | ScalarFormatter):
+        return []
+    return [text for text in axis.findobj(Text) if text is not axis.label]

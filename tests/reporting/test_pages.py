@@ -27,7 +27,7 @@ from ppl_topics.results.record import training_corpus
 from tests.planted import found_order
 
 SCRIPT = "</script><script>document.title='ran'</script>"
-ODD_WORDS = {"a0": "<script>", "a1": r"$\bad{$", "b0": "\"it's\"", "c0": "Café", "d0": "中文"}
+ODD_WORDS = {"a0": "<script>", "a1": r"$\bad{$", "b0": '"it\'s"', "c0": "Café", "d0": "中文"}
 NAME, COLUMN, GROUP, TITLE = "<b>$5 & $6</b>", '"><i>$x^$', "<u>$_$", "</title><em>{{ 1 }}"
 QUIET = "background-networking component-update sync gpu quic"
 
@@ -52,7 +52,9 @@ def report(odd_fit, tmp_path_factory):
 
 def plot_labels(page):
     images = re.findall(r"data:image/svg\+xml;base64,([^\"]+)", page)
-    return "\n".join("".join(ElementTree.fromstring(base64.b64decode(x)).itertext()) for x in images)
+    return "\n".join(
+        "".join(ElementTree.fromstring(base64.b64decode(x)).itertext()) for x in images
+    )
 
 
 def section(path, name):
