@@ -13,6 +13,7 @@ from ppl_topics.evaluation.group_means import Bootstrap, GroupSums
 from ppl_topics.evaluation.grouping import Grouping
 from ppl_topics.evaluation.groups import DOCUMENTS, POPULATION, SCOPES, Groups
 from ppl_topics.evaluation.intervals import check_probability, interval_note
+from ppl_topics.evaluation.topics import topic_labels
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.family import thinned
 from ppl_topics.inference.simulation import positions_by_value
@@ -156,7 +157,7 @@ def _tree(
         "group": np.array([str(label) for label in labels], object),
         "topic": topic_index(record).to_numpy(),
         "name": ("topic", topic_names(record).to_numpy(object)),
-        "label": ("topic", topic_index(record).astype(str).to_numpy(object)),
+        "label": ("topic", topic_labels(record).to_numpy(object)),
         "close": (("chain", "topic"), array(record, "alignment/close")),
         "has_interval": ("group", has_interval),
     }

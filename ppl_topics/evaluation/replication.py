@@ -9,16 +9,17 @@ import xarray as xr
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation import text_statistics
+from ppl_topics.evaluation import words as ranking
 from ppl_topics.evaluation.predictive import Check
 from ppl_topics.evaluation.text_statistics import CURVES, TOP_WORDS, Summariser
+from ppl_topics.evaluation.topics import word_strengths
 from ppl_topics.inference.factor_simulation import FactorSimulator
-from ppl_topics.inference.families import family_of
 from ppl_topics.inference.rsm.simulation import SoftmaxSimulator
 from ppl_topics.inference.simulation import Replica, Simulator
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.replicated_softmax import RSM
-from ppl_topics.results.record import Record, chain_draws, chain_means, chain_weights, topic_names
+from ppl_topics.results.record import Record, chain_draws, topic_names
 
 REPLICATES = 100
 _FEWEST_REPLICATES = 10
@@ -47,7 +48,8 @@ def posterior_check(
     replicas = (
         replica for params, n in shares for replica in simulator.replicas(rng, params, corpus, n)
     )
-    tree = _statistics("posterior", corpus, replicas, len(chains), _top_words(record))
+    top_words = ranking.best(word_strengths(record), TOP_WORDS)
+    tree = _statistics("posterior", corpus, replicas, len(chains), top_words)
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
     return Check(tree, tuple(filter(None, said)), topic_names(record))
 
@@ -85,12 +87,6 @@ def _shares(chains: list[Params], replicates: int, draws: int) -> Iterator[tuple
         for number, part in enumerate(parts, 1):
             draw = (number * stored - 1) // len(parts)
             yield {name: values[draw] for name, values in chain.items()}, len(part)
-
-
-def _top_words(record: Record) -> np.ndarray:
-    strengths = family_of(record.model).topic_words(chain_means(record))[1]
-    pooled = np.einsum("ck,ckv->kv", chain_weights(record), strengths)
-    return np.argsort(-pooled, axis=1, kind="stable")[:, :TOP_WORDS]
 
 
 def _draws_note(record: Record) -> str:

@@ -14,6 +14,7 @@ from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.predictive import BAND, Check
 from ppl_topics.evaluation.text_statistics import CURVES
 from ppl_topics.reporting import style
+from ppl_topics.reporting.ticks import plain_log_ticks
 
 _MODEL, _OBSERVED, _FLAGGED = style.COLOURS[0], "black", style.COLOURS[5]
 _TOPICS_NUMBERED = 5
@@ -25,7 +26,7 @@ _PANELS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "burstiness": (
         "repeats",
-        {"xlabel": "Times in one document, at least", "ylabel": "Share of words", "yscale": "log"},
+        {"xlabel": "Times in a document, at least", "ylabel": "Share of words", "yscale": "log"},
     ),
     "word frequencies": (
         "rank_frequency",
@@ -48,6 +49,8 @@ def plot_check(check: Check, columns: int = 3) -> Figure:
         ax.set(**settings)
         _title(ax, kind.capitalize(), flagged[check.summary["check"] == kind].any())
     _scale_lengths(panels[0], panels[1])
+    for ax in panels[:4]:
+        plain_log_ticks(ax)
     _common_words(panels[4], check)
     _title(panels[4], "Co-occurrence", flagged["co_occurrence"])
     _topics(panels[5], check)
@@ -86,7 +89,7 @@ def _common_words(ax: Axes, check: Check) -> None:
     observed, replicated = check.values("co_occurrence")
     ax.hist(np.asarray(replicated), bins=15, color=_MODEL, alpha=0.35)
     ax.axvline(float(observed), color=_OBSERVED)
-    ax.set(xlabel="NPMI among the 20 commonest words", ylabel="Replicas")
+    ax.set(xlabel="NPMI of the 20 commonest words", ylabel="Replicas")
     ax.locator_params(axis="x", nbins=4)
 
 
@@ -105,7 +108,7 @@ def _topics(ax: Axes, check: Check) -> None:
     for topic, row in table.loc[gaps.nlargest(_TOPICS_NUMBERED).index].iterrows():
         label, place = f"{topic} {row['name'][:16]}", (row["expected"], row["observed"])
         ax.annotate(label, place, (4, 2), textcoords="offset points", fontsize="x-small")
-    ax.set(xlabel="Expected NPMI of the top words", ylabel="Observed (▲ flagged)")
+    ax.set(xlabel="Expected NPMI of top words", ylabel="Observed (▲ flagged)")
     ax.margins(0.08)
 
 

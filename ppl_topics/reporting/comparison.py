@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.comparison import Comparison, total_error
 from ppl_topics.reporting import style
+from ppl_topics.reporting.ticks import plain_log_ticks
 
 _MOST_VECTOR_POINTS = 2000
 
@@ -76,6 +77,7 @@ def plot_document_scores(
     ax.plot(ends, ends, color=style.GREY, linestyle="--", linewidth=1)
     ax.set(xscale="log", yscale="log", aspect="equal")
     ax.set(xlabel=f"Perplexity under {second}", ylabel=f"Perplexity under {first}")
+    plain_log_ticks(ax)
     below = f"{first} is better\non {np.mean(y < x):.0%} of documents"
     ax.text(0.97, 0.03, below, transform=ax.transAxes, ha="right", va="bottom")
     return _finish(ax)
