@@ -19,8 +19,8 @@ _FOR_CONVERGENCE = ("label-free mixing", "topics found", "topics mixed")
 _OPENINGS = {
     "converged": "The chains found the same topics and mixed well, so estimates and intervals can "
     "be used. No check can rule out a mode that every chain missed.",
-    "predictions agree": "The chains have settled and predict alike, so predictions and scores can "
-    "be used. They have not been shown to sample one posterior.",
+    "predictions agree": "The chains predict alike and are no longer changing much, so predictions "
+    "and scores can be used. They have not been shown to sample one posterior.",
     "not converged": "Do not rely on this fit yet.",
 }
 _POINT_ESTIMATE = (

@@ -19,8 +19,10 @@ MOST_R_HAT, FEWEST_EFFECTIVE = 1.05, 100
 MOST_DOCUMENT_R_HAT, FEWEST_DOCUMENT_EFFECTIVE, DOCUMENT_SHARE = 1.1, 50, 0.9
 DOCUMENTS = "document_log_prob"
 FEWEST_DRAWS = 10
+SHORTEST_TRACE = 20
+COUNTS = ("open_gates", "used_topics", "active_units")  # in the average document
 
-_STATISTICS = ("token_log_prob", "open_gates", "used_topics", "active_units")
+_STATISTICS = ("token_log_prob", *COUNTS)
 _PROBED_DRAWS = 100
 _BATCHES = 10
 
@@ -139,9 +141,11 @@ def fit_trace(quantities: xr.DataTree) -> np.ndarray | None:
 def drift(trace: np.ndarray) -> tuple[float, float]:
     """The change in the chains' mean from the first half to the second, and its standard error.
 
-    Both come from a line through batch means, so that a trend is not mistaken for noise.
+    The noise is that of the second half's batch means about a line, so that neither a trend nor an
+    early climb is mistaken for it. The trace must reach SHORTEST_TRACE.
     """
-    means = [batch.mean() for batch in np.array_split(trace.mean(0), _BATCHES)]
-    (slope, _), covariance = np.polyfit(np.linspace(0, 1, _BATCHES), means, 1, cov=True)
-    half = _BATCHES / 2 / (_BATCHES - 1)
-    return float(slope * half), float(np.sqrt(covariance[0, 0]) * half)
+    first, second = np.array_split(trace.mean(0), 2)
+    means = [batch.mean() for batch in np.array_split(second, _BATCHES)]
+    line = np.polyval(np.polyfit(range(_BATCHES), means, 1), range(_BATCHES))
+    noise = np.std(means - line, ddof=2)
+    return float(second.mean() - first.mean()), float(noise * np.sqrt(2 / _BATCHES))

@@ -18,6 +18,7 @@ PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
 
 FEWEST_DRAWS, FEWEST_STEPS = 20, 100  # in a chain, after warm-up
 MOST_DRIFT, MOST_GAP = 0.01, 0.03  # nats a token, so about 1% and 3% of perplexity
+MOST_COUNT_DRIFT = 0.03  # as a share of the count
 LEAST_AGREEMENT = 0.5  # more in common than not
 _STANDARD_ERRORS = 3
 _IDS_SHOWN = 10
@@ -65,15 +66,34 @@ def settled(record: Record, quantities: xr.DataTree) -> Check:
     trace = mixing.fit_trace(quantities)
     if why_no_mixing(record):
         return Check(NOT_APPLICABLE, "This method does not run a Markov chain to equilibrium.")
-    if trace is None or trace.shape[1] < mixing.FEWEST_DRAWS:
+    if trace is None or trace.shape[1] < mixing.SHORTEST_TRACE:
         return Check(NOT_APPLICABLE, "There is too little of a trace to show a trend.")
     change, error = mixing.drift(trace)
+    detail = (
+        "From the first half of the draws to the second, perplexity on the training documents "
+        f"{_moved(math.expm1(-change))}"
+    )
+    moving = _moving_counts(quantities)
     return _judged(
-        abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error),
-        f"Perplexity on the training documents {'fell' if change > 0 else 'rose'} by "
-        f"{abs(math.expm1(-change)):.1%} from the first half of the draws to the second.",
+        abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error) and not moving,
+        "; ".join([detail, *moving]) + ".",
         "The chains are still on their way. " + _RUN_LONGER,
     )
+
+
+def _moving_counts(quantities: xr.DataTree) -> list[str]:
+    """Documents can go on shedding topics long after the fit to their words has levelled off."""
+    found = []
+    for name, trace in quantities["posterior"].data_vars.items():
+        if name in mixing.COUNTS:
+            change, error = np.array(mixing.drift(trace.values)) / trace.values.mean()
+            if abs(change) > max(MOST_COUNT_DRIFT, _STANDARD_ERRORS * error):
+                found.append(f"{name} {_moved(change)}")
+    return found
+
+
+def _moved(share: float) -> str:
+    return f"{'rose' if share > 0 else 'fell'} by {abs(share):.1%}"
 
 
 def predictions(record: Record, quantities: xr.DataTree, summary: pd.DataFrame) -> Check:

@@ -74,7 +74,7 @@ def plot_agreement(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, size)
     cells = similarity.T if labelled else similarity
     image = ax.imshow(cells, cmap="cividis", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(image, ax=ax, label="Similarity")
+    ax.figure.colorbar(image, ax=ax, label="Similarity to the reference")
     by_chain, by_topic = (ax.xaxis, ax.yaxis) if labelled else (ax.yaxis, ax.xaxis)
     by_chain.set_major_locator(MaxNLocator(integer=True))
     by_chain.set_label_text("Chain")

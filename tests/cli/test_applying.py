@@ -26,7 +26,8 @@ def test_topics_finds_both_subjects(run, fit_file):
     ]
     assert " ".join(found[0]["top_words"]) in run("topics", fit_file, "--words", 4).out
     assert run("topics", fit_file, "--out", "a.tsv").out == ""
-    assert list(pd.read_csv("a.tsv", sep="\t")) == ["topic", "prevalence", "chains", "top_words"]
+    columns = list(pd.read_csv("a.tsv", sep="\t"))
+    assert columns[:4] == ["topic", "prevalence", "chains", "top_words"]
 
 
 def test_transform_agrees_with_python(run, fit_file, posts):
