@@ -112,7 +112,7 @@ class Describing(Matching):
     def topic_graph(
         self,
         threshold: float = 0.1,
-        neighbours: int = 3,
+        neighbours: int = 2,
         *,
         probability: float = 0.9,
         draws: int | None = None,
