@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ppl_topics.api.matching import Matching
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.evaluation import scoring, topics
 from ppl_topics.inference.new_documents import SWEEPS
-from ppl_topics.results.record import chain_draws
+from ppl_topics.results.record import chain_draws, training_counts
 
 type Parts = Iterable[tuple[Corpus, Corpus]]  # observed and scored
 
@@ -22,11 +23,13 @@ def vectors(
 
 
 def paired(fit: Matching, observed: Any, scored: Any) -> Parts:
-    """The same rows of both. At least one is a store."""
+    """The same rows of both: piece by piece if either is a store."""
     parts = [x if isinstance(x, CorpusStore) else fit._matched(x) for x in (observed, scored)]
     scoring.check_same_number(*parts)
-    store = next(part for part in parts if isinstance(part, CorpusStore))
-    return ((parts[0].take(rows), parts[1].take(rows)) for rows in store.spans())
+    for store in parts:
+        if isinstance(store, CorpusStore):
+            return ((parts[0].take(rows), parts[1].take(rows)) for rows in store.spans())
+    return [(fit._matched(parts[0]), fit._matched(parts[1]))]
 
 
 def scores(
@@ -37,3 +40,20 @@ def scores(
     for observed, scored in fit._scored_pieces(parts):
         predicted = scoring.predict(fit.model, chains, observed, seed=seed, sweeps=sweeps)
         yield scored, scoring.completion_score(predicted, scored)
+
+
+def score_summary(fit: Matching, parts: Parts) -> dict[str, Any]:
+    """The perplexity of the fit, and of its training documents' word frequencies."""
+    word_totals = training_counts(fit).sum(axis=0)
+    log_probs, documents, tokens = np.zeros(2), 0, 0
+    for scored, score in scores(fit, parts):
+        unigram = scoring.frequency_score(word_totals, scored)
+        log_probs += [each.per_document["log_prob"].sum() for each in (score, unigram)]
+        documents, tokens = documents + len(scored), tokens + scored.num_tokens
+    perplexity, unigram_perplexity = np.exp(-log_probs / tokens).tolist()
+    return {
+        "perplexity": perplexity,
+        "unigram_perplexity": unigram_perplexity,
+        "documents": documents,
+        "tokens": tokens,
+    }

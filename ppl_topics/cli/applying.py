@@ -1,6 +1,7 @@
 """`topics`, `transform` and `score`: the commands that start from a saved fit."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Option
 import ppl_topics as pt
 from ppl_topics.cli import results, tables, terminal
 from ppl_topics.cli.options import AsJson, File, FitFile, Overwrite, with_reader_options
-from ppl_topics.cli.paths import check_output, read_for_fit
+from ppl_topics.cli.paths import check_output, open_store, read_for_fit
 from ppl_topics.errors import InputError
 
 TableFile = Annotated[Path | None, Option(help="Write the table: .csv, .tsv, .xlsx or .json.")]
@@ -52,12 +53,18 @@ def transform(
         tables.check_suffix(out)
         check_output(out, overwrite=overwrite, inputs=[fit_file, file, *reader.values()])
     fit = pt.load(fit_file)
-    proportions = fit.transform(read_for_fit(file, reader, fit))
-    table = proportions.add_prefix("topic_").reset_index(names="id")
+    if store := open_store(file, reader):
+        from ppl_topics.api import streaming
+
+        pieces: Iterable[Any] = streaming.vectors(fit, store)
+    else:
+        pieces = [fit.transform(read_for_fit(file, reader, fit))]
+    table: Iterable[Any] = (x.add_prefix("topic_").reset_index(names="id") for x in pieces)
     if out:
+        table = list(table) if as_json else table  # It is then needed twice.
         tables.write(table, out, overwrite=overwrite)
     if as_json:
-        terminal.show_json(table.to_dict("records"))
+        terminal.show_json_list(tables.records(piece) for piece in table)
     elif not out:
         tables.print_csv(table, sys.stdout)
 
@@ -78,18 +85,34 @@ def score(
     reader: dict[str, Any],
 ) -> None:
     """Measure how well part of each document predicts the rest, beside a unigram model."""
+    from ppl_topics.api import streaming
+
     if scored and fraction is not None:
         raise InputError("With --scored the documents are already split: leave out --fraction.")
     fit = pt.load(fit_file)
-    documents = read_for_fit(file, reader, fit)
+    documents = open_store(file, reader) or read_for_fit(file, reader, fit)
     if scored:
-        parts = documents, read_for_fit(scored, reader, fit)
+        second = open_store(scored, reader) or read_for_fit(scored, reader, fit)
+        parts = streaming.paired(fit, documents, second)
     else:
-        parts = documents.split_tokens(_HELD_OUT if fraction is None else fraction, seed=seed)
-        if unknown := documents.unknown_tokens.sum():
-            terminal.tell(f"Warning: {unknown:,} tokens that the fit lacks are left out.")
-    summary = results.score_summary(fit, *parts)
+        parts = _split(fit, documents, _HELD_OUT if fraction is None else fraction, seed)
+    summary = streaming.score_summary(fit, parts)
     if as_json:
         terminal.show_json(summary)
     else:
         terminal.show(*results.score_lines(summary))
+
+
+def _split(
+    fit: "pt.Fit", documents: "pt.Corpus | pt.CorpusStore", fraction: float, seed: int
+) -> Iterator[tuple["pt.Corpus", "pt.Corpus"]]:
+    from ppl_topics.corpus import match_vocabulary
+
+    pieces = documents.pieces() if isinstance(documents, pt.CorpusStore) else [documents]
+    unknown = 0
+    for number, piece in enumerate(pieces):
+        matched = match_vocabulary(piece, fit.vocabulary, fit.text_settings)
+        unknown += matched.unknown_tokens.sum()
+        yield matched.split_tokens(fraction, seed=seed + (number << 32))
+    if unknown:
+        terminal.tell(f"Warning: {unknown:,} tokens that the fit lacks are left out.")

@@ -8,7 +8,7 @@ import typer
 
 import ppl_topics as pt
 from ppl_topics.cli import terminal
-from ppl_topics.cli.options import AsJson, File, Overwrite, with_reader_options
+from ppl_topics.cli.options import AsJson, File, LogCounts, Overwrite, with_reader_options
 from ppl_topics.cli.paths import check_output
 
 _TOP_WORDS = 15
@@ -18,20 +18,19 @@ _TOP_WORDS = 15
 def corpus(
     file: File,
     out: Annotated[
-        Path | None, typer.Option(help="Also write the counts: .mtx, .uci, .ldac or .npz.")
+        Path | None,
+        typer.Option(help="Write a store, .h5ad; or the counts: .mtx, .uci, .ldac or .npz."),
     ] = None,
+    log_counts: LogCounts = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     *,
     reader: dict[str, Any],
 ) -> None:
-    """Show what was read from a file, and what pruning removed."""
+    """Show what was read from a file, and what pruning removed; or convert it."""
     if out:
         check_output(out, overwrite=overwrite, inputs=[file, *reader.values()])
-    found = pt.read_corpus(file, **reader)
-    if out:
-        words = pt.write_corpus(found, out, overwrite=overwrite)
-        terminal.tell(f"Wrote the counts to {out} and the words to {words}.")
+    found = _converted(file, out, log_counts, overwrite, reader)
     summary = _summary(found)
     if as_json:
         terminal.show_json(summary | (dataclasses.asdict(found.reading) if found.reading else {}))
@@ -41,14 +40,39 @@ def corpus(
         terminal.show("", *found.reading.lines())
 
 
-def _summary(found: "pt.Corpus") -> dict[str, Any]:
-    by_frequency = (-found.counts.sum(axis=0)).argsort(kind="stable")
+def _converted(
+    file: Path, out: Path | None, log_counts: bool, overwrite: bool, reader: dict[str, Any]
+) -> "pt.Corpus | pt.CorpusStore":
+    from ppl_topics.corpus import is_store
+    from ppl_topics.corpus.stores.store import SUFFIX
+    from ppl_topics.corpus.writing import output_format
+
+    if out and out.suffix.lower() in (SUFFIX, "") and not out.name.startswith("docword"):
+        store = pt.store_corpus(file, out, overwrite=overwrite, log_counts=log_counts, **reader)
+        terminal.tell(f"Wrote the store {out}.")
+        return store
+    if out:
+        output_format(out, None)
+    elif is_store(file) and not (reader or log_counts):
+        return pt.CorpusStore(file)
+    found = pt.read_corpus(file, **reader)
+    if log_counts:
+        reading, found = found.reading, found.log_counts()
+        found.reading = reading
+    if out:
+        words = pt.write_corpus(found, out, overwrite=overwrite)
+        terminal.tell(f"Wrote the counts to {out} and the words to {words}.")
+    return found
+
+
+def _summary(found: "pt.Corpus | pt.CorpusStore") -> dict[str, Any]:
+    by_frequency, lengths = (-found.word_totals).argsort(kind="stable"), found.length_counts()
     return {
         "documents": len(found),
         "words": len(found.vocabulary),
-        "tokens": int(found.lengths.sum()),
-        "empty_documents": int((found.lengths == 0).sum()),
-        "longest_document": int(found.lengths.max()),
+        "tokens": found.num_tokens,
+        "empty_documents": int(lengths.get(0, 0)),
+        "longest_document": int(lengths.index[-1]),
         "top_words": [found.vocabulary[column] for column in by_frequency[:_TOP_WORDS]],
         "metadata": [str(name) for name in found.metadata.columns],
     }

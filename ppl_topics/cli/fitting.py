@@ -8,8 +8,8 @@ from typer import Option
 
 import ppl_topics as pt
 from ppl_topics.cli import results, terminal
-from ppl_topics.cli.options import AsJson, File, Overwrite, with_reader_options
-from ppl_topics.cli.paths import announce, check_output
+from ppl_topics.cli.options import AsJson, File, LogCounts, Overwrite, with_reader_options
+from ppl_topics.cli.paths import announce, check_output, open_store
 from ppl_topics.errors import InputError
 
 
@@ -32,7 +32,10 @@ def fit(
     checkpoint: Annotated[
         Path | None, Option(help="Save progress here; resume if it exists.")
     ] = None,
-    log_counts: Annotated[bool, Option("--log-counts", help="Use round(log(1 + count)).")] = False,
+    log_counts: LogCounts = False,
+    keep_text: Annotated[
+        bool, Option("--keep-text/--no-text", help="Whether the saved fit holds the texts.")
+    ] = True,
     progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -49,18 +52,32 @@ def fit(
     arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
     arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
 
-    corpus = pt.read_corpus(file, **reader)
-    announce(file, len(corpus), corpus.reading)
-    corpus = corpus.log_counts() if log_counts else corpus
-    terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.lengths.sum():,} tokens.")
+    corpus = training_documents(file, reader, log_counts=log_counts)
+    terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.num_tokens:,} tokens.")
     arguments["progress_bar"] = progress
     result = pt.fit(program, corpus, **arguments)
+    result = result if keep_text else result.without("text")
     result.save(out, overwrite=overwrite)
     if as_json:
         terminal.show_json(results.fit_summary(result, out))
     else:
         terminal.show(*results.topic_lines(result))
     terminal.tell(f"Saved {result!r} to {out}.")
+
+
+def training_documents(
+    file: Path, reader: dict[str, Any], *, log_counts: bool
+) -> "pt.Corpus | pt.CorpusStore":
+    if store := open_store(file, reader):
+        if log_counts and not (store.text_settings and store.text_settings.log_counts):
+            raise InputError(
+                f"A store's counts are fixed when it is made: first run ppl-topics corpus {file} "
+                "--log-counts --out NEW.h5ad."
+            )
+        return store
+    corpus = pt.read_corpus(file, **reader)
+    announce(file, len(corpus), corpus.reading)
+    return corpus.log_counts() if log_counts else corpus
 
 
 def _given(**flags: Any) -> dict[str, Any]:

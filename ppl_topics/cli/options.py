@@ -10,10 +10,11 @@ import typer
 
 from ppl_topics.errors import InputError
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="Documents: a file or a folder.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="Documents: a file, folder or store.")]
 FitFile = Annotated[Path, typer.Argument(metavar="FIT.nc", help="A saved fit.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output file.")]
+LogCounts = Annotated[bool, typer.Option("--log-counts", help="Use round(log(1 + count)).")]
 
 type Command = Callable[..., None]
 type Flag = tuple[str, Any, str]

@@ -11,7 +11,7 @@ from ppl_topics.errors import InputError
 from ppl_topics.files import check_writable
 
 if TYPE_CHECKING:
-    from ppl_topics.corpus import Corpus
+    from ppl_topics.corpus import Corpus, CorpusStore
     from ppl_topics.corpus.documents import Reading
 
 _ANNOUNCED = ("format", "sheet", "variable", "table", "text column", "id column", "vocabulary")
@@ -27,12 +27,27 @@ def check_output(path: Path, *, overwrite: bool, inputs: list[Any]) -> None:
     check_writable(path, overwrite=overwrite)
 
 
+def open_store(file: Path, reader: dict[str, Any]) -> "CorpusStore | None":
+    """The store, if that is what the file is. It was counted when it was made."""
+    from ppl_topics.corpus import is_store
+
+    if not is_store(file):
+        return None
+    store = pt.CorpusStore(file)
+    terminal.tell(f"Opened a store of {len(store):,} documents, {file}.")
+    if ignored := [(LAYOUT | COUNTING)[name][0] for name in reader if name != "format"]:
+        terminal.tell(f"Warning: Ignoring {', '.join(ignored)}: a store is already counted.")
+    return store
+
+
 def read_for_fit(file: Path, reader: dict[str, Any], fit: "pt.Fit") -> "Corpus":
     """Read new documents and count them as `fit` counted its own."""
     from ppl_topics.corpus import match_vocabulary
     from ppl_topics.corpus.options import Layout
     from ppl_topics.corpus.reading import read_documents, warn_of_doubts
 
+    if store := open_store(file, reader):
+        return match_vocabulary(store, fit.vocabulary, fit.text_settings)
     layout = Layout(**{name: value for name, value in reader.items() if name in LAYOUT})
     found, reading = read_documents(file, layout)
     warn_of_doubts(reading)

@@ -8,7 +8,7 @@ import json
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,6 +29,15 @@ def show(*lines: str) -> None:
 
 def show_json(value: Any) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def show_json_list(parts: Iterable[list[Any]]) -> None:
+    """One list, of which only a part is held at a time."""
+    opening = "["
+    for part in filter(None, parts):
+        print(opening + json.dumps(part, allow_nan=False)[1:-1], end="")
+        opening = ", "
+    print("[]" if opening == "[" else "]", flush=True)
 
 
 def tell(line: str) -> None:

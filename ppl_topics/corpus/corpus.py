@@ -77,6 +77,15 @@ class Corpus:
     def num_tokens(self) -> int:
         return int(self.lengths.sum())
 
+    @property
+    def word_totals(self) -> np.ndarray:
+        """The tokens of each word."""
+        return self.counts.sum(axis=0)
+
+    def length_counts(self) -> pd.Series:
+        """How many documents have each length, shortest first."""
+        return pd.Series(self.lengths).value_counts().sort_index()
+
     def _repr_html_(self) -> str:
         return corpus_html(self)
 

@@ -52,7 +52,7 @@ def output_format(path: Path, stated: str | None) -> str:
     if stated is None and by_name not in _WRITERS:
         raise InputError(
             f"The name {path.name} does not say how to write counts: end it in .mtx, .uci, .ldac "
-            "or .npz; store_corpus writes .h5ad."
+            "or .npz. A store, from store_corpus or the command line, ends in .h5ad."
         )
     return one_of("format", stated or by_name, _WRITERS)
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from ppl_topics.corpus.checks import storable
 
-_CHUNK = 4096  # cells
+_CHUNK_CELLS = 32, 4096
 
 
 def mark(element: Any, encoding: str, version: str = "0.2.0") -> Any:
@@ -27,7 +27,8 @@ def append(group: h5py.Group, key: str, values: np.ndarray) -> None:
     if key not in group:
         is_text = values.dtype == object
         dtype = h5py.string_dtype() if is_text else values.dtype
-        created = group.create_dataset(key, (0,), dtype, maxshape=(None,), chunks=(_CHUNK,))
+        chunk = int(np.clip(len(values), *_CHUNK_CELLS))
+        created = group.create_dataset(key, (0,), dtype, maxshape=(None,), chunks=(chunk,))
         mark(created, "string-array" if is_text else "array")
     dataset = group[key]
     dataset.resize((len(dataset) + len(values),))

@@ -1,7 +1,10 @@
 """Writes a store: first the documents' ids, metadata and texts, and then their counts."""
 
+import errno
 import hashlib
 import json
+import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,18 +21,26 @@ from ppl_topics.corpus.stores.store import COUNT_TYPES, FORMAT, FORMAT_VERSION, 
 from ppl_topics.corpus.text import TextSettings
 
 _CACHE_BYTES = 4 << 20
+_SPARE_BYTES = 64 << 20
+_ROW_BYTES = 100  # about what an id or a cell takes
 
 
 @contextmanager
 def writing(path: Path) -> Iterator["StoreWriter"]:
-    # Python does the writing: HDF5 can crash when its own write meets a full disk.
-    with path.open("w+b") as stream, h5py.File(stream, "w") as file:
+    _require_room(path, 0)
+    with h5py.File(path, "w", locking=False) as file:
         # HDF5 keeps strings in this cache, and would let it grow with the file.
         cache = file.id.get_mdc_config()
         cache.set_initial_size = True
         cache.min_size = cache.initial_size = cache.max_size = _CACHE_BYTES
         file.id.set_mdc_config(cache)
         yield StoreWriter(file)
+
+
+def _require_room(path: Path | str, size: int) -> None:
+    """HDF5 can crash when a write fails, so a full disk has to be found out beforehand."""
+    if shutil.disk_usage(Path(path).parent).free < size + _SPARE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 class StoreWriter:
@@ -45,6 +56,8 @@ class StoreWriter:
         if ids is None:
             ids = pd.RangeIndex(self.documents, self.documents + size)
         ids = checks.checked_ids(ids, size)
+        described = 0 if metadata is None else metadata.memory_usage(deep=True).sum()
+        _require_room(self._file.filename, _ROW_BYTES * size + 2 * described)
         self._add_strings(IDS, ids.astype(str))
         columns.describe(self._table[IDS], ids)
         if metadata is not None:
@@ -54,7 +67,8 @@ class StoreWriter:
                 self._hash(f"obs/{key}", _joined(map(str, column.tolist())))
         self.documents += size
 
-    def add_texts(self, texts: Iterable[str]) -> None:
+    def add_texts(self, texts: Sequence[str]) -> None:
+        _require_room(self._file.filename, sum(2 * len(text) + _ROW_BYTES for text in texts))
         columns.append(self._table, TEXTS, columns.strings(texts))
 
     def finish(
@@ -65,6 +79,8 @@ class StoreWriter:
         settings: TextSettings | None,
     ) -> None:
         """`pieces` are the counts of all the documents, with `entries` that are not zero."""
+        rows = self.documents + len(vocabulary)
+        _require_room(self._file.filename, 8 * entries + _ROW_BYTES * rows)
         totals = self._write_counts(pieces, entries, len(vocabulary))
         words = _new_table(self._file, "var")
         columns.append(words, IDS, columns.strings(vocabulary))
