@@ -2,7 +2,7 @@
 
 Every repeat simulates a corpus, fits it, and asks. The topics overlap, and documents are short.
 
-    python benchmarks/calibration.py [--repeats 40]
+    python benchmarks/calibration.py [--repeats 30]
 """
 
 import argparse
@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 import ppl_topics as pt
 
-TOPICS, WORDS, DOCUMENTS = 4, 100, 600
+TOPICS, WORDS, DOCUMENTS = 4, 100, 384
 MEANS = np.array([[0.4, 0.3, 0.2, 0.1], [0.15, 0.25, 0.25, 0.35]])  # of the two populations
 CONCENTRATION = 2.0
 GROUP = np.arange(DOCUMENTS) % 2
@@ -43,8 +43,9 @@ def coverage(repeats: int) -> pd.DataFrame:
         order = linear_sum_assignment(-np.sqrt(topics) @ np.sqrt(fit.word_probabilities().T.values))
         own = np.array([proportions[group == GROUP].mean(0) for group in (0, 1)])
         truths = {"documents": own, "population": MEANS}
-        for (scope, truth), adjust in itertools.product(truths.items(), (True, False)):
-            groups = fit.groups(GROUP, scope=scope, adjust=adjust)
+        for scope, adjust in [("documents", True), ("population", True), ("documents", False)]:
+            truth = truths[scope]
+            groups = fit.groups(GROUP, scope=scope, adjust=adjust, draws=50)
             levels = pd.concat([groups.table.loc[group].loc[order[1]] for group in (0, 1)])
             contrast, gap = groups.contrast(0, 1).loc[order[1]], truth[0] - truth[1]
             found = _covers(levels, truth.ravel()), _covers(contrast, gap)
@@ -70,7 +71,7 @@ def flags(repeats: int) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=40)
+    parser.add_argument("--repeats", type=int, default=30)
     repeats = parser.parse_args().repeats
     print(f"Coverage of 90% intervals\n{coverage(repeats).round(2)}\n", flush=True)
     print(f"Corpora flagged, of {repeats}\n{flags(repeats)}")

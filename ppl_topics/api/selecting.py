@@ -82,6 +82,8 @@ def search_sizes(
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise InputError(f"sizes must be a list, as in [10, 20, 40], not {sizes!r}.")
     models = {"-".join(map(str, np.ravel(size))): constructor(size) for size in sizes}
+    if not models:
+        raise InputError("sizes is empty: give several, as in [10, 20, 40].")
     result = cross_validate(models, corpus, folds=folds, **options)
     result.insert(0, "topics", pd.Series({name: model.topics for name, model in models.items()}))
     if result["topics"].min() < result.at[result.recommended, "topics"] == result["topics"].max():

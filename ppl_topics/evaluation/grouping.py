@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,12 +34,13 @@ def column(corpus: Corpus, given: Any, argument: str) -> pd.Series:
         and corpus.ids.isin(given.index).all()
     ):
         given = given.loc[corpus.ids]
-    if isinstance(given, pd.DataFrame | dict | set) or len(given) != len(corpus):
+    if isinstance(given, pd.DataFrame | dict | set | Iterator) or len(given) != len(corpus):
         raise InputError(
             f"{argument} must name one metadata column, or have a value for each of the "
             f"{len(corpus):,} documents."
         )
-    return pd.Series(given if isinstance(given, pd.Series) else list(given)).reset_index(drop=True)
+    typed = hasattr(given, "dtype") and given.ndim == 1
+    return pd.Series(given if typed else list(given)).reset_index(drop=True)
 
 
 def _named_column(metadata: pd.DataFrame, name: Any, argument: str) -> pd.Series:
@@ -53,6 +54,7 @@ def _named_column(metadata: pd.DataFrame, name: Any, argument: str) -> pd.Series
 
 
 def group_by(values: pd.Series, bins: Any) -> Grouping:
+    values = values.infer_objects()
     dates = _as_dates(values)
     if dates is not None:
         measured, keys = _years(dates), _date_keys(dates, bins)
@@ -95,6 +97,8 @@ def _as_dates(values: pd.Series) -> pd.Series | None:
         return values.dt.to_timestamp()
     if types.is_datetime64_any_dtype(values):
         return values.dt.tz_localize(None)
+    if isinstance(values.dtype, pd.CategoricalDtype) or types.is_numeric_dtype(values):
+        return None
     text = values.dropna().astype(str)
     if text.empty or not text.str.match(r"\d{4}-\d\d(-\d\d([T ].*)?)?$").all():
         return None

@@ -109,11 +109,11 @@ class Groups:
     def _chosen(self, groups: Any) -> np.ndarray:
         labels = self.sizes.index.tolist()
         wanted = list(groups) if isinstance(groups, list | set | range) else [groups]
-        if unknown := [group for group in wanted if group not in labels] or not wanted:
+        unknown = [group for group in wanted if group not in labels] if wanted else [groups]
+        if unknown:
             shown = ", ".join(map(repr, labels[:_LABELS_SHOWN]))
             more = ", ... (see sizes)" if len(labels) > _LABELS_SHOWN else ""
-            missing = groups if unknown is True else unknown[0]
-            raise InputError(f"There is no group {missing!r}: choose from {shown}{more}.")
+            raise InputError(f"There is no group {unknown[0]!r}: choose from {shown}{more}.")
         return np.array([label in wanted for label in labels])
 
     def _combination(self, weights: np.ndarray, has_interval: bool, label: str) -> pd.DataFrame:
