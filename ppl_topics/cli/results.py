@@ -17,7 +17,8 @@ def topic_lines(fit: "Fit", words: int = 10) -> list[str]:
     lines = ["topic  share  chains  top words"]
     for topic in table.itertuples():
         found_in, top_words = f"{topic.chains}/{chains}", _joined(topic.top_words)
-        lines.append(f"{topic.Index:>5} {topic.prevalence:>6.1%}  {found_in:>6}  {top_words}")
+        about = f"{topic.name}: {top_words}" if topic.name else top_words
+        lines.append(f"{topic.Index:>5} {topic.prevalence:>6.1%}  {found_in:>6}  {about}")
     return lines
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ppl_topics.corpus import TextSettings
-from ppl_topics.results.record import Record
+from ppl_topics.results.record import Record, has_training_data
 
 _NAMES = {
     "dpfa": "Deep Poisson factor analysis",
@@ -40,7 +40,7 @@ def _call(start: str, positional: list[str], keywords: Mapping[str, Any]) -> str
 
 
 def run_facts(record: Record) -> dict[str, str]:
-    attributes, facts = record.idata.attrs, {}
+    attributes, facts = record.idata.attrs, {"Corpus": _corpus_size(record)}
     if "steps_taken" in attributes:
         taken, planned = int(attributes["steps_taken"]), int(attributes["steps_planned"])
         stopped = f" of {planned:,}: it was stopped early" if taken < planned else ""
@@ -51,6 +51,17 @@ def run_facts(record: Record) -> dict[str, str]:
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in versions.items())
     facts["Kernels"] = str(attributes.get("backend", ""))
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def _corpus_size(record: Record) -> str:
+    words = f"{len(record.vocabulary):,} words"
+    if not has_training_data(record):
+        return words
+    data = record.idata["training_data"]
+    kept = data.sizes["document"]
+    if whole := data.attrs.get("sampled_from"):
+        return f"{whole:,} documents, of which the fit keeps a sample of {kept:,}; {words}"
+    return f"{kept:,} documents, {words}, {int(data['word_count'].sum()):,} tokens"
 
 
 def _counting(settings: TextSettings | None) -> dict[str, str]:
