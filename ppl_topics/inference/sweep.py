@@ -78,7 +78,7 @@ def sweep(
     `revisits` is how many times each token is redrawn after θ has placed it.
     """
     revisits = default_revisits() if revisits is None else revisits
-    keys, streams = jax.random.split(key, 6), batch.streams
+    keys, streams = jax.random.split(key, 5), batch.streams
     shape = model.topic_shape(params)
 
     log_intensity = draw_log_intensity(keys[0], streams, shape, local)
@@ -86,15 +86,15 @@ def sweep(
     word_topic = params["topic_word"].T
     allocation = ops.allocate(keys[1], batch, log_intensity, word_topic, urn=urn, tally=tally)
     local = local._replace(topic_counts=allocation.topic_counts)
+    auxiliary = None
     if local.units:
-        gates = ops.bernoulli(keys[2], gate_logits(model, params, local), streams) | hold_gates
-        local = local._replace(units=(gates, *local.units[1:]))
+        evidence = jnp.where(hold_gates, jnp.inf, gate_evidence(model, params, local))
+        units, auxiliary = model.gates.update_units(keys[2], streams, params, local.units, evidence)
+        local = local._replace(units=units)
     if isinstance(model.scale, tuple):
         logit = draw_scale_logit(keys[3], batch, model.scale, shape, local.gates)
         local = local._replace(scale_logit=logit)
-    units, auxiliary = model.gates.update_upper(keys[4], streams, params, local.units)
-    local = local._replace(units=units)
-    tables = ops.tables(keys[5], local.topic_counts, shape, streams)
+    tables = ops.tables(keys[4], local.topic_counts, shape, streams)
 
     exposure = local.exposure
     if model.conditions_on_length:
@@ -105,8 +105,8 @@ def sweep(
         allocation.word_counts,
         tables.sum(0, dtype=jnp.int32),
         only_present(local.gates * exposure, present).sum(0),
-        model.gates.moments(units, auxiliary, present),
-        model.gates.scores(params, units, present),
+        model.gates.moments(local.units, auxiliary, present),
+        model.gates.scores(params, local.units, present),
         _totals(batch, local, allocation, present),
     )
 
@@ -134,17 +134,18 @@ def topic_urn(
     shape = model.topic_shape(params)
     if not local.units:
         return ops.Urn(shape, shape, passes)
-    chance_open = jnp.where(hold_gates, 1, jax.nn.sigmoid(unused_logits(model, params, local)))
-    return ops.Urn(shape, shape * chance_open, passes)
+    logits = model.gates.logits(params, local.units) + unused_evidence(model, params, local)
+    return ops.Urn(shape, shape * jnp.where(hold_gates, 1, jax.nn.sigmoid(logits)), passes)
 
 
-def unused_logits(model: TopicModel, params: Params, local: Locals) -> jax.Array:
-    """The gate of a topic without tokens: if it is open, it pays for having produced none."""
-    return model.gates.logits(params, local.units) - model.topic_shape(params) * local.exposure
+def unused_evidence(model: TopicModel, params: Params, local: Locals) -> jax.Array:
+    """An open gate pays for having produced no token."""
+    return -model.topic_shape(params) * local.exposure
 
 
-def gate_logits(model: TopicModel, params: Params, local: Locals) -> jax.Array:
-    return jnp.where(local.topic_counts > 0, jnp.inf, unused_logits(model, params, local))
+def gate_evidence(model: TopicModel, params: Params, local: Locals) -> jax.Array:
+    """The log likelihood ratio for an open gate. A topic with tokens is open for certain."""
+    return jnp.where(local.topic_counts > 0, jnp.inf, unused_evidence(model, params, local))
 
 
 def draw_scale_logit(
@@ -161,7 +162,8 @@ def expected_intensity(model: TopicModel, params: Params, local: Locals) -> jax.
         local.scale_logit[:, None]
     )
     if local.units:
-        mean = mean * jax.nn.sigmoid(gate_logits(model, params, local))
+        logits = model.gates.logits(params, local.units) + gate_evidence(model, params, local)
+        mean = mean * jax.nn.sigmoid(logits)
     return jnp.maximum(mean, TINY)
 
 

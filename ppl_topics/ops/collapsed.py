@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax, random
 
 from ppl_topics.ops.batch import Allocation, Batch, Urn
+from ppl_topics.ops.reference import _by_row
 
 
 def allocate_and_revisit(
@@ -55,3 +56,28 @@ def allocate_and_revisit(
     )
     carry = lax.fori_loop(0, longest, partial(visit, True), (jnp.zeros_like(batch.words), empty))
     return lax.fori_loop(longest, longest * (1 + urn.passes), partial(visit, False), carry)[1]
+
+
+def update_layer(
+    key: jax.Array,
+    streams: jax.Array,
+    units: jax.Array,
+    prior_logits: jax.Array,
+    weights: jax.Array,
+    below_logits: jax.Array,
+    evidence: jax.Array,
+) -> jax.Array:
+    noise = _by_row(lambda key: random.logistic(key, units.shape[1:], jnp.float32), key, streams)
+    if_off, if_on = jax.nn.log_sigmoid(-evidence), jax.nn.log_sigmoid(evidence)
+
+    def log_likelihood(psi: jax.Array) -> jax.Array:
+        return jnp.logaddexp(if_off, if_on + psi) - jax.nn.softplus(psi)
+
+    def update(psi: jax.Array, unit: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        old, prior_logit, weight, threshold = unit
+        without = psi - old[:, None] * weight
+        gain = (log_likelihood(without + weight) - log_likelihood(without)).sum(1)
+        new = prior_logit + gain > threshold
+        return without + new[:, None] * weight, new
+
+    return lax.scan(update, below_logits, (units.T, prior_logits.T, weights.T, noise.T))[1].T

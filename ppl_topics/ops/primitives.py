@@ -105,24 +105,23 @@ def update_layer(
     prior_logits: jax.Array,
     *,
     weights: jax.Array,
-    below: jax.Array,
     below_logits: jax.Array,
-    omega: jax.Array,
+    evidence: jax.Array,
 ) -> jax.Array:
-    """Redraw each unit of a belief net's layer in turn, given the layer below and its ω.
+    """Redraw each unit of a belief net's layer in turn, with the layer below summed out.
 
-    `weights` is (below, units), and `below_logits` is ψ under the current `units`.
+    `weights` is (below, units), and `below_logits` is ψ under the current `units`. `evidence` is
+    the log likelihood ratio for each unit below being on: ±inf if its state is known.
     """
     lower, upper = (len(units), weights.shape[0]), (len(units), weights.shape[1])
-    return current().update_layer(
+    return (current() if backend_name() == "tuned" else collapsed).update_layer(
         key,
         _typed(streams, jnp.uint32, (len(units), 2)),
         _typed(units, bool, upper),
         _typed(prior_logits, jnp.float32, upper),
         _typed(weights, jnp.float32),
-        _typed(below, bool, lower),
         _typed(below_logits, jnp.float32, lower),
-        _typed(omega, jnp.float32, lower),
+        _typed(evidence, jnp.float32, lower),
     )
 
 

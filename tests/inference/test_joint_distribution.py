@@ -68,9 +68,9 @@ def omega_ignores_its_tilt(real, on, key, tilt, streams):
     return real(key, tilt * (1 - on), streams)
 
 
-def upper_units_drop_the_half(real, on, key, streams, units, prior_logits, **layer):
-    extra = 0.5 * layer["omega"] @ layer["weights"] ** 2
-    return real(key, streams, units, prior_logits - on * extra, **layer)
+def upper_units_swap_on_and_off(real, on, key, streams, units, prior_logits, **layer):
+    layer["evidence"] *= 1 - 2 * on
+    return real(key, streams, units, prior_logits, **layer)
 
 
 def tables_count_one_seat_too_many(real, on, key, customers, concentration, streams=None):
@@ -111,10 +111,10 @@ FAULTS = {
         (sweep, "draw_log_intensity", intensity_ignores_the_gates),
         (ops, "allocate", allocation_ignores_the_words),
         (sweep, "topic_urn", revisits_ignore_the_gates),
-        (sweep, "unused_logits", open_gates_pay_half),
+        (sweep, "unused_evidence", open_gates_pay_half),
         (sweep, "draw_scale_logit", scale_counts_closed_gates),
         (ops, "polya_gamma", omega_ignores_its_tilt),
-        (ops, "update_layer", upper_units_drop_the_half),
+        (ops, "update_layer", upper_units_swap_on_and_off),
         (ops, "tables", tables_count_one_seat_too_many),
         (conditionals, "draw_shape_concentration", concentration_drops_the_logarithm),
         (conditionals, "gamma", shapes_swap_rate_and_scale),
@@ -146,4 +146,4 @@ def test_each_broken_conditional_is_noticed(name, monkeypatch):
         fault.__name__: test.worst(STEPS // 2, number)[1]
         for number, (_, _, fault) in enumerate(FAULTS[name], start=1)
     }
-    assert min(scores.values()) > LIMIT, scores
+    assert not {fault: score for fault, score in scores.items() if score <= LIMIT}

@@ -160,26 +160,30 @@ def test_revisits_follow_the_urn(backend, passes):
 
 
 def test_layer_update_matches_enumeration(backend):
-    """Given ω, the units have p(h) ∝ exp(prior·h + κ·ψ - ½ Σ ω ψ²), which a scan must keep."""
+    """Some units below are known and the others are summed out; a scan must keep p(h)."""
     rng = np.random.default_rng(0)
-    weights, bias, prior = rng.normal(0, 1, (37, 3)), rng.normal(size=37), rng.normal(size=3)
-    below, omega = rng.random(37) < 0.5, rng.gamma(2, 0.03, 37)
+    weights, bias, prior = rng.normal(0, 0.4, (37, 3)), rng.normal(size=37), rng.normal(size=3)
+    evidence = np.concatenate([np.full(9, np.inf), np.full(9, -np.inf), rng.normal(0, 2, 19)])
     states = (np.arange(8)[:, None] >> np.arange(3)) & 1
-    psi = states @ weights.T * 0.4 + bias
-    masses = special.softmax(states @ prior + psi @ (below - 0.5) - 0.5 * psi**2 @ omega)
+    psi = states @ weights.T + bias
+    below = special.expit(psi) * special.expit(evidence)
+    below += special.expit(-psi) * special.expit(-evidence)
+    masses = special.softmax(states @ prior + np.log(below).sum(1))
     start = rng.choice(8, 100_000, p=masses)
 
-    units = ops.update_layer(
-        KEY,
-        ops.numbered_streams(len(start)),
-        states[start],
-        prior,
-        weights=0.4 * weights,
-        below=below,
-        below_logits=psi[start],
-        omega=omega,
-    )
+    layer = {"weights": weights, "below_logits": psi[start], "evidence": evidence}
+    units = ops.update_layer(KEY, ops.numbered_streams(len(start)), states[start], prior, **layer)
 
     end = np.asarray(units) @ [1, 2, 4]
     assert (end != start).mean() > 0.3
     assert fits_masses(end, masses)
+
+
+def test_layer_update_survives_evidence_beyond_float32(backend):
+    """The layer below gives the unit 300 nats, and its prior takes them away again."""
+    rows, weights = 20_000, np.full((100, 1), 6.0)
+    start = np.arange(rows)[:, None] % 2
+    layer = {"weights": weights, "below_logits": 6.0 * start - 3, "evidence": np.inf}
+    units = np.asarray(ops.update_layer(KEY, ops.numbered_streams(rows), start, -299.0, **layer))
+    for half in (units[::2], units[1::2]):
+        assert fits_masses(half, special.expit(np.array([-1, 1])))

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
+import numba
 import numpy as np
 import pytest
 
@@ -17,15 +18,16 @@ KEY = jax.random.key(0)
 
 def test_threefry_gives_its_published_answer():
     zero = np.uint32(0)
-    words = streams.threefry((zero, zero), zero, zero, zero, zero)
+    words = numba.njit(lambda x: streams.threefry((x, x), x, x, x, x))(zero)
     assert words == (0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A)
 
 
 def test_exp_and_log_are_right_to_float32():
+    exp, log = numba.njit(lambda x: elementary.exp(x)), numba.njit(lambda x: elementary.log(x))
     for x in np.linspace(-86, 87, 999, dtype=np.float32):
-        assert elementary.exp(x) == pytest.approx(np.exp(float(x)), rel=3e-7, abs=0)
+        assert exp(x) == pytest.approx(np.exp(float(x)), rel=3e-7, abs=0)
         value = np.exp(x)
-        assert elementary.log(value) == pytest.approx(np.log(float(value)), rel=3e-7, abs=1e-7)
+        assert log(value) == pytest.approx(np.log(float(value)), rel=3e-7, abs=1e-7)
 
 
 def test_concurrent_callers_get_the_same_draws():

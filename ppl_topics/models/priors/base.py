@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
+from ppl_topics import ops
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.tracing import Sites
 
@@ -50,6 +51,14 @@ class GatePrior(ABC):
     @abstractmethod
     def logits(self, params: Params, units: Units) -> jax.Array:
         """The gates' log odds given the other layers; it broadcasts to (documents, topics)."""
+
+    def update_units(
+        self, key: jax.Array, streams: jax.Array, params: Params, units: Units, evidence: jax.Array
+    ) -> tuple[Units, Any]:
+        """Redraw every layer. `evidence` is the words' log likelihood ratio for each open gate."""
+        gate_key, upper_key = jax.random.split(key)
+        gates = ops.bernoulli(gate_key, self.logits(params, units) + evidence, streams)
+        return self.update_upper(upper_key, streams, params, (gates, *units[1:]))
 
     def update_upper(
         self, key: jax.Array, streams: jax.Array, params: Params, units: Units

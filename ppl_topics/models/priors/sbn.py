@@ -108,28 +108,32 @@ class BeliefNet(GatePrior):
         top = self.top.logits(params, units) if self.top else params[f"bias_{level}"]
         return jnp.broadcast_to(top, units[-1].shape)
 
+    def update_units(
+        self, key: jax.Array, streams: jax.Array, params: Params, units: Units, evidence: jax.Array
+    ) -> tuple[Units, list[jax.Array]]:
+        """The gates are summed out first, or those that chance opened would pin the layer above."""
+        keys, omegas = jax.random.split(key, (len(self.layers), 2)), []
+        for level in range(1, len(self.layers)):
+            layer = ops.update_layer(
+                keys[level, 0],
+                streams,
+                units[level],
+                self.logits(params, units, level + 1),
+                weights=params[f"weights_{level}"],
+                below_logits=self.logits(params, units, level),
+                evidence=evidence if level == 1 else _known(units[level - 1]),
+            )
+            units = (*units[:level], layer, *units[level + 1 :])
+        gates = ops.bernoulli(keys[0, 0], self.logits(params, units) + evidence, streams)
+        for level in self._regressions:
+            logits = self.logits(params, units, level)
+            omegas.append(ops.polya_gamma(keys[level - 1, 1], logits, streams))
+        return (gates, *units[1:]), omegas
+
     def update_upper(
         self, key: jax.Array, streams: jax.Array, params: Params, units: Units
     ) -> tuple[Units, list[jax.Array]]:
-        keys, omegas = jax.random.split(key, (len(self.layers), 2)), []
-        logits = self.logits(params, units)
-        for level in self._regressions:
-            omega_key, layer_key = keys[level - 1]
-            omegas.append(ops.polya_gamma(omega_key, logits, streams))
-            if level < len(self.layers):
-                below_logits, logits = logits, self.logits(params, units, level + 1)
-                layer = ops.update_layer(
-                    layer_key,
-                    streams,
-                    units[level],
-                    logits,
-                    weights=params[f"weights_{level}"],
-                    below=units[level - 1],
-                    below_logits=below_logits,
-                    omega=omegas[-1],
-                )
-                units = (*units[:level], layer, *units[level + 1 :])
-        return units, omegas
+        return self.update_units(key, streams, params, units, _known(units[0]))
 
     def moments(self, units: Units, auxiliary: list[jax.Array], present: jax.Array | None) -> Any:
         regressions = [
@@ -170,6 +174,10 @@ class BeliefNet(GatePrior):
             )
             for level in levels
         }
+
+
+def _known(layer: jax.Array) -> jax.Array:
+    return jnp.where(layer, jnp.inf, -jnp.inf)
 
 
 def _inputs(units: Units, level: int) -> jax.Array:

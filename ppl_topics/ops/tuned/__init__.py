@@ -1,9 +1,10 @@
 """The CPU version of each primitive: threaded, vectorised and sparse Numba kernels."""
 
 from ppl_topics.ops.tuned.allocation import allocate, allocate_and_revisit
+from ppl_topics.ops.tuned.belief import update_layer
 from ppl_topics.ops.tuned.bridge import connect
 from ppl_topics.ops.tuned.gram import weighted_gram
-from ppl_topics.ops.tuned.layers import bernoulli, sum_active, update_layer
+from ppl_topics.ops.tuned.layers import bernoulli, sum_active
 from ppl_topics.ops.tuned.poisson import poisson
 from ppl_topics.ops.tuned.rejection import log_gamma, polya_gamma
 from ppl_topics.ops.tuned.tables import tables

@@ -20,7 +20,7 @@ import numpy as np
 from numba import types
 
 from ppl_topics.ops.tuned import threads
-from ppl_topics.ops.tuned.intrinsics import call_address, inline, pointer, symbol_address
+from ppl_topics.ops.tuned.intrinsics import call_address, inline, internal, pointer, symbol_address
 
 _TARGET = "ppl_topics_kernel"
 _TABLE_SYMBOL = "ppl_topics_table"
@@ -51,7 +51,7 @@ def _words(address: int, size: int = 16) -> Any:
     return numba.carray(pointer(address), size, np.int64)
 
 
-@numba.njit
+@internal
 def _buffer(frame: int, index: int, dtype_code: int, rank: int) -> tuple[int, int, int]:
     """Address, rows and columns of a kernel's array. Results are numbered after the operands."""
     operands = _words(frame)[_FRAME_OPERANDS:]
@@ -76,7 +76,7 @@ def _reader(dtype: type, code: int, rank: int) -> Callable[[int, int], Any]:
         address, rows, _ = _buffer(frame, index, code, rank)
         return numba.carray(pointer(address), rows, dtype)
 
-    return numba.njit(matrix if rank == 2 else vector)
+    return internal(matrix if rank == 2 else vector)
 
 
 bit_matrix = _reader(np.uint8, _BOOL, 2)

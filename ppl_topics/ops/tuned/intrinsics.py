@@ -10,9 +10,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
 # No fast-math anywhere: a value must not depend on the vector lane that happened to compute it.
-inline: Callable[..., Any] = numba.njit(forceinline=True, error_model="numpy")
+# These functions cannot be called from Python, since building that entry is slow to compile.
+_OPTIONS: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+internal: Callable[..., Any] = numba.njit(**_OPTIONS)
+inline: Callable[..., Any] = numba.njit(forceinline=True, **_OPTIONS)
 # For a function that allocates nothing: it then counts no references to its arrays.
-unowned: Callable[..., Any] = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
+unowned: Callable[..., Any] = numba.njit(forceinline=True, _nrt=False, **_OPTIONS)
 intrinsic: Callable[..., Any] = _intrinsic(prefer_literal=True)
 
 _WORD = ir.IntType(64)

@@ -75,20 +75,34 @@ def fill(_: Any, value: Any, width: Any) -> Any:
     return lanes(types.float32, width), generate
 
 
-@intrinsic
-def add(_: Any, a: Any, b: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values)
+def _lane_by_lane(instruction: str) -> Any:
+    def typed(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return getattr(builder, instruction)(*values)
 
-    return a(a, a), generate
+        return a(a, a), generate
+
+    return intrinsic(typed)
 
 
-@intrinsic
-def multiply(_: Any, a: Any, b: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fmul(*values)
+def _across_lanes(instruction: str) -> Any:
+    def typed(_: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            vector, width = values[0], lanes.width
+            while width > 1:
+                width //= 2
+                low = _shuffle(builder, vector, list(range(width)))
+                high = _shuffle(builder, vector, list(range(width, 2 * width)))
+                vector = getattr(builder, instruction)(low, high)
+            return builder.extract_element(vector, _INDEX(0))
 
-    return a(a, a), generate
+        return types.float32(lanes), generate
+
+    return intrinsic(typed)
+
+
+add, multiply, divide = map(_lane_by_lane, ("fadd", "fmul", "fdiv"))
+total, product = map(_across_lanes, ("fadd", "fmul"))
 
 
 @intrinsic
@@ -97,19 +111,6 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
         return call_llvm(builder, f"llvm.fmuladd.v{a.width}f32", a.llvm, list(values))
 
     return a(a, a, a), generate
-
-
-@intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, width = values[0], lanes.width
-        while width > 1:
-            width //= 2
-            low = _shuffle(builder, vector, list(range(width)))
-            vector = builder.fadd(low, _shuffle(builder, vector, list(range(width, 2 * width))))
-        return builder.extract_element(vector, _INDEX(0))
-
-    return types.float32(lanes), generate
 
 
 @intrinsic
