@@ -18,11 +18,13 @@ from ppl_topics.evaluation.intervals import (
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.family import thinned, thinned_positions
 from ppl_topics.inference.memory import available_bytes
+from ppl_topics.results.annotations import GROUPS
 from ppl_topics.results.record import (
     Record,
     array,
     chain_draws,
     chain_weights,
+    has_training_data,
     sample_note,
     topic_index,
     topic_names,
@@ -32,6 +34,13 @@ from ppl_topics.results.record import (
 _MOST_RANKED = 2048  # of the training documents, when their proportions must be inferred
 _RANKING_SWEEPS = 40
 _BYTES_IN_A_ROW = 80
+
+
+def can_read_training(record: Record) -> bool:
+    """Whether the fit holds all that its model needs of the training documents."""
+    if family_of(record.model).reads_metadata and GROUPS["metadata"] not in record.idata.children:
+        return False
+    return has_training_data(record)
 
 
 def _blocks(

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ppl_topics.evaluation.documents import spread_documents
+from ppl_topics.evaluation.documents import can_read_training, spread_documents
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.family import DOCUMENT_BLOCK, thinned
 from ppl_topics.results.record import (
     Record,
     chain_draws,
-    has_training_data,
     training_corpus,
 )
 
@@ -43,7 +42,7 @@ def label_free(record: Record) -> xr.DataTree:
         if (name in _STATISTICS or name in sites) and (np.ptp(values) or values.shape[1] == 1)
     }
     groups = {"posterior": _numbered(xr.Dataset(scalars))}
-    if has_training_data(record):
+    if can_read_training(record):
         groups["predictions"] = _numbered(_predictions(record))
     return xr.DataTree.from_dict(groups)
 

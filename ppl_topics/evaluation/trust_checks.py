@@ -9,10 +9,11 @@ import xarray as xr
 
 from ppl_topics.evaluation import mixing
 from ppl_topics.evaluation.agreement import Agreement
+from ppl_topics.evaluation.documents import can_read_training
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.family import reading_key
 from ppl_topics.inference.thermostat_checks import recorded_problems
-from ppl_topics.results.record import Record, chain_draws, has_training_data, training_corpus
+from ppl_topics.results.record import Record, chain_draws, training_corpus
 
 PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
 
@@ -24,6 +25,7 @@ _STANDARD_ERRORS = 3
 _IDS_SHOWN = 10
 
 _TWO_CHAINS = "This needs two chains or more."
+_NO_DOCUMENTS = "This needs the training documents, and any metadata that the model reads."
 _RUN_LONGER = "Raise num_warmup and num_samples, to three times as many or more."
 
 
@@ -102,7 +104,7 @@ def predictions(record: Record, quantities: xr.DataTree, summary: pd.DataFrame) 
     if record.idata["posterior"].sizes["chain"] < 2:
         return Check(NOT_APPLICABLE, _TWO_CHAINS)
     if trace is None or "predictions" not in quantities.children:
-        return Check(NOT_APPLICABLE, "This needs the training documents, which the fit lacks.")
+        return Check(NOT_APPLICABLE, _NO_DOCUMENTS)
     gap, shared = np.ptp(trace.mean(1)), quantities["predictions"].attrs["agreement"]
     only_noise = summary["passed"].fillna(False).all()
     return _judged(
@@ -191,8 +193,8 @@ def stuck_units(record: Record, found: Agreement) -> Check:
 
 
 def annealing(record: Record, wanted: bool) -> Check:
-    if not wanted or not has_training_data(record):
-        return Check(NOT_APPLICABLE, "Not run." if not wanted else "This needs the documents.")
+    if not wanted or not can_read_training(record):
+        return Check(NOT_APPLICABLE, _NO_DOCUMENTS if wanted else "Not run, since ais is False.")
     key, chains = reading_key(record.settings["seed"]), chain_draws(record)
     trials = family_of(record.model).trial_normalisers(key, chains, lambda: training_corpus(record))
     if trials is None:

@@ -48,6 +48,11 @@ class Family(ABC):
         """The sizes of the layers above the topics."""
 
     @property
+    def reads_metadata(self) -> bool:
+        """Whether a document cannot be read without its metadata."""
+        return False
+
+    @property
     def relation_draws(self) -> int:
         """How many of a chain's draws it is worth making `populations` for."""
         return 25

@@ -44,6 +44,10 @@ class ReplicatedSoftmaxFamily(Family):
     def upper_layers(self) -> tuple[int, ...]:
         return self.model.layers[1:]
 
+    @property
+    def reads_metadata(self) -> bool:
+        return bool(self.model.covariates)
+
     def method(self, name: str | None) -> type[Method]:
         name = one_of("Replicated Softmax method", "tempered" if name is None else name, METHODS)
         if name == "sgnht" and len(self.model.layers) > 1:
