@@ -1,9 +1,12 @@
 """The JAX version of each primitive. It runs on any device, and is what the CPU kernels must match.
 
-`primitives` documents the arguments.
+`primitives` documents the arguments. The code is shaped for a GPU: whole arrays at a time, and
+temporaries no larger than the inputs or `_MAX_TEMPORARY`. A loop whose length depends on the data
+makes the host wait for a flag on every turn, so the sweep's have few turns and are never nested.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +15,7 @@ from jax import lax, random
 from ppl_topics.ops.batch import Allocation, Batch
 
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
+_ATTEMPTS_PER_CHECK = 4
 _LARGE_MEAN = 1000
 
 
@@ -25,11 +29,58 @@ def _by_row(
     return jax.vmap(draw)(_row_keys(key, streams), *rows)
 
 
-def log_gamma(key: jax.Array, streams: jax.Array, shape: jax.Array) -> jax.Array:
-    def draw(key: jax.Array, shape: jax.Array) -> jax.Array:
-        return random.loggamma(key, shape, dtype=jnp.float32)
+def _until_done[Rows](
+    attempt: Callable[[jax.Array, Rows], Rows],
+    pending: Callable[[Rows], jax.Array],
+    keys: jax.Array,
+    start: Rows,
+) -> Rows:
+    """Repeat `attempt(key, row)` on all rows until no element is pending.
 
-    return jnp.where(shape == 0, -jnp.inf, _by_row(draw, key, streams, shape + (shape == 0)))
+    It must leave finished elements alone, or a row's draws would depend on its company.
+    """
+
+    def once(_: jax.Array, state: tuple[jax.Array, Rows]) -> tuple[jax.Array, Rows]:
+        number, rows = state
+        fresh = jax.vmap(random.fold_in, (0, None))(keys, number)
+        return number + 1, jax.vmap(attempt)(fresh, rows)
+
+    several = partial(lax.fori_loop, 0, _ATTEMPTS_PER_CHECK, once)
+    return lax.while_loop(lambda state: pending(state[1]).any(), several, (jnp.uint32(0), start))[1]
+
+
+def _rejection(
+    propose: Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array]],
+    keys: jax.Array,
+    parameter: jax.Array,
+) -> jax.Array:
+    """Each element's first proposal that is not rejected."""
+
+    def attempt(key: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        values, pending, given = row
+        proposal, rejected = propose(key, given)
+        return jnp.where(pending, proposal, values), pending & rejected, given
+
+    start = jnp.zeros_like(parameter), jnp.ones(parameter.shape, bool), parameter
+    return _until_done(attempt, lambda rows: rows[1], keys, start)[0]
+
+
+def _propose_log_gamma(key: jax.Array, shape: jax.Array) -> tuple[jax.Array, jax.Array]:
+    normal_key, exponential_key = random.split(key)
+    accept, shrink = random.exponential(exponential_key, (2, *shape.shape), jnp.float32)
+    d = shape + (shape < 1) - 1 / 3
+    t = random.normal(normal_key, shape.shape, jnp.float32) / jnp.sqrt(9 * d)
+    log_ratio = 3 * d * (jnp.log1p(t) - t + t**2 / 2 - t**3 / 3)
+    draw = jnp.log(d) + 3 * jnp.log1p(t) - jnp.where(shape < 1, shrink / shape, 0)
+    return jnp.where(shape == 0, -jnp.inf, draw), (t <= -1) | (-accept > log_ratio)
+
+
+def log_gamma(key: jax.Array, streams: jax.Array, shape: jax.Array) -> jax.Array:
+    """Marsaglia and Tsang's d (1 + t)³. Below 1, Gamma(a) is Gamma(a + 1) U^(1/a).
+
+    JAX's own sampler nests two loops, and keeps a key for every element.
+    """
+    return _rejection(_propose_log_gamma, _row_keys(key, streams), shape)
 
 
 def _propose_polya_gamma(key: jax.Array, c: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -53,19 +104,7 @@ def polya_gamma(key: jax.Array, streams: jax.Array, tilt: jax.Array) -> jax.Arra
     accepting: sigmoid(|tilt|) on average. Above x = 2 the sum's dual form needs one term. What
     either form leaves out is below 1e-8 of it.
     """
-    type State = tuple[jax.Array, jax.Array, jax.Array]
-
-    def draw(key: jax.Array, c: jax.Array) -> jax.Array:
-        def retry(state: State) -> State:
-            key, omega, pending = state
-            key, attempt = random.split(key)
-            proposal, rejected = _propose_polya_gamma(attempt, c)
-            return key, jnp.where(pending, proposal, omega), pending & rejected
-
-        start = key, jnp.zeros_like(c), jnp.ones(c.shape, bool)
-        return lax.while_loop(lambda state: state[2].any(), retry, start)[1]
-
-    return _by_row(draw, key, streams, jnp.abs(tilt) / 2)
+    return _rejection(_propose_polya_gamma, _row_keys(key, streams), jnp.abs(tilt) / 2)
 
 
 def poisson(key: jax.Array, streams: jax.Array, mean: jax.Array) -> jax.Array:
@@ -87,30 +126,38 @@ def poisson(key: jax.Array, streams: jax.Array, mean: jax.Array) -> jax.Array:
 def tables(
     key: jax.Array, streams: jax.Array, customers: jax.Array, concentration: jax.Array
 ) -> jax.Array:
-    """Fills a table at a time, so the loop is as long as the most tables, not the most customers.
+    """Skips along the queue, so the loop is about as long as the most tables.
 
-    Each later customer avoids the first one's table with a probability drawn from Beta(r, 1).
+    With i seated, a customer opens a table with probability r / (r + i). That only falls, so a
+    geometric gap at the present rate finds a candidate, who is kept with the ratio of the rates.
     """
-    type State = tuple[jax.Array, jax.Array, jax.Array]
 
-    def draw(key: jax.Array, customers: jax.Array) -> jax.Array:
-        def fill_table(state: State) -> State:
-            key, waiting, opened = state
-            key, stick_key, seat_key = random.split(key, 3)
-            join = -jnp.expm1(-random.exponential(stick_key, waiting.shape) / concentration)
-            others = jnp.maximum(waiting - 1, 0)
-            joined = random.binomial(seat_key, others, jnp.nan_to_num(join, nan=1.0))
-            return key, others - joined.astype(jnp.int32), opened + (waiting > 0)
+    def skip(key: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        seated, opened, everyone = row
+        wait, keep = random.uniform(key, (2, *seated.shape), jnp.float32)
+        gap = jnp.floor(-jnp.log1p(-wait) / jnp.log1p(concentration / seated))
+        found = gap < everyone - seated
+        opened += found & (keep * gap <= (1 - keep) * (concentration + seated))
+        seated = jnp.where(found, seated + gap.astype(jnp.int32) + 1, everyone)
+        return seated, opened, everyone
 
-        start = key, customers, jnp.zeros_like(customers)
-        return lax.while_loop(lambda state: (state[1] > 0).any(), fill_table, start)[2]
+    first = jnp.clip(customers, 0, 1)
+    keys, start = _row_keys(key, streams), (first, first, customers)
+    return _until_done(skip, lambda rows: rows[0] < rows[2], keys, start)[1]
 
-    return _by_row(draw, key, streams, customers)
+
+def _choose(key: jax.Array, weights: jax.Array) -> jax.Array:
+    """An index in proportion to its weight, from one random number. Never one of weight 0."""
+    cumulative = jnp.cumsum(weights)
+    target = random.uniform(key, (), jnp.float32) * cumulative[-1]
+    reached = (cumulative - weights <= target) & (weights > 0)
+    return jnp.where(reached, jnp.arange(len(weights), dtype=jnp.int32), 0).max()
 
 
 def allocate(
     key: jax.Array, batch: Batch, log_intensity: jax.Array, word_topic: jax.Array, tally: bool
 ) -> Allocation:
+    """Takes the batch's tokens a chunk at a time, and reads no others from `batch.words`."""
     documents, topics = log_intensity.shape
     chunk = max(1, min(len(batch.words), 256 * documents, _MAX_TEMPORARY // topics))
     proportions = jax.nn.softmax(log_intensity)
@@ -123,7 +170,7 @@ def allocate(
         word = batch.words[batch.starts[document] + position]
         weights = proportions[document] * word_topic[word]
         token_keys = jax.vmap(random.fold_in)(keys[document], position)
-        topic = jax.vmap(random.categorical)(token_keys, jnp.log(weights))
+        topic = jax.vmap(_choose)(token_keys, weights)
         real = (document < documents).astype(jnp.int32)
         return Allocation(
             result.topic_counts.at[document, topic].add(1, mode="drop"),
@@ -171,10 +218,16 @@ def update_layer(
 
 
 def weighted_gram(units: jax.Array, weights: jax.Array) -> jax.Array:
-    inputs = units.astype(jnp.float32)
+    """Fills the result in place, a few columns at a time. The last few may be done twice."""
+    inputs, columns = units.astype(jnp.float32), weights.shape[1]
+    size = inputs.shape[1]
+    at_once = max(1, min(columns, _MAX_TEMPORARY // (size * max(inputs.shape))))
 
-    def gram(weight: jax.Array) -> jax.Array:
-        return jnp.matmul(inputs.T * weight, inputs, precision="highest")
+    def fill(block: jax.Array, grams: jax.Array) -> jax.Array:
+        first = jnp.minimum(block * at_once, columns - at_once)
+        scaled = lax.dynamic_slice_in_dim(weights, first, at_once, 1).T[:, None] * inputs.T
+        part = jnp.matmul(scaled, inputs, precision="highest")
+        return lax.dynamic_update_slice_in_dim(grams, part, first, 0)
 
-    at_once = max(1, min(weights.shape[1], _MAX_TEMPORARY // inputs.size))
-    return lax.map(gram, weights.T, batch_size=at_once)
+    empty = jnp.zeros((columns, size, size), jnp.float32)
+    return lax.fori_loop(0, -(-columns // at_once), fill, empty)
