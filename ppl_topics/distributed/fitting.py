@@ -1,0 +1,102 @@
+"""`fit` over every device of every connected host."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from ppl_topics import ops
+from ppl_topics.api.fitted import Fit
+from ppl_topics.api.fitting import finish, plan_fit
+from ppl_topics.api.supervision import HeldOut
+from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.distributed import hosts
+from ppl_topics.distributed.layout import Layout, first_copy, gather_rows
+from ppl_topics.distributed.methods import sharded
+from ppl_topics.distributed.supervision import HostSupervisor, with_states
+from ppl_topics.files import PathLike
+from ppl_topics.inference.checkpoint import identity
+from ppl_topics.inference.memory import check_memory
+from ppl_topics.inference.run import Plan, Run
+from ppl_topics.inference.runner import start
+from ppl_topics.models.base import as_corpus
+from ppl_topics.results.tree import carried_rows
+
+_LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning")
+
+
+def fit(
+    model: Callable[..., Any],
+    corpus: Corpus | CorpusStore,
+    method: str | None = None,
+    *,
+    seed: int = 0,
+    progress_bar: bool = True,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 60,
+    held_out: Corpus | tuple[Corpus, Corpus] | None = None,
+    score_every: int | None = None,
+    **options: Any,
+) -> Fit | None:
+    """`pt.fit` by Gibbs or SGNHT, with the documents shared among all of JAX's devices.
+
+    It takes the arguments of `pt.fit`, but `checkpoint` is a folder. After `connect`, every host
+    must make the same call; host 0 gets the fit, and the others get None. From a store, a host
+    reads its own share, and the fit keeps a sample of the documents.
+
+    Raises:
+        HostError: Another host has died. This process can then only exit.
+    """
+    lengths = {name: options.pop(name, None) for name in _LENGTHS} | {"seed": seed}
+    with hosts.watching_for_loss(), hosts.deferred_interrupt() as interrupted:
+        with hosts.together():
+            corpus = corpus if isinstance(corpus, CorpusStore) else as_corpus(corpus)
+            plan = plan_fit(model, corpus, method, options, lengths, partial(_check_share, corpus))
+            scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
+            supervisor = HostSupervisor(
+                corpus,
+                _layout(plan),
+                interrupted,
+                checkpoint,
+                checkpoint_seconds,
+                scorer,
+                progress_bar,
+            )
+        hosts.require_same(_settings(plan, corpus, scorer) | {"checkpointing": bool(checkpoint)})
+        run = start(dataclasses.replace(plan, method=sharded(plan.method, plan.model)))
+        run = _gathered(supervisor.complete(run), plan, carried_rows(corpus, plan.seed))
+    return Fit(finish(run, corpus), corpus.text_settings) if jax.process_index() == 0 else None
+
+
+def _layout(plan: Plan) -> Layout:
+    return sharded(plan.method, plan.model).layout(plan.shape[0], jax.device_count())
+
+
+def _check_share(corpus: Corpus | CorpusStore, plan: Plan, _: int) -> None:
+    layout, tokens = _layout(plan), 0
+    if (own := layout.own).start < own.stop:
+        lengths = corpus.lengths(own) if isinstance(corpus, CorpusStore) else corpus.lengths[own]
+        tokens = int(lengths.sum())
+    # Reading and padding the tokens makes copies of them.
+    check_memory(dataclasses.replace(plan, shape=(layout.host_rows, plan.shape[1])), 2 * tokens)
+
+
+def _settings(plan: Plan, corpus: Corpus | CorpusStore, scorer: HeldOut | None) -> dict[str, Any]:
+    """All on which the hosts must agree, or they would wait for each other or draw differently."""
+    return identity(plan, corpus) | {
+        "num_samples": plan.num_samples,
+        "score_every": scorer and scorer.every,
+        "backend": ops.backend_name(),
+    }
+
+
+def _gathered(run: Run, plan: Plan, rows: np.ndarray) -> Run:
+    """The run as if it had been on one device, with the proportions of the documents at `rows`."""
+    own, run = _layout(plan).own, with_states(run, first_copy)
+    held = rows[(own.start <= rows) & (rows < own.stop)] - own.start
+    sums = tuple(gather_rows(chain[held]) for chain in run.position.intensity_sums)
+    position = dataclasses.replace(run.position, intensity_sums=sums)
+    return dataclasses.replace(run, plan=plan, position=position)

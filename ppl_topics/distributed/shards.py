@@ -1,0 +1,87 @@
+"""A host's documents, from the corpus or store to its devices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+
+from ppl_topics import ops
+from ppl_topics.corpus import Corpus, CorpusStore, limits
+from ppl_topics.distributed.hosts import exchange
+from ppl_topics.distributed.layout import BY_DOCUMENT, Layout, spread
+from ppl_topics.inference.batches import training_batch
+from ppl_topics.inference.feeds import Feed, Supply
+from ppl_topics.inference.minibatches import Minibatch, batch_rows, only, steps_per_pass
+from ppl_topics.inference.sharding import AXIS
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Shard:
+    """The corpus on all devices or, under `shard_map`, one device's part. It is a `Source`."""
+
+    batch: ops.Batch
+    num_documents: int = field(metadata={"static": True})
+
+    @property
+    def _first(self) -> jax.Array:
+        return jax.lax.axis_index(AXIS) * len(self.batch.lengths)
+
+    @property
+    def present(self) -> jax.Array:
+        return self._first + jnp.arange(len(self.batch.lengths)) < self.num_documents
+
+    def minibatch(self, order_key: jax.Array, batch_size: int, step: jax.Array) -> Minibatch:
+        """This device's rows of the very minibatch that a single device would take."""
+        stride = steps_per_pass(self.num_documents, batch_size)
+        own = self._first // stride + jnp.arange(len(self.batch.lengths) // stride)
+        everyone = batch_rows(order_key, self.num_documents, batch_size, step)
+        rows = everyone.at[own].get(mode="fill", fill_value=self.num_documents)
+        present = rows < self.num_documents
+        chosen = self.batch.take(jnp.where(present, rows - self._first, 0))
+        return only(Minibatch(chosen, present), present)
+
+
+class Resident(Feed):
+    """A shard that is on its devices already, and must be left there."""
+
+    def __init__(self, shard: Shard, steps: int) -> None:
+        super().__init__()
+        self._supply = Supply(shard, steps)
+
+    def order(self, chain: int, state: Any, step: int) -> Callable[[], Supply]:
+        return lambda: self._supply
+
+    def at(self, chain: int, state: Any, step: int) -> Supply:
+        return self._supply
+
+
+def read_batches(corpus: Corpus | CorpusStore, layout: Layout) -> list[ops.Batch]:
+    """One for each of this host's devices. No other document is read."""
+    firsts = range(layout.own.start, layout.own.start + layout.host_rows, layout.rows)
+    return [device_batch(corpus, first, layout.rows) for first in firsts]
+
+
+def device_batch(corpus: Corpus | CorpusStore, first: int, rows: int) -> ops.Batch:
+    """The documents keep the random streams that they have in the whole corpus."""
+    counts = sparse.csr_array((0, corpus.shape[1]), dtype=np.int32)
+    if first < len(corpus):
+        span = slice(first, first + rows)
+        counts = corpus.counts(span) if isinstance(corpus, CorpusStore) else corpus.counts[span]
+    tokens = int(counts.data.sum(dtype=np.int64))
+    limits.check("The number of tokens on a device", tokens, limits.TOKENS, "use more devices")
+    counts.resize(rows, corpus.shape[1])
+    batch = training_batch(counts)
+    return batch._replace(streams=batch.streams + np.array([first, 0], np.uint32))
+
+
+def make_shard(batches: list[ops.Batch], documents: int) -> Shard:
+    """From a batch for each of this host's devices."""
+    room = max(exchange(max(len(batch.words) for batch in batches)))
+    padded = [b._replace(words=np.pad(b.words, (0, room - len(b.words)))) for b in batches]
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *padded)
+    return Shard(spread(joined, BY_DOCUMENT), documents)
