@@ -9,10 +9,14 @@ from contextlib import contextmanager
 from functools import partial
 
 import jax
+import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
 from jax.extend.backend import register_backend_factory
 
 from ppl_topics.distributed.hosts import exchange
+from ppl_topics.distributed.layout import EVERYWHERE, on_every_device
 from ppl_topics.errors import InputError, whole_number
+from ppl_topics.inference.sharding import total
 
 
 def connect(
@@ -39,9 +43,20 @@ def connect(
         raise InputError("Give all of coordinator, hosts and host, or none of them under srun.")
     else:
         _connect_by_hand(coordinator, whole_number("hosts", hosts), host, timeout)
-    # Gloo gives up after 30 s on its first meeting, so hold that now, while the hosts are in step.
+    meet()
+
+
+def meet() -> None:
+    """Open the connections now, since Gloo waits only 30 s for a host that is still compiling."""
+    if jax.process_count() == 1:
+        return
+    if jax.default_backend() == "cpu":
+        # Only host 0 finds its programs in the cache, and their sums never meet the other hosts'.
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()
     with _stdout_to_stderr():
         exchange(None)
+        jax.block_until_ready(on_every_device(total, EVERYWHERE, EVERYWHERE)(np.float32(0)))
 
 
 def _connect_by_hand(coordinator: str, hosts: int, host: int, timeout: int) -> None:

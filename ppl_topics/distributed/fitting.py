@@ -14,6 +14,7 @@ from ppl_topics.api.fitting import finish, plan_fit
 from ppl_topics.api.supervision import HeldOut
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.distributed import hosts
+from ppl_topics.distributed.connecting import meet
 from ppl_topics.distributed.layout import Layout, first_copy, gather_rows
 from ppl_topics.distributed.methods import sharded
 from ppl_topics.distributed.supervision import HostSupervisor, with_states
@@ -52,6 +53,7 @@ def fit(
     """
     lengths = {name: options.pop(name, None) for name in _LENGTHS} | {"seed": seed}
     with hosts.watching_for_loss(), hosts.deferred_interrupt() as interrupted:
+        meet()
         with hosts.together():
             corpus = corpus if isinstance(corpus, CorpusStore) else as_corpus(corpus)
             plan = plan_fit(model, corpus, method, options, lengths, partial(_check_share, corpus))

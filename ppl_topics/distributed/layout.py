@@ -4,6 +4,7 @@ Each device has a run of neighbouring documents, all runs of one length. Empty d
 end of the corpus to fill them.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -19,6 +20,11 @@ EVERYWHERE, BY_DOCUMENT = PartitionSpec(), PartitionSpec(AXIS)
 
 def mesh() -> Mesh:
     return Mesh(np.array(sorted(jax.devices(), key=lambda d: (d.process_index, d.id))), (AXIS,))
+
+
+def on_every_device(function: Callable[..., Any], given: Any, returned: Any) -> Callable[..., Any]:
+    # JAX cannot tell which results of the CPU kernels are the same on all devices.
+    return jax.shard_map(function, mesh=mesh(), in_specs=given, out_specs=returned, check_vma=False)
 
 
 class Layout(NamedTuple):

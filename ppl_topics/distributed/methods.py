@@ -5,24 +5,18 @@ draw the same globals from the same key. So the statistics are all that travels.
 """
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import jax
 
 from ppl_topics.distributed.hosts import exchange
-from ppl_topics.distributed.layout import BY_DOCUMENT, EVERYWHERE, Layout, mesh, spread
+from ppl_topics.distributed.layout import BY_DOCUMENT, EVERYWHERE, Layout, on_every_device, spread
 from ppl_topics.distributed.shards import Shard
 from ppl_topics.errors import InputError
 from ppl_topics.inference.gibbs import GibbsMethod, GibbsState
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.minibatches import steps_per_pass
 from ppl_topics.inference.topic_sgnht import SgnhtMethod
-
-
-def on_every_device(function: Callable[..., Any], given: Any, returned: Any) -> Callable[..., Any]:
-    # JAX cannot tell which results of the CPU kernels are the same on all devices.
-    return jax.shard_map(function, mesh=mesh(), in_specs=given, out_specs=returned, check_vma=False)
 
 
 class Sharded(Method):

@@ -29,7 +29,7 @@ def launch(scene, folder):
         "JAX_PLATFORMS": "cpu",
         "JAX_NUM_CPU_DEVICES": "2",
         "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
-        "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled"),
+        "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled"),  # using it would hang a restart
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         "PPL_TOPICS_THREADS": "1",
     }
@@ -42,7 +42,7 @@ def launch(scene, folder):
                 subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err)
             )
             stack.callback(processes[-1].kill)
-        statuses = [process.wait(timeout=400) for process in processes]
+        statuses = [process.wait(timeout=300) for process in processes]
     out, err = ([(folder / f"{s}{host}").read_text() for host in "01"] for s in "oe")
     return SimpleNamespace(statuses=statuses, out=out, err=err)
 

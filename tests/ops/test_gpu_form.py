@@ -1,0 +1,79 @@
+"""What a GPU needs of the JAX versions, read from programs that are lowered but never run."""
+
+import math
+import re
+from functools import partial
+
+import jax
+import pytest
+from jax import ShapeDtypeStruct as Array
+from jax.extend.core import jaxprs_in_params
+
+from ppl_topics import ops
+from ppl_topics.inference import runner
+from ppl_topics.inference.gibbs import GibbsMethod
+from ppl_topics.inference.topic_sgnht import SgnhtMethod
+from ppl_topics.models import dpfa
+
+LAYERS, DOCUMENTS, WORDS, TOKENS = (1024, 512, 256), 400_000, 8000, 2_000_000_011
+KEY = jax.eval_shape(jax.random.key, 0)
+CHUNK = 1 << 24  # elements
+
+
+def batch(documents):
+    rows = Array((documents,), "int32")
+    return ops.Batch(Array((TOKENS,), "int32"), rows, rows, Array((documents, 2), "uint32"))
+
+
+def depth_of_open_loops(jaxpr):
+    """Loops of a known length are scans, so each `while` is one that the data can prolong."""
+    return max(
+        (
+            (equation.primitive.name == "while") + depth_of_open_loops(inner)
+            for equation in jaxpr.eqns
+            for inner in jaxprs_in_params(equation.params)
+        ),
+        default=0,
+    )
+
+
+@pytest.mark.parametrize("method", [GibbsMethod, SgnhtMethod])
+def test_a_block_of_steps_stays_on_the_device(method):
+    with ops.use_backend("jax"):
+        method = method()
+        start = partial(method.init, model=dpfa(LAYERS), shape=(DOCUMENTS, WORDS), num_warmup=9)
+        traced = runner._run_block.trace(method, jax.eval_shape(start, KEY), batch(DOCUMENTS), 5)
+        program = traced.lower(lowering_platforms=("cuda",)).as_text()
+
+    assert all(name.startswith("cusolver") for name in re.findall(r"custom_call @(\w+)", program))
+    assert not re.search(r"stablehlo\.(infeed|outfeed|send|recv)", program)
+    assert program.count("\n") < DOCUMENTS / 10  # so nothing is unrolled over documents
+    assert depth_of_open_loops(traced.jaxpr.jaxpr) == 2  # the block, and the primitives' own
+
+    # The tokens are looked up and passed on, but never computed with.
+    uses = [line for line in program.splitlines() if f"<{TOKENS}x" in line]
+    assert {op for use in uses for op in re.findall(r"stablehlo\.(\w+)", use)} <= {
+        "gather",
+        "while",
+    }
+
+    # Nothing else is larger than two numbers for each document and topic, or than the statistics.
+    shapes = {tuple(map(int, s.split("x")[:-1])) for s in re.findall(r"<((?:\d+x)+)", program)}
+    largest = max(math.prod(shape) for shape in shapes - {(TOKENS,)})
+    assert largest <= max(2 * method.documents_per_step(DOCUMENTS) * LAYERS[0], CHUNK)
+
+
+def temporary_elements(primitive, *arguments):
+    with ops.use_backend("jax"):
+        compiled = jax.jit(primitive).lower(*arguments).compile()
+    return compiled.memory_analysis().temp_size_in_bytes // 4
+
+
+def test_allocating_a_minibatch_costs_a_few_chunks_whatever_the_corpus():
+    intensity, topics = Array((256, LAYERS[0]), "float32"), Array((WORDS, LAYERS[0]), "float32")
+    assert temporary_elements(ops.allocate, KEY, batch(256), intensity, topics) < 6 * CHUNK
+
+
+def test_gram_matrices_are_not_built_twice_or_for_each_document():
+    units, omega = Array((10_000, LAYERS[1] + 1), bool), Array((10_000, LAYERS[0]), "float32")
+    assert temporary_elements(ops.weighted_gram, units, omega) < 3 * CHUNK
