@@ -71,7 +71,7 @@ def interrupted(host):
 
 
 def parted(host):
-    with mock.patch.object(supervision, "_fingerprint", lambda _: host):
+    with mock.patch.object(supervision, "_fingerprint", return_value=host):
         return complaint(**GIBBS)
 
 
