@@ -1,5 +1,5 @@
 import sys
 
-from ppl_topics.cli import main
+from ppl_topics.cli.launching import launch
 
-sys.exit(main())
+sys.exit(launch())

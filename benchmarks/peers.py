@@ -1,0 +1,96 @@
+"""Completion perplexity against fitting time, for us and four LDA libraries, at 128 topics.
+
+Every one of our fits runs in a new process, so its time includes compiling by JAX. The kernels that
+Numba compiles once on a machine are cached, except in the run marked as a first run.
+"""
+
+import json
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import pandas as pd
+from common import Split, load_split, parser, report
+from peer_models import PEERS, TOPICS
+
+import ppl_topics as pt
+from ppl_topics.evaluation.scoring import completion_score
+from ppl_topics.reporting import style
+
+MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
+SWEEPS = {"DPFA": (60, 120, 400), "PFA": (60, 120, 400)}
+FIRST_RUN = "PFA", 120
+SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
+
+
+def fit_ours(name: str, sweeps: int, split: Split, seed: int) -> dict[str, Any]:
+    lengths = {"num_warmup": sweeps * 2 // 3, "num_samples": sweeps // 3, "num_chains": 1}
+    began = time.perf_counter()
+    fit = pt.fit(MODELS[name], split.train, seed=seed, progress_bar=False, **lengths)
+    seconds = time.perf_counter() - began
+    score = fit.score(split.observed, split.scored, sweeps=SCORING_SWEEPS)
+    return {"length": f"{sweeps} sweeps", "seconds": seconds, "perplexity": score.perplexity}
+
+
+def in_new_process(environment: dict[str, str], *arguments: Any) -> dict[str, Any]:
+    uncached = environment | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    spawn = multiprocessing.get_context("spawn")
+    with mock.patch.dict(os.environ, uncached), ProcessPoolExecutor(1, spawn) as process:
+        return process.submit(fit_ours, *arguments).result()
+
+
+def measure(split: Split, seed: int) -> Iterator[dict[str, Any]]:
+    for name, curve in PEERS.items():
+        for length, seconds, rates in curve(split.train, split.observed, seed):
+            predicted = [(slice(None), rates / rates.sum(1, keepdims=True))]
+            perplexity = completion_score(predicted, split.scored).perplexity
+            yield {"name": name, "length": length, "seconds": seconds, "perplexity": perplexity}
+    few = split.train.take(range(20))
+    pt.fit(MODELS["DPFA"], few, num_warmup=1, num_samples=1, progress_bar=False)  # fills the cache
+    for name, lengths in SWEEPS.items():
+        for sweeps in lengths:
+            yield {"name": f"ppl-topics {name}"} | in_new_process({}, name, sweeps, split, seed)
+    with tempfile.TemporaryDirectory() as empty:
+        first = in_new_process({"NUMBA_CACHE_DIR": empty}, *FIRST_RUN, split, seed)
+    yield {"name": f"ppl-topics {FIRST_RUN[0]}, first run"} | first
+
+
+def plot(results: pd.DataFrame, path: Path) -> None:
+    ax = style.axes(None, (7.6, 4.2))
+    for marker, (name, points) in zip("osD^vP*", results.groupby("name", sort=False), strict=True):
+        ax.plot("seconds", "perplexity", data=points, marker=marker, label=name)
+    ax.set(xlabel="Fitting time, compiling included (s)", xlim=(0, None))
+    ax.set(ylabel="Completion perplexity (lower is better)")
+    ax.figure.legend(loc="outside right upper", frameon=False)
+    ax.figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--out", type=Path, default=Path("peers.png"), help="the plot")
+    arguments.add_argument("--redraw", type=Path, help="plot this earlier output, and stop")
+    given = arguments.parse_args()
+    if given.redraw:
+        lines = map(json.loads, given.redraw.read_text().splitlines())
+        return plot(pd.DataFrame([line for line in lines if "length" in line]), given.out)
+
+    rows = []
+    for row in measure(load_split(given.data, validation=given.validation), given.seed):
+        report(**row)
+        rows.append(row)
+    results = pd.DataFrame(rows)
+    goal = results[results["name"] == "topica"].iloc[-1]
+    as_good = results[results["perplexity"] <= goal["perplexity"]]
+    for name, seconds in as_good.groupby("name")["seconds"].min().items():
+        report(name=name, time_over_topica=seconds / goal["seconds"])
+    return plot(results, given.out)
+
+
+if __name__ == "__main__":
+    main()
