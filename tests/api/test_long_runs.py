@@ -1,6 +1,7 @@
 """Checkpoints, Ctrl-C and held-out curves, for every method."""
 
 import errno
+import json
 import shutil
 import signal
 from pathlib import Path
@@ -129,8 +130,12 @@ def test_a_full_disk_costs_neither_the_earlier_checkpoint_nor_the_run(truth, tmp
 def test_a_version_1_checkpoint_still_resumes(truth, method, tmp_path):
     source = Path(__file__).parents[1] / "fixtures" / f"checkpoint-v1-{method}.npz"
     path = shutil.copy(source, tmp_path)
-    fit = pt.fit(truth.model, truth.corpus, method, **METHODS[method], checkpoint=path)
     with np.load(source) as saved:
+        identity = json.loads(saved["header"].item())["identity"]
+        arguments = RUN | {
+            name: x for name, x in identity.items() if name not in ("corpus", "model")
+        }
+        fit = pt.fit(truth.model, truth.corpus, **arguments, checkpoint=path)
         np.testing.assert_array_equal(
             fit.idata["posterior/smoothing"][:, :2], saved["draws.smoothing"]
         )

@@ -9,6 +9,7 @@ import pytest
 import ppl_topics as pt
 from ppl_topics.corpus.stores import store as store_module
 from ppl_topics.inference import feeds, memory, runner
+from ppl_topics.inference.rsm.pools import PoolFeed
 from ppl_topics.results import tree
 from ppl_topics.results.record import training_corpus
 from tests.api.test_long_runs import METHODS, assert_same_draws, press_ctrl_c
@@ -103,6 +104,22 @@ def test_transform_and_score_go_piece_by_piece_and_warn_once(planted_fit, tmp_pa
     assert also_warned == warned
     with pytest.raises(pt.InputError, match="320 observed documents and 9 scored"):
         planted_fit.score(stores[0], parts[1].take(slice(9)))
+
+
+def test_pools_stand_for_the_whole_corpus(truth, store, monkeypatch):
+    monkeypatch.setattr(feeds, "WINDOW_TOKENS", 3000)
+    monkeypatch.setattr(feeds, "_SPARE_ROOM", 1.25)
+    model = pt.models.rsm(2, covariates=["row"], coding={"row": {"mean": 0, "scale": 1}})
+    feed, lengths, seen = PoolFeed(model, store, 10, seed=0), truth.corpus.lengths, []
+    for number in range(40):
+        pool = feed.order(number, None, 0)().data
+        rows = pool.context[pool.schedule, 0].astype(int)
+        np.testing.assert_array_equal(pool.tokens.lengths[pool.schedule], lengths[rows])
+        assert sorted(pool.schedule.ravel()) == list(range(len(pool.context)))
+        seen += rows.ravel().tolist()
+    assert set(seen) == set(np.flatnonzero(lengths))
+    assert lengths[seen].mean() == pytest.approx(lengths[lengths > 0].mean(), rel=0.03)
+    assert pool.totals == (np.sum(lengths > 0), lengths.sum(), lengths @ lengths)
 
 
 def test_the_replicated_softmax_learns_from_a_sorted_store_and_resumes(tmp_path, monkeypatch):

@@ -58,7 +58,7 @@ class StoreWriter:
         ids = checks.checked_ids(ids, size)
         described = 0 if metadata is None else metadata.memory_usage(deep=True).sum()
         _require_room(self._file.filename, _ROW_BYTES * size + 2 * described)
-        self._add_strings(IDS, ids.astype(str))
+        self._add_strings(IDS, map(str, ids.tolist()))
         columns.describe(self._table[IDS], ids)
         if metadata is not None:
             self._metadata_keys = _keys(metadata.columns)
