@@ -63,7 +63,8 @@ def _npz_entries(
             places = _blocks(archive, "row"), _blocks(archive, "col")
         else:
             major = _expanded(np.concatenate(list(_blocks(archive, "indptr"))))
-            places = (major, _blocks(archive, "indices"))[:: 1 if layout == "csr" else -1]
+            minor = _blocks(archive, "indices")
+            places = (major, minor) if layout == "csr" else (minor, major)
         for rows, columns, counts in zip(*places, _blocks(archive, "data"), strict=True):
             checked = sparse.coo_array((counts, (rows, columns)), shape=shape)
             yield checked.row, checked.col, counts

@@ -25,7 +25,7 @@ FORMAT = "ppl-topics corpus"
 FORMAT_VERSION = 1
 SUFFIX = ".h5ad"
 IDS, LENGTHS, TEXTS = "_index", "_tokens", "_text"  # in `obs`, beside the metadata
-COUNT_TYPES = {"indptr": np.dtype("<i8"), "indices": np.dtype("<i4"), "data": np.dtype("<i4")}
+COUNT_TYPES = {"indptr": "<i8", "indices": "<i4", "data": "<i4"}
 
 _PIECE_DOCUMENTS = 8192
 _PIECE_TOKENS = 1_000_000
@@ -168,7 +168,7 @@ class CorpusStore:
 
     def _read(self, file: IO[bytes], name: str, spans: list[Any]) -> np.ndarray:
         """Reads the file directly: h5py takes far longer over thousands of short spans."""
-        size, offset = COUNT_TYPES[name].itemsize, self._offsets[name]
+        size, offset = np.dtype(COUNT_TYPES[name]).itemsize, self._offsets[name]
         values = np.empty(sum(stop - start for start, stop in spans), COUNT_TYPES[name])
         if hasattr(os, "posix_fadvise"):  # Lets the disk work on all the spans at once.
             for start, stop in spans:
