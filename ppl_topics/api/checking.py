@@ -3,8 +3,8 @@
 from typing import Any
 
 from ppl_topics.api.matching import Matching, warn_of_unknown_words
-from ppl_topics.corpus import Corpus
-from ppl_topics.errors import InputError
+from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation import grouping, prevalence, replication
 from ppl_topics.evaluation.groups import DOCUMENTS, Groups
 from ppl_topics.evaluation.predictive import Check
@@ -15,11 +15,12 @@ from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.results.record import training_corpus
 
 _PREDICTIVE = ("prior_predictive", "posterior_predictive")
+_READ_FROM_A_STORE = 10_000
 
 
 def prior_check(
     model: Model,
-    corpus: Corpus,
+    corpus: Corpus | CorpusStore,
     *,
     replicates: int = REPLICATES,
     sample: int | None = None,
@@ -28,6 +29,9 @@ def prior_check(
     """Before fitting: could the model's prior have made a corpus like this? See `Fit.check`."""
     if not isinstance(model, TopicModel | RSM):
         raise InputError("Give a model from pt.models, as in pt.prior_check(pt.models.dpfa(), c).")
+    if isinstance(corpus, CorpusStore):
+        wanted = _READ_FROM_A_STORE if sample is None else whole_number("sample", sample)
+        corpus = corpus.sample(min(wanted, len(corpus)), seed=seed)
     corpus = as_corpus(corpus)
     return replication.prior_check(model.for_corpus(corpus), corpus, replicates, sample, seed)
 

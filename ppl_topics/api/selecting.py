@@ -8,7 +8,7 @@ import pandas as pd
 
 from ppl_topics.api.comparing import HELD_OUT, held_out_parts, ranked
 from ppl_topics.api.fitting import fit
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.comparison import Comparison
 from ppl_topics.evaluation.held_out import COMPLETION, Measure, Scores
@@ -24,7 +24,7 @@ type Candidate = tuple[Model, dict[str, Any]]  # with its arguments for `fit`
 
 def cross_validate(
     models: Mapping[str, Any],
-    corpus: Corpus,
+    corpus: Corpus | CorpusStore,
     *,
     folds: int = 5,
     measure: str = COMPLETION,
@@ -42,7 +42,8 @@ def cross_validate(
         seed: Fixes the folds, the scored tokens and the fits.
         **options: Arguments of `fit` for every model. The rest is as in `compare`.
     """
-    how, corpus = Measure(measure, sweeps, Effort(runs=runs, steps=effort)), as_corpus(corpus)
+    how = Measure(measure, sweeps, Effort(runs=runs, steps=effort))
+    corpus = corpus.load() if isinstance(corpus, CorpusStore) else as_corpus(corpus)
     candidates = _candidates(models, {"seed": seed} | options)
     fold_of = assign_folds(len(corpus), folds, seed)
     parts = held_out_parts(how, corpus, None, seed)
@@ -65,7 +66,7 @@ def cross_validate(
 def search_sizes(
     constructor: Callable[[Any], Model],
     sizes: Iterable[Any],
-    corpus: Corpus,
+    corpus: Corpus | CorpusStore,
     *,
     folds: int = 1,
     **options: Any,

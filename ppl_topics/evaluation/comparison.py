@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-import arviz_stats
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.utils import ELPDData
 
 from ppl_topics.errors import DivergenceError, InputError
 from ppl_topics.evaluation.held_out import WHOLE_DOCUMENT, Scores
@@ -126,6 +124,8 @@ def _check_scores(per_document: pd.DataFrame, tokens: pd.Series) -> None:
 
 
 def _paired(log_prob: pd.DataFrame) -> pd.DataFrame:
+    import arviz_stats  # slow to import
+
     # Differences and weights are the same from each document's best score, and do not underflow.
     relative = log_prob.sub(log_prob.max(axis=1), axis=0)
     results = {name: _pointwise(values.to_numpy()) for name, values in relative.items()}
@@ -133,7 +133,9 @@ def _paired(log_prob: pd.DataFrame) -> pd.DataFrame:
     return table.assign(elpd=log_prob.sum(), se=np.sqrt(len(log_prob) * log_prob.var(ddof=0)))
 
 
-def _pointwise(log_prob: np.ndarray) -> ELPDData:
+def _pointwise(log_prob: np.ndarray) -> Any:
+    from arviz_stats.utils import ELPDData
+
     return ELPDData(
         elpd=log_prob.sum(),
         se=np.sqrt(len(log_prob) * log_prob.var()),

@@ -92,9 +92,9 @@ def _shares(chains: list[Params], replicates: int, draws: int) -> Iterator[tuple
 def _draws_note(record: Record) -> str:
     if record.point_estimate:
         return "The replicas come from a point estimate, so their spread is too small."
-    return "The draws are approximate, so a misfit may be the method's." * bool(
-        record.approximation
-    )
+    if record.approximation:
+        return "The draws are approximate, so a misfit may be the method's."
+    return ""
 
 
 def _statistics(

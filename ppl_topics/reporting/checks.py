@@ -54,7 +54,9 @@ def plot_check(check: Check, columns: int = 3) -> Figure:
     _common_words(panels[4], check)
     _title(panels[4], "Co-occurrence", flagged["co_occurrence"])
     _topics(panels[5], check)
-    _title(panels[5], "Inside topics", flagged["topic_co_occurrence"] or any(check.topics.flagged))
+    _title(
+        panels[5], "Inside topics", flagged["topic_co_occurrence"] or any(check.topics["flagged"])
+    )
     observed = Line2D([], [], color=_OBSERVED, marker="o", markersize=4, label="Observed")
     simulated = Patch(color=_MODEL, alpha=0.35, label=f"90% of {check.kind} replicas")
     figure.legend(handles=[observed, simulated], loc="outside upper center", ncols=2, frameon=False)
@@ -114,7 +116,9 @@ def _topics(ax: Axes, check: Check) -> None:
 
 def _title(ax: Axes, text: str, flagged: bool) -> None:
     colour = _FLAGGED if flagged else _OBSERVED
-    ax.set_title(text + ": flagged" * bool(flagged), loc="left", color=colour, fontsize="medium")
+    ax.set_title(
+        f"{text}: flagged" if flagged else text, loc="left", color=colour, fontsize="medium"
+    )
 
 
 def _say(ax: Axes, text: str) -> None:

@@ -18,7 +18,7 @@ from ppl_topics.reporting import style
 
 _PERCENT = "{:.3g}%"
 _MOST_ROWS = 30  # groups in a panel, and topics in a map
-_RATIOS = (0.25, 0.5, 1, 2, 4)
+_RATIOS = (0.5, 1, 2, 4, 8)
 
 
 def plot_groups(groups: Groups, topics: Iterable[int] | None = None, columns: int = 3) -> Figure:
@@ -80,7 +80,7 @@ def plot_group_map(
     step = -(-len(groups.sizes) // _MOST_ROWS)
     ax = style.axes(ax, (4.6 + 0.26 * len(groups.sizes) / step, 2.2 + 0.22 * len(chosen)))
     ax.grid(False)
-    image = ax.imshow(ratios, cmap="PuOr_r", norm=LogNorm(_RATIOS[0], _RATIOS[-1]), aspect="auto")
+    image = ax.imshow(ratios, cmap="Blues", norm=LogNorm(_RATIOS[0], _RATIOS[-1]), aspect="auto")
     ax.set_yticks(range(len(chosen)), [_short(groups.topic_labels[k], 34) for k in chosen])
     names = [_short(label) for label in groups.sizes.index[::step]]
     ax.set_xticks(range(0, len(groups.sizes), step), names, rotation=60, ha="right")

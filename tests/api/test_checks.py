@@ -75,6 +75,17 @@ def test_a_prior_check_notices_a_prior_that_rules_the_corpus_out():
     assert not flagged(lda_fit(corpus).check(prior=True, replicates=60))
 
 
+@pytest.mark.parametrize(
+    "model", [pt.models.dpfa((4, 3), prior="rbm"), pt.models.rsm((17, 2))], ids=["rbm", "rsm"]
+)
+def test_priors_that_need_annealing_are_checked_from_a_store(model, tmp_path):
+    store = pt.store_corpus(lda_corpus(30, lengths=6)[0], tmp_path / "corpus.h5ad")
+    check = pt.prior_check(model, store, replicates=10)
+    applies = check.summary[check.summary["applies"]]
+    assert np.isfinite(applies[["observed", "lower", "upper"]]).all(axis=None)
+    assert "anneal" in check.notes[-1]
+
+
 def test_statistics_are_stored_in_arviz_groups_and_saved(planted_fit, tmp_path):
     fit = pt.Fit(planted_fit.idata.copy())
     check = fit.check(replicates=12, store=True)

@@ -45,7 +45,9 @@ class SoftmaxSimulator(Simulator):
 
     @property
     def approximation(self) -> str:
-        return "" if self._exact else "The units are drawn by annealing, which can miss a mode."
+        annealed = "" if self._exact else "The units are drawn by annealing, which can miss a mode."
+        stacked = "Only the first layer is simulated." if len(self.model.layers) > 1 else ""
+        return f"{annealed} {stacked}".strip()
 
     def replicas(
         self, rng: np.random.Generator, params: Params, corpus: Corpus, count: int
