@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import distributed as distributed
 from . import evaluation as evaluation
 from . import inference as inference
 from . import interop as interop
