@@ -24,6 +24,8 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Find the topics of State of the Union addresses, and write a report on them."""
+    from ppl_topics.api.streaming import score_summary
+
     path, page = _free_paths(out.expanduser(), overwrite=overwrite)
     train, test = pt.datasets.state_of_the_union().split(0.2, seed=0)
     terminal.tell(
@@ -32,7 +34,7 @@ def demo(
     )
     fit = pt.fit(pt.models.dpfa(LAYERS), train, seed=0, **SAMPLING)
     fit.save(path, overwrite=overwrite)
-    score = results.score_summary(fit, *test.split_tokens(0.2, seed=0))
+    score = score_summary(fit, [test.split_tokens(0.2, seed=0)])
     if not as_json:
         terminal.show(*results.topic_lines(fit, words=8), "", *results.score_lines(score), "")
     terminal.tell("Diagnosing the fit, checking the model, and comparing years and parties.")

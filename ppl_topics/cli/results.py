@@ -7,7 +7,6 @@ from ppl_topics.cli import tables
 
 if TYPE_CHECKING:
     from ppl_topics.api import Fit
-    from ppl_topics.corpus import Corpus
 
 
 def topic_lines(fit: "Fit", words: int = 10) -> list[str]:
@@ -36,19 +35,6 @@ def fit_summary(fit: "Fit", path: Path) -> dict[str, Any]:
         "model": fit.model.settings(),
         "inference": fit.settings,
         "topics": topic_records(fit),
-    }
-
-
-def score_summary(fit: "Fit", observed: "Corpus", scored: "Corpus") -> dict[str, Any]:
-    from ppl_topics.evaluation import unigram_score
-    from ppl_topics.results.record import training_corpus
-
-    score = fit.score(observed, scored)
-    return {
-        "perplexity": score.perplexity,
-        "unigram_perplexity": unigram_score(training_corpus(fit), observed, scored).perplexity,
-        "documents": len(score.per_document),
-        "tokens": int(score.per_document["tokens"].sum()),
     }
 
 

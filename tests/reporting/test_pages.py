@@ -211,6 +211,18 @@ def test_search_order_and_links(page, report, odd_fit, truth):
     assert shown() == odd_fit.topics().sort_values("coherence", ascending=False).index.tolist()
 
 
+def test_a_long_list_starts_short_but_is_searched_whole(page, report, tmp_path):
+    path = tmp_path / "short.html"
+    path.write_bytes(report.read_bytes().replace(b'data-first="25"', b'data-first="2"'))
+    page.goto(path.as_uri())
+    assert page.locator(".topic:visible").count() == 2
+    page.fill("#search", page.locator("#topic-3 .title").text_content().replace(",", ""))
+    assert page.is_visible("#topic-3")
+    page.fill("#search", "")
+    page.click("#more")
+    assert page.locator(".topic:visible").count() == 4
+
+
 def test_the_comparison_page(page, odd_fit, tmp_path):
     shuffled = odd_fit.idata.copy()
     posterior = shuffled["posterior"].to_dataset()

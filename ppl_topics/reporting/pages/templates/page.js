@@ -1,7 +1,6 @@
 "use strict";
 // The topic browser. Without this script the page still lists every topic.
 
-const FIRST = 25; // a longer list would bury the sections below it
 const byId = (id) => document.getElementById(id);
 const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 
@@ -36,7 +35,8 @@ function match(topic, terms) {
 function startBrowser(list) {
   const [search, status, order, more] = ["search", "status", "order", "more"].map(byId);
   const topics = [...list.children].map(readTopic);
-  let limit = topics.length > 1.5 * FIRST ? FIRST : Infinity;
+  const first = Number(list.dataset.first);
+  let limit = topics.length > 1.5 * first ? first : Infinity;
 
   function filter() {
     const terms = folded(search.value).split(/\s+/).filter(Boolean);
