@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 import ppl_topics
-from ppl_topics.cli import applying, comparing, demo, describing, fitting, reporting, terminal
+from ppl_topics.cli import (
+    applying,
+    comparing,
+    demo,
+    describing,
+    fitting,
+    hosts,
+    reporting,
+    terminal,
+)
 from ppl_topics.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +30,7 @@ for command in (
     demo.demo,
     describing.corpus,
     fitting.fit,
+    hosts.fit_hosts,
     reporting.report,
     applying.topics,
     applying.transform,
