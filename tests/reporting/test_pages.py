@@ -70,7 +70,8 @@ def test_the_verdict_comes_first_and_every_section_has_its_result(report, odd_fi
     assert diagnosis.advice.splitlines()[0] in section(report, "verdict")
     for share in odd_fit.topics()["prevalence"]:
         assert f"{share:.1%}" in section(report, "topics")
-    assert "2 clusters" in section(report, "relations")
+    strongest = max(value for *_, value in odd_fit.topic_graph().edges(data="correlation"))
+    assert f"{strongest:.2f}" in section(report, "relations")
     assert f"{diagnosis.summary['r_hat'].iloc[0]:.3f}" in section(report, "chains")
     assert "burstiness" in section(report, "checks")
     assert f"By {COLUMN}" in section(report, "groups")
