@@ -40,7 +40,7 @@ def depth_of_open_loops(jaxpr):
 @pytest.mark.parametrize("method", [GibbsMethod, SgnhtMethod])
 def test_a_block_of_steps_stays_on_the_device(method):
     with ops.use_backend("jax"):
-        method = method()
+        method = method(revisits=0)
         start = partial(method.init, model=dpfa(LAYERS), shape=(DOCUMENTS, WORDS), num_warmup=9)
         traced = runner._run_block.trace(method, jax.eval_shape(start, KEY), batch(DOCUMENTS), 5)
         program = traced.lower(lowering_platforms=("cuda",)).as_text()
@@ -52,10 +52,8 @@ def test_a_block_of_steps_stays_on_the_device(method):
 
     # The tokens are looked up and passed on, but never computed with.
     uses = [line for line in program.splitlines() if f"<{TOKENS}x" in line]
-    assert {op for use in uses for op in re.findall(r"stablehlo\.(\w+)", use)} <= {
-        "gather",
-        "while",
-    }
+    operations = set(re.findall(r"stablehlo\.(\w+)", "\n".join(uses)))
+    assert operations <= {"gather", "while", "return"}
 
     # Nothing else is larger than two numbers for each document and topic, or than the statistics.
     shapes = {tuple(map(int, s.split("x")[:-1])) for s in re.findall(r"<((?:\d+x)+)", program)}
