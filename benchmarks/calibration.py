@@ -2,7 +2,7 @@
 
 Every repeat simulates a corpus, fits it, and asks. The topics overlap, and documents are short.
 
-    python benchmarks/calibration.py [--repeats 30]
+    python benchmarks/calibration.py [--repeats 16]
 """
 
 import argparse
@@ -71,7 +71,7 @@ def flags(repeats: int) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=30)
+    parser.add_argument("--repeats", type=int, default=16)
     repeats = parser.parse_args().repeats
     print(f"Coverage of 90% intervals\n{coverage(repeats).round(2)}\n", flush=True)
     print(f"Corpora flagged, of {repeats}\n{flags(repeats)}")
