@@ -31,13 +31,14 @@ def diagnose_and_report(path: Path, page: Path) -> dict[str, Any]:
     fit = pt.load(path)
     began = time.perf_counter()
     verdict = fit.diagnose().verdict
-    seconds = time.perf_counter() - began
+    diagnosed = time.perf_counter()
     fit.report(page, title="20 Newsgroups")
     return {
         "fit": repr(fit),
         "verdict": verdict,
         "fit_seconds": float(fit.idata.attrs["sampling_seconds"]),
-        "diagnosis_seconds": seconds,
+        "diagnosis_seconds": diagnosed - began,
+        "report_seconds": time.perf_counter() - diagnosed,  # it makes a diagnosis of its own
         "peak_gigabytes": peak_gigabytes(),
         "megabytes": page.stat().st_size / 1e6,
     }
