@@ -34,10 +34,20 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--fit", type=Path, required=True)
     arguments.add_argument("--out", type=Path, required=True)
+    arguments.add_argument("--chains", type=int, default=2)
+    arguments.add_argument("--warmup", type=int, default=300)
+    arguments.add_argument("--samples", type=int, default=150)
     options = arguments.parse_args()
     if not options.fit.exists():
         train = load_split(options.data, validation=options.validation).train
-        pt.fit(pt.models.dpfa((128, 64, 32)), train, seed=options.seed).save(options.fit)
+        pt.fit(
+            pt.models.dpfa((128, 64, 32)),
+            train,
+            num_chains=options.chains,
+            num_warmup=options.warmup,
+            num_samples=options.samples,
+            seed=options.seed,
+        ).save(options.fit)
 
     fit, seconds = pt.load(options.fit), {}
     diagnosis = timed(seconds, "diagnose", fit.diagnose)
@@ -46,7 +56,7 @@ def main() -> None:
     graph = timed(seconds, "topic_graph", fit.topic_graph)
     timed(seconds, "upper_units", fit.upper_units)
     figure = timed(seconds, "plot", lambda: pt.reporting.plot_topic_graph(graph).figure)
-    figure.savefig(options.out, dpi=100)
+    figure.savefig(options.out, dpi=90)
 
     print(diagnosis)
     print_clusters(graph)

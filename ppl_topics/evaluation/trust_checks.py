@@ -13,7 +13,7 @@ from ppl_topics.evaluation.documents import can_read_training
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.family import reading_key
 from ppl_topics.inference.thermostat_checks import recorded_problems
-from ppl_topics.results.record import Record, chain_draws, training_corpus
+from ppl_topics.results.record import Record, array, chain_draws, training_corpus
 
 PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
 
@@ -52,7 +52,7 @@ def length(record: Record) -> Check:
     if record.point_estimate:
         return Check(NOT_APPLICABLE, "A point estimate has no draws.")
     draws = record.idata["posterior"].sizes["draw"]
-    steps = int((~record.idata["step_stats"]["warmup"].values.astype(bool)).sum())
+    steps = int((~array(record, "step_stats/warmup").astype(bool)).sum())
     stopped = record.idata.attrs["steps_taken"] < record.idata.attrs["steps_planned"]
     detail = f"Each chain has {draws:,} draws from {steps:,} steps after warm-up"
     fewest_steps = FEWEST_DRAWS if why_no_mixing(record) else FEWEST_STEPS

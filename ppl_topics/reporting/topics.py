@@ -79,8 +79,8 @@ def _dots(
     ax.hlines(rows, table["lower"], table["upper"], color=colour, linewidth=1.6)
     ax.plot(values[~hollow], rows[~hollow], "o", color=colour, clip_on=False)
     if hollow.any():
-        own = {"markerfacecolor": "white", "label": "Only some chains found it", "clip_on": False}
-        ax.plot(values[hollow], rows[hollow], "o", color=colour, **own)
+        (dots,) = ax.plot(values[hollow], rows[hollow], "o", color=colour, clip_on=False)
+        dots.set(markerfacecolor="white", label="Only some chains found it")
         ax.legend(loc="lower right", frameon=False, fontsize=8)
     ax.set_yticks(rows, list(map(shortened, labels)), fontsize=9)
     ax.set(ylim=(len(table) - 0.4, -0.6), xlim=(0, None))

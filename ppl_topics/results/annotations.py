@@ -43,7 +43,7 @@ def metadata(tree: xr.DataTree) -> pd.DataFrame | None:
 def texts(tree: xr.DataTree) -> list[str] | None:
     if (group := tree.children.get(GROUPS["text"])) is None:
         return None
-    content, sizes = group["utf8"].values.tobytes(), group["size"].values
+    content, sizes = np.asarray(group["utf8"]).tobytes(), np.asarray(group["size"])
     return [
         content[stop - size : stop].decode(errors="surrogatepass")
         for size, stop in zip(sizes.tolist(), sizes.cumsum().tolist(), strict=True)
@@ -69,7 +69,7 @@ def _with_unique_names(table: pd.DataFrame) -> pd.DataFrame:
 def names(tree: xr.DataTree) -> list[str]:
     """Each topic's name, or "" if it has none."""
     if _NAMES in tree.children:
-        return [str(name) for name in tree[_NAMES]["name"].values]
+        return [str(name) for name in np.asarray(tree[_NAMES]["name"])]
     return [""] * tree["posterior"].sizes["topic"]
 
 
