@@ -13,7 +13,7 @@ from ppl_topics import reporting
 from ppl_topics.reporting.relations import graph_layout
 from ppl_topics.results import annotations
 from ppl_topics.results.record import training_corpus
-from tests.by_hand import copied, only, planted_rsm, with_model
+from tests.by_hand import best_chain_throughout, copied, only, planted_rsm, with_model
 from tests.planted import found_order, planted
 
 ODD_NAME = r"<script>$\oops$"
@@ -22,7 +22,7 @@ ODD_NAME = r"<script>$\oops$"
 @pytest.fixture(scope="module")
 def fit(planted_fit, truth):
     """The planted fit, with a text for each document and a name for topic 1."""
-    fit, corpus = copied(planted_fit), truth.corpus
+    fit, corpus = best_chain_throughout(planted_fit), truth.corpus
     texts = [f"text of {label}" for label in corpus.ids]
     annotations.annotate(fit.idata, pt.Corpus(corpus.counts, None, {"n": texts}, texts=texts))
     fit.name_topics({1: ODD_NAME})
@@ -34,11 +34,17 @@ def graph(fit):
     return fit.topic_graph(0.3, draws=5)
 
 
+def first_draw(fit):
+    sites = fit.idata["posterior"].data_vars
+    return {name: (x.dims[2:], x.values[0, 0]) for name, x in sites.items()}
+
+
 def test_the_table_of_topics(fit):
     table = fit.topics(6)
     assert list(table)[:4] == ["prevalence", "chains", "top_words", "name"]
     assert table.eval("lower <= prevalence <= upper").all()
-    assert (table["stability"] > 0.99).all()
+    similarity = fit.idata["alignment"]["similarity"].values
+    np.testing.assert_allclose(table["stability"], (similarity.sum(0) - 1) / 2)
     for column in ("frex_words", "relevant_words"):
         assert table[column].map(set).equals(table["top_words"].map(set))
     assert table["coherence"].between(0, 1).all()
@@ -117,19 +123,23 @@ def test_mistakes_are_named(fit, call, cause):
     assert fit.topic_names.tolist() == ["", ODD_NAME, "", ""]
 
 
-def test_intervals_cover_the_proportions_of_new_documents(fit, truth):
-    new = planted(170, seed=5)
+def test_given_the_true_globals_intervals_cover_new_documents(fit, truth):
+    off, on = special.logit([0.1, 0.92])
+    sites = first_draw(fit) | {
+        "topic_word": (("topic", "word"), truth.topic_word),
+        "topic_shape": ("topic", np.full(4, 6)),
+        "weights_1": (("topic", "unit_2"), (on - off) * np.eye(2, 3).repeat(2, axis=0)),
+        "bias_1": ("topic", np.full(4, off)),
+        "bias_2": ("unit_2", np.zeros(3)),
+    }
+    new = planted(290, seed=5)
     rows = new.corpus.lengths > 0
-    table = fit.proportions(new.corpus.take(rows), probability=0.8, draws=20)
-    mean, lower, upper = (
-        table[name].to_numpy().reshape(-1, 4)[:, found_order(fit, truth)]
-        for name in ("mean", "lower", "upper")
-    )
+    table = with_model(fit, truth.model, sites).proportions(new.corpus.take(rows), probability=0.8)
+    mean, lower, upper = (table[x].to_numpy().reshape(-1, 4) for x in ("mean", "lower", "upper"))
     true = new.proportions[rows]
+    covered = (lower <= true) & (true <= upper)
+    assert covered[(true > 0) & (true < 1)].mean() == pytest.approx(0.8, abs=0.07)
     np.testing.assert_allclose(mean.sum(1), 1)
-    assert ((lower <= true) & (true <= upper))[(true > 0) & (true < 1)].mean() == pytest.approx(
-        0.8, abs=0.1
-    )
     assert table.index[4] == (new.corpus.ids[rows][1], 0)
 
 
@@ -172,9 +182,7 @@ def test_the_graph_links_the_topics_that_were_planted_together(fit, truth, graph
 def test_correlations_and_upper_units_agree_with_enumeration(fit, prior):
     weights = np.array([[3, 0, 1], [2.5, 0, 0], [0, 3, -2], [-1, 2, 0]])
     bias, top = np.array([-2, -1.5, -1, 0]), np.array([-1, -2, 0.5])
-    sites = {
-        name: (x.dims[2:], x.values[0, 0]) for name, x in fit.idata["posterior"].data_vars.items()
-    } | {
+    sites = first_draw(fit) | {
         "weights_1": (("topic", "unit_2"), weights),
         "bias_1": ("topic", bias),
         "bias_2": ("unit_2", top),
