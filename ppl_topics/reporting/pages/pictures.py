@@ -16,7 +16,7 @@ from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "ppl-topics"}]
+_STYLE: Any = ["default", {"svg.fonttype": "none", "svg.hashsalt": "ppl-topics"}]
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _PIXELS_PER_INCH = 96
 _MOST_VECTOR_MARKS = 2000
