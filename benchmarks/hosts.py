@@ -30,7 +30,7 @@ from ppl_topics.inference.sweep import zero_statistics
 from ppl_topics.inference.topic_sgnht import SgnhtMethod
 
 DOCUMENTS, HOSTS, BATCH_SIZES = 10_000_000, (1, 8, 64), (256, 16_384)
-SAMPLE, FEW, WARMUP = 4000, 16, 60
+SAMPLE, FEW, WARMUP = 4000, 16, 40
 SUMS_IN_A_STEP = 2  # XLA joins the statistics into one sum of integers and one of floats
 
 

@@ -114,7 +114,7 @@ def _sum_through(address: str) -> None:
     JAX uses whatever the machine's name resolves to, which is often a loopback address on a cluster
     and a public one on a laptop. It has no public setting for this.
     """
-    if jax.config.jax_cpu_collectives_implementation != "gloo":  # type: ignore[attr-defined]
+    if jax.config.jax_cpu_collectives_implementation != "gloo":
         return
     from jax._src import distributed, xla_bridge
     from jax._src.lib import _jax

@@ -46,7 +46,7 @@ class Sharded(Method):
         return max(exchange(seconds))
 
 
-class ShardedGibbs(Sharded, GibbsMethod):
+class ShardedGibbs(Sharded, GibbsMethod):  # type: ignore[misc]  # a shard knows its padding
     def specs(self, state: Any) -> Any:
         return state._make(EVERYWHERE for _ in state)._replace(local=BY_DOCUMENT)
 

@@ -18,6 +18,8 @@ _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below make
 _ATTEMPTS_PER_CHECK = 4
 _LARGE_MEAN = 1000
 
+type _Triple = tuple[jax.Array, jax.Array, jax.Array]
+
 
 def _row_keys(key: jax.Array, streams: jax.Array) -> jax.Array:
     return jax.vmap(lambda ids: random.fold_in(random.fold_in(key, ids[0]), ids[1]))(streams)
@@ -56,7 +58,7 @@ def _rejection(
 ) -> jax.Array:
     """Each element's first proposal that is not rejected."""
 
-    def attempt(key: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def attempt(key: jax.Array, row: _Triple) -> _Triple:
         values, pending, given = row
         proposal, rejected = propose(key, given)
         return jnp.where(pending, proposal, values), pending & rejected, given
@@ -132,7 +134,7 @@ def tables(
     geometric gap at the present rate finds a candidate, who is kept with the ratio of the rates.
     """
 
-    def skip(key: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def skip(key: jax.Array, row: _Triple) -> _Triple:
         seated, opened, everyone = row
         wait, keep = random.uniform(key, (2, *seated.shape), jnp.float32)
         gap = jnp.floor(-jnp.log1p(-wait) / jnp.log1p(concentration / seated))
