@@ -140,6 +140,7 @@ def test_only_columns_that_form_groups_are_chosen():
         "id": range(200),
         "title": [f"On {n}" for n in range(200)],
         "language": "en",
+        "tags": [["a"], ["a", "b"]] * 100,
         "author": [f"A{n // 2}" for n in range(200)],
         "party": ["left", "right", None, "left"] * 50,
         "sent": pd.date_range("2020", periods=200),

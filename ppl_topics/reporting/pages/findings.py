@@ -29,10 +29,13 @@ class Findings:
 
 def grouping_columns(metadata: pd.DataFrame) -> list[str]:
     """The first few columns that put documents into groups, or in order of time."""
-    return [name for name, column in metadata.items() if _forms_groups(column)][:MOST_COLUMNS]
+    named_once = metadata.loc[:, ~metadata.columns.duplicated(keep=False)]
+    return [name for name, column in named_once.items() if _forms_groups(column)][:MOST_COLUMNS]
 
 
 def _forms_groups(column: pd.Series) -> bool:
+    if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
+        return False  # lists of tags, say
     distinct = column.nunique()
     if distinct < 2 or pd.api.types.is_datetime64_any_dtype(column):
         return distinct >= 2
