@@ -144,7 +144,7 @@ def _pointwise(log_prob: np.ndarray) -> Any:
         n_data_points=len(log_prob),
         scale="log",
         warning=False,
-        good_k=None,
+        good_k=np.nan,
         elpd_i=xr.DataArray(log_prob, dims="document"),
     )
 

@@ -46,7 +46,7 @@ class Check:
     def values(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
         """A statistic as observed, and (replicas, ...) as simulated if the model predicts it."""
         data, simulated = self.idata["observed_data"], self.idata[f"{self.kind}_predictive"]
-        observed = np.asarray(data.get(name, np.nan))
+        observed = np.asarray(data.to_dataset().get(name, np.nan))
         if name not in simulated:
             return observed, None
         return observed, np.asarray(simulated[name]).reshape(-1, *observed.shape)

@@ -66,7 +66,7 @@ def by_group(record: Record, corpus: Corpus, design: Design, by: str, *notes: st
         design.probability,
         pd.Series(np.bincount(design.grouping.codes), labels, name="documents"),
         None if positions is None else pd.Series(positions, labels, name="position"),
-        tuple(filter(None, (*notes, *found, _fit_note(record, has_interval.any())))),
+        tuple(filter(None, (*notes, *found, _fit_note(record, bool(has_interval.any()))))),
     )
 
 

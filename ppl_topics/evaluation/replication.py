@@ -63,7 +63,8 @@ def _start(
 ) -> tuple[np.random.Generator, Corpus, tuple[str, ...]]:
     """The random numbers, the documents to check, and a note if those are a sample."""
     whole_number("replicates", replicates, minimum=_FEWEST_REPLICATES)
-    rng, notes = np.random.default_rng(whole_number("seed", seed, minimum=0)), ()
+    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
+    notes: tuple[str, ...] = ()
     if sample is None:
         affordable = _SAMPLED_TOKENS / max(corpus.lengths.mean(), 1)
         sample = int(np.clip(affordable, *_SAMPLED_DOCUMENTS))
