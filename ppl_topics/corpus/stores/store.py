@@ -247,7 +247,7 @@ def is_hdf5(path: Path) -> bool:
 
 def is_store(path: PathLike) -> bool:
     """Whether a file is meant as a store. Opening it finds out whether it is a sound one."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
     if not is_hdf5(path):
         return False
     try:
