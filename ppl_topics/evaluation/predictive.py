@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
+from scipy import special
 
 from ppl_topics.evaluation.text_statistics import SCALARS
 
@@ -112,7 +112,7 @@ class Check:
         tail = np.where(one_sided, above, np.minimum(above, below))
         flagged = tail == 0
         if self.kind == "posterior":
-            limit = stats.t.isf(_FALSE_ALARMS / (2 * len(values)), count - 1)
+            limit = -special.stdtrit(count - 1, _FALSE_ALARMS / (2 * len(values)))
             spread = replicated.std(0, ddof=1) * np.sqrt(1 + 1 / count)
             flagged &= np.abs(values - replicated.mean(0)) > limit * spread
         p_value = np.minimum(np.where(one_sided, 1, 2) * (tail + 1) / (count + 1), 1)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from ppl_topics.errors import InputError, whole_number
 
@@ -82,12 +81,18 @@ def _cosines(queries: Any, documents: Any) -> Iterator[tuple[slice, np.ndarray]]
         yield slice(start, start + step), block.round(12)
 
 
+def _normalised(rows: Any, norm: str = "l2") -> Any:
+    from sklearn.preprocessing import normalize  # slow to import
+
+    return normalize(rows, norm)
+
+
 def _unit_rows(queries: Any, documents: Any) -> tuple[Any, Any]:
     rows = []
     for name, vectors in {"queries": queries, "documents": documents}.items():
         try:
             given = sparse.csr_array(vectors) if sparse.issparse(vectors) else np.asarray(vectors)
-            rows.append(normalize(given.astype(float)))
+            rows.append(_normalised(given.astype(float)))
         except (ValueError, TypeError) as error:
             raise InputError(
                 f"{name} must be a table of finite numbers with a row per document, such as "
@@ -114,7 +119,7 @@ def _label_matrices(
     codes, labels = pd.factorize(pd.Series([label for row in sets for label in row], dtype=object))
     offsets = np.cumsum([0, *map(len, sets)])
     ones = sparse.csr_array((np.ones(len(codes)), codes, offsets), (len(sets), max(len(labels), 1)))
-    return normalize(ones[:queries], "l1"), ones[queries:]
+    return _normalised(ones[:queries], "l1"), ones[queries:]
 
 
 def _label_sets(name: str, labels: Any, expected: int) -> list[list[Any]]:

@@ -5,7 +5,7 @@ starts with sparse documents and smooth topics, and on a large corpus with less 
 All three wear off before it ends.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from ppl_topics.inference.slicing import slice_step
 from ppl_topics.inference.sweep import (
     Statistics,
     blank_summary,
+    default_revisits,
     fresh_locals,
     summarise,
     token_shares,
@@ -76,7 +77,7 @@ class SgnhtMethod(Method):
     prior_chains: str = "persistent"
     prior_sweeps: int = 5
     hold_gates: int = 50
-    revisits: int = 1
+    revisits: int = field(default_factory=default_revisits)
 
     name = "sgnht"
     unit = "minibatches"

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
-from ppl_topics.ops import collapsed
-from ppl_topics.ops.backend import backend_name, current
+from ppl_topics.ops.backend import current
 from ppl_topics.ops.batch import Allocation, Batch, Urn, numbered_streams
 
 
@@ -88,8 +87,7 @@ def allocate(
         _typed(urn.entry, jnp.float32, (documents, topics)),
         _typed(urn.passes, jnp.int32, ()),
     )
-    version = current() if backend_name() == "tuned" else collapsed
-    return version.allocate_and_revisit(key, batch, log_intensity, word_topic, urn, tally)
+    return current().allocate_and_revisit(key, batch, log_intensity, word_topic, urn, tally)
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:
@@ -114,7 +112,7 @@ def update_layer(
     the log likelihood ratio for each unit below being on: ±inf if its state is known.
     """
     lower, upper = (len(units), weights.shape[0]), (len(units), weights.shape[1])
-    return (current() if backend_name() == "tuned" else collapsed).update_layer(
+    return current().update_layer(
         key,
         _typed(streams, jnp.uint32, (len(units), 2)),
         _typed(units, bool, upper),

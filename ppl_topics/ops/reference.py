@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax, random
 
-from ppl_topics.ops.batch import Allocation, Batch
+from ppl_topics.ops.batch import Allocation, Batch, Urn
 
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
 _ATTEMPTS_PER_CHECK = 4
@@ -156,6 +156,15 @@ def _choose(key: jax.Array, weights: jax.Array) -> jax.Array:
     return jnp.where(reached, jnp.arange(len(weights), dtype=jnp.int32), 0).max()
 
 
+def _no_allocation(log_intensity: jax.Array, word_topic: jax.Array, tally: bool) -> Allocation:
+    documents, topics = log_intensity.shape
+    return Allocation(
+        jnp.zeros((documents, topics), jnp.int32),
+        jnp.zeros((len(word_topic) if tally else 0, topics), jnp.int32),
+        jnp.zeros(documents, jnp.float32),
+    )
+
+
 def allocate(
     key: jax.Array, batch: Batch, log_intensity: jax.Array, word_topic: jax.Array, tally: bool
 ) -> Allocation:
@@ -180,12 +189,52 @@ def allocate(
             result.log_prob.at[document].add(jnp.log(weights.sum(1)), mode="drop"),
         )
 
-    empty = Allocation(
-        jnp.zeros((documents, topics), jnp.int32),
-        jnp.zeros((len(word_topic) if tally else 0, topics), jnp.int32),
-        jnp.zeros(documents, jnp.float32),
-    )
+    empty = _no_allocation(log_intensity, word_topic, tally)
     return lax.fori_loop(0, -(-ends[-1] // chunk), share_chunk, empty)
+
+
+def allocate_and_revisit(
+    key: jax.Array,
+    batch: Batch,
+    log_intensity: jax.Array,
+    word_topic: jax.Array,
+    urn: Urn,
+    tally: bool,
+) -> Allocation:
+    """Takes one token of every document at a time, and keeps a topic for all of `batch.words`."""
+    type Carry = tuple[jax.Array, Allocation]
+    documents, longest = len(log_intensity), batch.lengths.max()
+    rows, proportions = jnp.arange(documents), jax.nn.softmax(log_intensity)
+    keys = _row_keys(key, batch.streams)
+
+    def moved(result: Allocation, word: jax.Array, topic: jax.Array, by: jax.Array) -> Allocation:
+        return result._replace(
+            topic_counts=result.topic_counts.at[rows, topic].add(by),
+            word_counts=result.word_counts.at[word, topic].add(by) if tally else result.word_counts,
+        )
+
+    def visit(first: bool, step: jax.Array, carry: Carry) -> Carry:
+        (chosen, result), position = carry, step % longest
+        real, token = position < batch.lengths, batch.starts + position
+        word, one = batch.words[token], real.astype(jnp.int32)
+        if first:
+            weights = proportions * word_topic[word]
+            log_prob = result.log_prob + jnp.where(real, jnp.log(weights.sum(1)), 0)
+            result = result._replace(log_prob=log_prob)
+        else:
+            result = moved(result, word, chosen[token], -one)
+            counts = result.topic_counts
+            weights = jnp.where(counts > 0, urn.shape + counts, urn.entry) * word_topic[word]
+        step_keys = jax.vmap(random.fold_in, (0, None))(keys, step)
+        topic = jax.vmap(_choose)(step_keys, weights)
+        if not first:  # with no weight anywhere, a token stays where it is
+            topic = jnp.where(weights.sum(1) > 0, topic, chosen[token])
+        chosen = chosen.at[jnp.where(real, token, len(chosen))].set(topic, mode="drop")
+        return chosen, moved(result, word, topic, one)
+
+    empty = _no_allocation(log_intensity, word_topic, tally)
+    carry = lax.fori_loop(0, longest, partial(visit, True), (jnp.zeros_like(batch.words), empty))
+    return lax.fori_loop(longest, longest * (1 + urn.passes), partial(visit, False), carry)[1]
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:
@@ -202,18 +251,20 @@ def update_layer(
     units: jax.Array,
     prior_logits: jax.Array,
     weights: jax.Array,
-    below: jax.Array,
     below_logits: jax.Array,
-    omega: jax.Array,
+    evidence: jax.Array,
 ) -> jax.Array:
     noise = _by_row(lambda key: random.logistic(key, units.shape[1:], jnp.float32), key, streams)
-    kappa = below.astype(jnp.float32) - 0.5
+    if_off, if_on = jax.nn.log_sigmoid(-evidence), jax.nn.log_sigmoid(evidence)
+
+    def log_likelihood(psi: jax.Array) -> jax.Array:
+        return jnp.logaddexp(if_off, if_on + psi) - jax.nn.softplus(psi)
 
     def update(psi: jax.Array, unit: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
         old, prior_logit, weight, threshold = unit
         without = psi - old[:, None] * weight
-        evidence = (weight * (kappa - omega * without) - 0.5 * omega * weight**2).sum(1)
-        new = prior_logit + evidence > threshold
+        gain = (log_likelihood(without + weight) - log_likelihood(without)).sum(1)
+        new = prior_logit + gain > threshold
         return without + new[:, None] * weight, new
 
     return lax.scan(update, below_logits, (units.T, prior_logits.T, weights.T, noise.T))[1].T

@@ -40,7 +40,7 @@ def depth_of_open_loops(jaxpr):
 @pytest.mark.parametrize("method", [GibbsMethod, SgnhtMethod])
 def test_a_block_of_steps_stays_on_the_device(method):
     with ops.use_backend("jax"):
-        method = method(revisits=0)
+        method = method()
         start = partial(method.init, model=dpfa(LAYERS), shape=(DOCUMENTS, WORDS), num_warmup=9)
         traced = runner._run_block.trace(method, jax.eval_shape(start, KEY), batch(DOCUMENTS), 5)
         program = traced.lower(lowering_platforms=("cuda",)).as_text()

@@ -15,7 +15,7 @@ _OPTIONS: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_w
 internal: Callable[..., Any] = numba.njit(**_OPTIONS)
 inline: Callable[..., Any] = numba.njit(forceinline=True, **_OPTIONS)
 # For a function that allocates nothing: it then counts no references to its arrays.
-unowned: Callable[..., Any] = numba.njit(forceinline=True, _nrt=False, **_OPTIONS)
+unowned: Callable[..., Any] = numba.njit(forceinline=True, **_OPTIONS | {"_nrt": False})
 intrinsic: Callable[..., Any] = _intrinsic(prefer_literal=True)
 
 _WORD = ir.IntType(64)
