@@ -26,7 +26,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml requirements.lock
 	@test -x $(BIN)/pip || { python=$$(sh scripts/find-python) && "$$python" -m venv .venv; }
 	@echo "Installing into .venv; the first time takes a minute or two." >&2
-	@$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	@$(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev]'
 	@touch $@
 
 # Needs uv. The lock holds names and versions only, so it works with any package index.

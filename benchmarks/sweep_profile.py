@@ -1,13 +1,11 @@
-"""Where a Gibbs sweep of DPFA 128-64-32 spends its time on one core, and how near the limits it runs.
+"""Where a Gibbs sweep of DPFA 128-64-32 spends its time, and how near the machine's limits it runs.
+
+Run it on one core: `taskset -c 0 python benchmarks/sweep_profile.py DATA`.
 
 Each primitive is timed alone on the state after 100 sweeps. Its floor is the longer of two times:
 its least arithmetic at the speed of a large matrix product, and its least traffic at the speed of
 copying an array that is as large as the documents' intensities.
 """
-
-import os
-
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before any library counts the cores
 
 import timeit
 from collections.abc import Callable

@@ -2,10 +2,9 @@
 
 Each sampler first takes 200 sweeps, since a sweep's cost changes as topics form. They are then
 timed in turn, so that a change in the machine's speed falls on all of them. To see how
-they gain from threads, run it again with `--cores 1`.
+they gain from threads, run it again under `taskset -c 0`.
 """
 
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -46,11 +45,7 @@ def ours(model: pt.models.TopicModel, corpus: pt.Corpus, seed: int) -> Callable[
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--cores", type=int, help="use only this many, XLA's threads included")
-    given = arguments.parse_args()
-    if given.cores:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: given.cores])
+    given = parser(__doc__).parse_args()
     corpus = load_split(given.data, validation=given.validation).train
     samplers = {
         "tomotopy lda": peer(corpus, given.seed),

@@ -38,9 +38,9 @@ def found_order(fit, truth):
 
 
 def agreeing_fit(model, corpus, **options):
-    """Now and then a chain merges two correlated topics for good. Its mask shows that."""
+    """Now and then a chain mixes two correlated topics for good. Its alignment shows that."""
     for seed in (1, 2, 3):
         fit = pt.fit(model, corpus, seed=seed, progress_bar=False, **{"num_chains": 2} | options)
-        if fit.idata["alignment"]["close"].all():
+        if fit.idata["alignment"]["similarity"].min() > 0.97:
             return fit
     raise AssertionError("the chains disagreed for every seed")

@@ -19,7 +19,7 @@ def test_the_readme_examples_run(tmp_path, monkeypatch, capsys):
         exec(block, names)
     assert any("tax" in words for words in names["fit"].topics()["top_words"])
     assert names["simulated"]["counts"].shape == (5, 20, 50)
-    assert "r_hat" in capsys.readouterr().out
+    assert "Verdict: " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

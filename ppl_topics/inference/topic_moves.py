@@ -11,6 +11,21 @@ from jax.scipy.special import gammaln
 
 from ppl_topics import ops
 
+_FIRST_RATE = 0.2
+_FIRST_FLOOR = 0.25
+
+
+def schedule(step: jax.Array, warmup: jax.Array, batches: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """How fast the topics forget, and their least smoothing as a share of their mean mass.
+
+    After warm-up there is no such floor. The topics then remember a third of a pass of `batches`
+    steps, or a twelfth of the warm-up if that is less.
+    """
+    progress = jnp.minimum((step + 1) / (warmup + 1), 1) ** 2
+    last = jnp.minimum(jnp.maximum(3 / batches, 12 / (warmup + 1)), _FIRST_RATE)
+    slowing = (last / _FIRST_RATE) ** progress
+    return _FIRST_RATE * slowing, _FIRST_FLOOR * slowing * (1 - progress**8)
+
 
 def cir_step(key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: Any) -> jax.Array:
     """The exact transition of a Cox-Ingersoll-Ross process whose equilibrium is Gamma(shape, 1).

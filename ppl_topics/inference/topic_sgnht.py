@@ -1,8 +1,7 @@
 """SGNHT for the topic models: thermostats driven by the sweep's statistics on a minibatch.
 
-Minibatch noise tends to fix each word in a few topics before the topics have formed. So warm-up
-starts with sparse documents and smooth topics, and on a large corpus with less weight on the data.
-All three wear off before it ends.
+Minibatch noise drops words from topics, and they seldom return. So warm-up starts with sparse
+documents and smoothed topics, and the topics' steps shrink as it goes: see `topic_moves.schedule`.
 """
 
 from dataclasses import dataclass, field
@@ -31,18 +30,16 @@ from ppl_topics.inference.sweep import (
 )
 from ppl_topics.inference.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 from ppl_topics.inference.thermostat_checks import Readings
-from ppl_topics.inference.topic_moves import cir_step, gamma_likelihood
+from ppl_topics.inference.topic_moves import cir_step, gamma_likelihood, schedule
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
 
 _STEP, _DIFFUSION = 0.05, 1.0  # ε and D, in each block's own units
-_EASED_SHARE = 0.8  # of warm-up
-_FIRST_WEIGHT = 50  # batches
 _FIRST_SHAPE = 0.1
-_FIRST_SMOOTHING = 0.15
-_FASTEST_RATE = 0.2  # the most that a running quantity forgets in one step
+_TABLES_RATE = 0.2  # how much of their running mean the tables forget in a step of warm-up
+_SMOOTHING_EVERY = 4  # steps; its counts change slowly, and its draw is costly
 _QUIET_WEIGHT = 30  # above this many batches, steps shrink so that their noise does not grow
 _SHAPE_CAUTION = 2.5  # the shapes' gradient is noisier than its curvature suggests
 _TOPIC_UNIT = 0.5  # of log mass, under thermostats
@@ -52,7 +49,7 @@ class SgnhtState(NamedTuple):
     z: Params
     dynamics: Dynamics
     log_mass: jax.Array  # (topics, words): each topic is the softmax of its row
-    recent_words: jax.Array  # s, over about the last pass
+    recent_words: jax.Array  # s, over the last pass, or less of a large corpus
     recent_tables: jax.Array  # L, as it was towards the end of warm-up
     simulated: Units  # persistent chains, for a gate prior that is not normalised
     readings: Readings
@@ -67,11 +64,11 @@ class SgnhtState(NamedTuple):
 
 @dataclass(frozen=True)
 class SgnhtMethod(Method):
-    batch_size: int = 256
+    batch_size: int = 512
     step_size: float = 0.2
     topic_step_size: float = 1.0
-    local_warmup: int = 40
-    local_samples: int = 10
+    local_warmup: int = field(default_factory=lambda: 10 if default_revisits() else 40)
+    local_samples: int = 5
     integrator: str = "splitting"
     topic_dynamics: str = "cir"
     prior_chains: str = "persistent"
@@ -103,20 +100,24 @@ class SgnhtMethod(Method):
 
     def step(self, state: SgnhtState, batch: ops.Batch) -> SgnhtState:
         key, noise_key, sweep_key, topic_key, hyper_key = jax.random.split(state.rng_key, 5)
-        weight = self._weight(state, corpus_size(batch))
+        weight = jnp.float32(steps_per_pass(corpus_size(batch), self.batch_size))
         tuning = self._tuning(state, weight, corpus_size(batch))
         gradient = partial(self._gradient, sweep_key, state, batch, weight)
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
 
+        rate, floor = schedule(state.i, state.num_warmup, weight)
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
-            log_mass = self._move_topics(topic_key, state, statistics.word_counts, weight)
-        recent_words = state.recent_words + (statistics.word_counts - state.recent_words) / weight
-        forgetting = jnp.where(state.i < state.num_warmup, _FASTEST_RATE, 0)
+            floor *= jnp.exp(state.log_mass).mean(1, keepdims=True)
+            shape = jnp.maximum(_smoothing(state.model, state.z), floor) + statistics.word_counts.T
+            log_mass = cir_step(topic_key, state.log_mass, shape, self.topic_step_size * rate)
+        kept = 1 - jnp.maximum(1 / weight, rate / 3)
+        recent_words = kept * state.recent_words + statistics.word_counts / weight
+        forgetting = jnp.where(state.i < state.num_warmup, _TABLES_RATE, 0)
         recent_tables = state.recent_tables + forgetting * (statistics.tables - state.recent_tables)
         params = _constrained(state, dynamics.position, log_mass)
-        params |= self._draw_hyperparameters(hyper_key, state.model, params, log_mass, recent_words)
+        params |= self._draw_hyperparameters(hyper_key, state, params, log_mass, recent_words)
 
         sampling = (state.i >= state.num_warmup) & (state.i > 0)
         readings = thermostat_checks.read(dynamics, tuning, state.readings, sampling)
@@ -134,20 +135,6 @@ class SgnhtMethod(Method):
             i=state.i + 1,
             rng_key=key,
         )
-
-    def _move_topics(
-        self, key: jax.Array, state: SgnhtState, word_counts: jax.Array, weight: jax.Array
-    ) -> jax.Array:
-        rate = self.topic_step_size * jnp.minimum(weight**-0.5, _FASTEST_RATE)
-        floor = _FIRST_SMOOTHING * (1 - _progress(state) ** 4)
-        shape = jnp.maximum(_smoothing(state.model, state.z), floor) + word_counts.T
-        return cir_step(key, state.log_mass, shape, rate)
-
-    def _weight(self, state: SgnhtState, num_documents: int) -> jax.Array:
-        """How many documents each one in the batch stands for."""
-        full = steps_per_pass(num_documents, self.batch_size)
-        first = min(_FIRST_WEIGHT, full)
-        return jnp.float32(first * (full / first) ** _progress(state))
 
     def _tuning(self, state: SgnhtState, weight: jax.Array, num_documents: int) -> Tuning:
         quiet = jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
@@ -205,13 +192,13 @@ class SgnhtMethod(Method):
     def _draw_hyperparameters(
         self,
         key: jax.Array,
-        model: TopicModel,
+        state: SgnhtState,
         params: Params,
         log_mass: jax.Array,
         recent_words: jax.Array,
     ) -> Params:
         """The sites that depend on other globals only."""
-        gate_key, shape_key, smoothing_key = jax.random.split(key, 3)
+        model, (gate_key, shape_key, smoothing_key) = state.model, jax.random.split(key, 3)
         drawn = model.gates.draw_hyperparameters(gate_key, params)
         if (shape_prior := model.shape_prior()) and isinstance(shape_prior[0], tuple):
             likelihood = gamma_likelihood(jnp.log(params["topic_shape"] * shape_prior[1]))
@@ -220,11 +207,13 @@ class SgnhtMethod(Method):
             )
         if isinstance(model.smoothing, tuple):
             prior, current = model.smoothing, params["smoothing"]
-            drawn["smoothing"] = (
-                draw_smoothing(smoothing_key, prior, current, recent_words)
+            redraw = (
+                partial(draw_smoothing, smoothing_key, prior, current, recent_words)
                 if self.topic_dynamics == "cir"
-                else slice_step(smoothing_key, current, prior, gamma_likelihood(log_mass))
+                else partial(slice_step, smoothing_key, current, prior, gamma_likelihood(log_mass))
             )
+            due = state.i % _SMOOTHING_EVERY == 0
+            drawn["smoothing"] = jax.lax.cond(due, redraw, lambda: current)
         return drawn
 
     def documents_per_step(self, num_documents: int) -> int:
@@ -271,11 +260,6 @@ def _init(
         key,
         model,
     )
-
-
-def _progress(state: SgnhtState) -> jax.Array:
-    """From 0 to 1 over the eased part of warm-up."""
-    return jnp.minimum((state.i + 1) / (_EASED_SHARE * state.num_warmup + 1), 1)
 
 
 def _smoothing(model: TopicModel, params: Params) -> Any:

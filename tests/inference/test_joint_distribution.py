@@ -25,13 +25,7 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_the_kernel_keeps_the_joint_distribution(name):
-    summary, score = JointTest(MODELS[name]).worst(STEPS)
-    assert score < LIMIT, summary
-
-
-def test_the_jax_versions_keep_it_too():
+def test_the_jax_versions_keep_the_joint_distribution():
     with ops.use_backend("jax"):
         summary, score = JointTest(MODELS["dpfa, three layers"]).worst(STEPS // 4)
     assert score < LIMIT, summary
@@ -128,22 +122,23 @@ FAULTS = {
     ],
     "lda, learned": [(sweep, "draw_scale_logit", scale_counts_an_extra_token)],
 }
+assert set(FAULTS) <= set(MODELS)
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_each_broken_conditional_is_noticed(name, monkeypatch):
+@pytest.mark.parametrize("name", MODELS)
+def test_the_kernel_keeps_the_joint_distribution_and_no_broken_one_does(name, monkeypatch):
+    faults = list(enumerate(FAULTS.get(name, []), start=1))
+
     def switched(real, fault, on):
         return lambda *args, **kwargs: fault(real, on, *args, **kwargs)
 
     def plant(switch):
-        for number, (owner, function, fault) in enumerate(FAULTS[name], start=1):
+        for number, (owner, function, fault) in faults:
             broken = switched(getattr(owner, function), fault, switch == number)
             monkeypatch.setattr(owner, function, broken)
 
     test = JointTest(MODELS[name], plant)
-    assert test.worst(STEPS // 2)[1] < LIMIT, "with every fault off, the kernel must pass"
-    scores = {
-        fault.__name__: test.worst(STEPS // 2, number)[1]
-        for number, (_, _, fault) in enumerate(FAULTS[name], start=1)
-    }
+    summary, score = test.worst(STEPS)
+    assert score < LIMIT, summary
+    scores = {fault.__name__: test.worst(STEPS // 2, number)[1] for number, (_, _, fault) in faults}
     assert not {fault: score for fault, score in scores.items() if score <= LIMIT}

@@ -82,7 +82,10 @@ print(digest.hexdigest())
 
 def test_a_seed_fixes_the_fit_whatever_the_thread_count():
     def fit_with(threads):
-        environment = os.environ | {"PPL_TOPICS_THREADS": threads}
+        environment = os.environ | {
+            "PPL_TOPICS_THREADS": threads,
+            "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
+        }
         command = [sys.executable, "-c", FIT_AND_HASH, threads]
         return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
 
