@@ -21,6 +21,7 @@ def main() -> None:
     files = [data / "train.npz", "--vocab", data / "vocab.txt"]
     with tempfile.TemporaryDirectory() as folder:
         environment = {name: x for name, x in os.environ.items() if not name.startswith("JAX_")}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
         environment |= {"NUMBA_CACHE_DIR": f"{folder}/numba", "XDG_CACHE_HOME": folder}
 
         def run(number: int) -> float:

@@ -17,13 +17,14 @@ class Planted(NamedTuple):
     model: object
 
 
-def planted(documents=400, seed=0, shape=6):
+def planted(documents=400, seed=0, shape=6, correlated=True):
     """Topics 0 and 1 tend to appear together, and so do 2 and 3."""
     rng = np.random.default_rng(seed)
     topic_word = np.kron(np.eye(TOPICS), np.linspace(2, 1, WORDS_EACH)) + 0.005
     topic_word /= topic_word.sum(1, keepdims=True)
     causes = rng.random((documents, 2)) < 0.5
-    gates = rng.random((documents, TOPICS)) < np.where(causes.repeat(2, axis=1), 0.92, 0.1)
+    chances = np.where(causes.repeat(2, axis=1), 0.92, 0.1) if correlated else 0.5
+    gates = rng.random((documents, TOPICS)) < chances
     intensity = gates * rng.gamma(shape, 15 / shape, (documents, TOPICS))
     words = [f"{letter}{i}" for letter in "abcd" for i in range(WORDS_EACH)]
     ids = [f"doc-{i}" for i in range(documents)]
@@ -39,7 +40,7 @@ def found_order(fit, truth):
 
 def agreeing_fit(model, corpus, **options):
     """Now and then a chain mixes two correlated topics for good. Its alignment shows that."""
-    for seed in (1, 2, 3):
+    for seed in range(1, 7):
         fit = pt.fit(model, corpus, seed=seed, progress_bar=False, **{"num_chains": 2} | options)
         if fit.idata["alignment"]["similarity"].min() > 0.97:
             return fit

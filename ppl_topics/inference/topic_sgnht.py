@@ -106,10 +106,9 @@ class SgnhtMethod(Method):
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
 
-        rate, floor = schedule(state.i, state.num_warmup, weight)
+        rate, floor = schedule(state.i, state.num_warmup, weight, state.log_mass)
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
-            floor *= jnp.exp(state.log_mass).mean(1, keepdims=True)
             shape = jnp.maximum(_smoothing(state.model, state.z), floor) + statistics.word_counts.T
             log_mass = cir_step(topic_key, state.log_mass, shape, self.topic_step_size * rate)
         kept = 1 - jnp.maximum(1 / weight, rate / 3)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import ppl_topics as pt
+from ppl_topics.api import updating
 from ppl_topics.corpus.stores import store as store_module
 from ppl_topics.inference import feeds, memory, runner
 from ppl_topics.inference.rsm.pools import PoolFeed
@@ -23,7 +24,8 @@ def small_windows(monkeypatch):
     monkeypatch.setattr(feeds, "WINDOW_TOKENS", 10_000)  # three minibatches
     monkeypatch.setattr(feeds, "_SPARE_ROOM", 1.0)  # so that the third often finds no room
     monkeypatch.setattr(store_module, "_PIECE_DOCUMENTS", 150)
-    monkeypatch.setattr(tree, "SAMPLE_DOCUMENTS", 50)
+    for module in (tree, updating):
+        monkeypatch.setattr(module, "SAMPLE_DOCUMENTS", 50)
 
 
 @pytest.fixture(scope="module")

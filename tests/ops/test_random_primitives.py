@@ -1,5 +1,7 @@
 """Goodness of fit of each random primitive, in both versions."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -12,11 +14,17 @@ KEY = jax.random.key(0)
 LEVEL = 1e-4
 
 
+@functools.cache
+def optimised(primitive):
+    """Here running takes longer than compiling, unlike in most tests."""
+    return jax.jit(primitive, compiler_options={"xla_backend_optimization_level": 2})
+
+
 def draw(primitive, parameter, backend, *rest):
     """A million draws from the tuned version, and fewer from the slower one."""
     shape = (4000 if backend == "tuned" else 400, 250)
     given = np.full(shape, parameter, np.int32 if primitive is ops.tables else np.float32)
-    return np.asarray(jax.jit(primitive)(KEY, given, *rest), float)
+    return np.asarray(optimised(primitive)(KEY, given, *rest), float)
 
 
 def fits_masses(draws, masses):
@@ -65,7 +73,7 @@ def test_log_gamma_with_a_huge_shape(backend):
 
 @pytest.mark.parametrize("tilt", [0.0, 1e-4, 0.5, -2.0, 5.0, 12.0, -50.0])
 def test_polya_gamma_on_a_million_draws(backend, tilt):
-    draws = np.asarray(jax.jit(ops.polya_gamma)(KEY, np.full((4000, 250), tilt, "f4")), float)
+    draws = np.asarray(optimised(ops.polya_gamma)(KEY, np.full((4000, 250), tilt, "f4")), float)
     assert fits_cdf(draws, lambda x: polyagamma_cdf(x, 1, abs(tilt)))
 
 
