@@ -13,7 +13,7 @@ from common import report
 def main() -> None:
     command = Path(sys.executable).with_name("ppl-topics")
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache"}
+        environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache", "XDG_CACHE_HOME": folder}
         for run in ("first", "second"):
             began = time.perf_counter()
             arguments = [command, "demo", "--out", f"{folder}/{run}"]

@@ -64,7 +64,7 @@ def tomotopy(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
 def scikit_learn(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
     from sklearn.decomposition import LatentDirichletAllocation
 
-    for passes in (10, 30):
+    for passes in (5, 15):
         model = LatentDirichletAllocation(
             TOPICS, max_iter=passes, n_jobs=ops.thread_count(), random_state=seed
         )
@@ -80,7 +80,7 @@ def gensim(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
     documents, new = (
         list(Sparse2Corpus(x.counts, documents_columns=False)) for x in (train, observed)
     )
-    for passes in (3, 10):
+    for passes in (2, 6):
         words = dict(enumerate(train.vocabulary))
         model = LdaModel(num_topics=TOPICS, id2word=words, passes=passes, random_state=seed)
         seconds = _seconds(model.update, documents)

@@ -24,7 +24,7 @@ from ppl_topics.evaluation.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
-SWEEPS = {"DPFA": (60, 120, 400), "PFA": (60, 120)}
+SWEEPS = {"DPFA": (60, 120, 240), "PFA": (60, 120)}
 FIRST_RUN = "PFA", 120
 SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
 

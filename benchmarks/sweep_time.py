@@ -20,6 +20,7 @@ from ppl_topics.inference import gibbs
 from ppl_topics.inference.batches import training_batch
 
 WARMUP, ROUNDS, SWEEPS = 200, 7, 20
+PEER = "tomotopy lda"
 
 
 def peer(corpus: pt.Corpus, seed: int) -> Callable[[int], None]:
@@ -45,13 +46,16 @@ def ours(model: pt.models.TopicModel, corpus: pt.Corpus, seed: int) -> Callable[
 
 
 def main() -> None:
-    given = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--without-peer", action="store_true")
+    given = arguments.parse_args()
     corpus = load_split(given.data, validation=given.validation).train
     samplers = {
-        "tomotopy lda": peer(corpus, given.seed),
         "dpfa 128-64-32": ours(pt.models.dpfa((128, 64, 32)), corpus, given.seed),
         "lda": ours(pt.models.lda(128), corpus, given.seed),
     }
+    if not given.without_peer:
+        samplers[PEER] = peer(corpus, given.seed)
     for run in samplers.values():
         run(WARMUP)
     times: dict[str, list[float]] = {name: [] for name in samplers}
@@ -61,8 +65,10 @@ def main() -> None:
             run(SWEEPS)
             times[name].append(1000 * (time.perf_counter() - began) / SWEEPS)
     for name, milliseconds in times.items():
-        ratio = float(np.median(np.divide(milliseconds, times["tomotopy lda"])))
-        report(sampler=name, milliseconds=statistics.median(milliseconds), over_tomotopy=ratio)
+        figures = {"milliseconds": statistics.median(milliseconds)}
+        if PEER in times:
+            figures["over_tomotopy"] = float(np.median(np.divide(milliseconds, times[PEER])))
+        report(sampler=name, **figures)
 
 
 if __name__ == "__main__":

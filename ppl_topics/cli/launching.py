@@ -1,5 +1,6 @@
 """Starts the command in a process of its own, where it may choose JAX's settings."""
 
+import gc
 import os
 import platform
 
@@ -8,11 +9,15 @@ from platformdirs import user_cache_path
 from ppl_topics.cli.app import main
 
 _CACHE_BYTES = 500_000_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000  # imports and tracing make many objects, and free few
 
 
 def launch() -> int:
     _keep_compiled_code()
-    return main()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # spares the exit a last collection
+    return status
 
 
 def _keep_compiled_code() -> None:

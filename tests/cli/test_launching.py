@@ -14,6 +14,7 @@ def folder_chosen(monkeypatch):
     def launch(cache, **environment):
         monkeypatch.setattr(launching, "user_cache_path", lambda *_, **__: cache)
         monkeypatch.setattr(launching, "main", lambda: os.environ.get(SETTING))
+        monkeypatch.setattr(launching, "gc", mock.Mock())
         with mock.patch.dict(os.environ, environment, clear=True):
             return launching.launch()
 
