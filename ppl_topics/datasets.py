@@ -1,9 +1,16 @@
-"""Corpora that ship with the package."""
+"""Example corpora: one ships with the package, and one is downloaded."""
 
 from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+from scipy import io, sparse
 
 from ppl_topics.corpus import Corpus, read_corpus
+from ppl_topics.corpus.downloading import PublishedFile, fetch
 from ppl_topics.corpus.stop_lists import stop_list
+from ppl_topics.corpus.text import TextSettings
+from ppl_topics.files import PathLike
 
 # Words of any speech, whatever its subject.
 _ORATORY = """
@@ -12,6 +19,21 @@ _ORATORY = """
     shall speaker state states sure tell thank thing things think time today tonight united want way
     won year years
 """
+
+_NEWSGROUPS = PublishedFile(
+    name="20news_data.mat",
+    url="https://raw.githubusercontent.com/mingyuanzhou/DeepLDA_TLASGR_MCMC/"
+    "5ef748fb75c140194dad115362ff5594da91264d/20news_data.mat",
+    sha256="a2cdbad174a60c6d7efccb34cf7d50956d842115a06e3067102a8b08e4d90f5d",
+)
+
+
+class Split(NamedTuple):
+    """Documents to fit, and the two parts of each test document that `Fit.score` takes."""
+
+    train: Corpus
+    observed: Corpus
+    scored: Corpus
 
 
 def state_of_the_union() -> Corpus:
@@ -27,3 +49,36 @@ def state_of_the_union() -> Corpus:
     stop_words = [*stop_list("english"), *_ORATORY.split()]
     with resources.as_file(bundled) as path:
         return read_corpus(path, text="text", stop_words=stop_words, min_df=5, max_words=2000)
+
+
+def twenty_newsgroups(source: PathLike | None = None, *, cache: PathLike | None = None) -> Split:
+    """The split of 20 Newsgroups behind the DPFA paper's table. The first call downloads 1.7 MB.
+
+    It has 2,000 words, 11,284 training documents and 7,502 test documents. The metadata column
+    `label` holds the newsgroup. The published counts are already round(log(1 + count)), and are
+    marked so: a fit to them does the same to new documents, as after `Corpus.log_counts`.
+
+    Ken Lang collected the posts; the split and vocabulary are Zhe Gan's.
+
+    Args:
+        source: In place of the published address: a mirror's address for `20news_data.mat`, a
+            copy of that file, or a folder that holds one. Each must have the same checksum.
+        cache: The folder for a download. By default, `ppl-topics/datasets` in your cache folder.
+    """
+    contents = io.loadmat(fetch(_NEWSGROUPS, source, cache), squeeze_me=True, spmatrix=False)
+
+    def part(counts: str, labels: str) -> Corpus:
+        groups = contents["labelsToGroup"][contents[labels].astype(np.intp) - 1]
+        return Corpus(
+            sparse.csr_array(contents[counts].T),
+            contents["vocabulary"],
+            {"label": groups.astype(str)},
+            text_settings=TextSettings(from_text=False, log_counts=True),
+        )
+
+    # Despite its name, "wordsHeldout" is the part of a test document that a model sees.
+    return Split(
+        train=part("wordsTrain", "labelsTrain"),
+        observed=part("wordsHeldout", "labelsTest"),
+        scored=part("wordsTest", "labelsTest"),
+    )
