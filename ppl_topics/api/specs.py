@@ -45,9 +45,15 @@ def read_spec(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     return model, arguments
 
 
+def overridden(
+    model: dict[str, Any], arguments: dict[str, Any], overrides: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each override goes to the table that it belongs in."""
+    of_model = {name: x for name, x in overrides.items() if name in _MODEL_SETTINGS}
+    return model | of_model, arguments | {n: x for n, x in overrides.items() if n not in of_model}
+
+
 def fit_spec(path: PathLike, corpus: Corpus | CorpusStore, **overrides: Any) -> Fit:
     """Fit the configuration in a spec. Keywords override its model settings and fit arguments."""
-    model, arguments = read_spec(path)
-    for name, value in overrides.items():
-        (model if name in _MODEL_SETTINGS else arguments)[name] = value
+    model, arguments = overridden(*read_spec(path), overrides)
     return fit(from_settings(model), corpus, **arguments)

@@ -52,6 +52,7 @@ class BcdfMethod(Method):
     local_warmup: int = 160
     local_samples: int = 40
     passes: int = 1
+    first_warmup: int = 0
 
     name = "bcdf"
     unit = "steps"
@@ -61,7 +62,8 @@ class BcdfMethod(Method):
     def __post_init__(self) -> None:
         for option in ("batch_size", "local_samples", "passes"):
             whole_number(option, getattr(self, option))
-        whole_number("local_warmup", self.local_warmup, minimum=0)
+        for option in ("local_warmup", "first_warmup"):
+            whole_number(option, getattr(self, option), minimum=0)
 
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
@@ -73,7 +75,8 @@ class BcdfMethod(Method):
         model, streaming = state.model, state.i < self.lead_in(corpus_size(batch))
         chosen = minibatch(state.order_key, batch, self.batch_size, state.i)
         documents, present = only(chosen, streaming)
-        discard = jnp.where(streaming, self.local_warmup, 0)
+        is_first = state.running.totals["documents"] == 0  # not so after `update`
+        discard = jnp.where(streaming, self.local_warmup + is_first * self.first_warmup, 0)
         keep = jnp.where(streaming, self.local_samples, 1)
 
         def iterate(number: jax.Array, carry: Any) -> Any:

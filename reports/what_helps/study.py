@@ -1,0 +1,73 @@
+"""Each part of the default DPFA, switched on and off, on 20 Newsgroups."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ppl_topics.reporting.style import GREY, axes
+from reports.harness.fits import Spec, completion_task, spec
+from reports.harness.page import Page
+from reports.harness.perplexities import change, perplexity
+from reports.harness.study import Study, main
+from reports.harness.work import Task
+
+DEFAULT = spec("dpfa")
+FITS: dict[str, Spec] = {
+    "default": DEFAULT,
+    "second seed": spec("dpfa", seed=1),
+    "independent gates": spec("dpfa", layers=[128]),
+    "no gates": ({"name": "pfa", "topics": 128}, DEFAULT[1]),
+    "Student-t": spec("dpfa", weights="student-t"),
+    "fixed scale": spec("dpfa", scale=0.5),
+    "fixed smoothing": spec("dpfa", smoothing=0.05),
+}
+
+
+class Switch(NamedTuple):
+    part: str
+    off: list[str]
+    on: list[str]
+
+
+SWITCHES = [
+    Switch("Depth: 128-64-32 over independent gates", ["independent gates"], ["default"]),
+    Switch("Gates: independent ones over none", ["no gates"], ["independent gates"]),
+    Switch("Gates and depth together", ["no gates"], ["default"]),
+    Switch("Student-t weights", ["default"], ["Student-t"]),
+    Switch("Learned scale", ["fixed scale"], ["default"]),
+    Switch("Learned smoothing", ["fixed smoothing"], ["default"]),
+    Switch("A second chain, pooled", ["default"], ["default", "second seed"]),
+    Switch("Nothing but another seed", ["default"], ["second seed"]),
+]
+
+
+def tasks(study: Study) -> dict[str, Task]:
+    """The fits leave out the validation documents, so that `new_best` can choose among them."""
+    split = study.newsgroups.without_validation
+    return {name: completion_task(study, split, chosen) for name, chosen in FITS.items()}
+
+
+def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
+    scored, rows = study.newsgroups.scored, []
+    for part, *sides in SWITCHES:
+        off, on = ([results[name] for name in side] for side in sides)
+        values = [perplexity(scored, *side).value for side in (off, on)]
+        seconds = [sum(result["cpu_seconds"] for result in side) for side in (off, on)]
+        rows.append((part, *values, *change(scored, off, on), seconds[1] / seconds[0]))
+    table = pd.DataFrame(rows, columns=["Part", "Off", "On", "Change", "±", "Time"])
+    formats = {"Off": "{:.0f}", "On": "{:.0f}", "Change": "{:+.1f}%", "±": "{:.1f}"}
+    page.table("switches", table, formats | {"Time": "×{:.1f}"})
+    page.figure("switches", plot(table))
+
+
+def plot(table: pd.DataFrame) -> Any:
+    ax = axes(None, size=(7.2, 3.4))
+    ax.errorbar(table["Change"], table["Part"], xerr=2 * table["±"], fmt="o", capsize=3)
+    ax.axvline(0, color=GREY, linewidth=1)
+    ax.invert_yaxis()
+    ax.set_xlabel("Change in perplexity, % (±2 errors); left is better")
+    return ax.figure
+
+
+if __name__ == "__main__":
+    main(__file__, tasks, publish)
