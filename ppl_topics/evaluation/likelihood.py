@@ -35,6 +35,8 @@ def by_chain(record: Record, corpus: Corpus, effort: Effort) -> list[pd.DataFram
 def _estimate(
     key: jax.Array, record: Record, chains: list[Params], corpus: Corpus, effort: Effort
 ) -> pd.DataFrame:
+    if effort.at_mean:
+        chains = [{name: x.mean(0, keepdims=True) for name, x in one.items()} for one in chains]
     # The training documents only start the search for modes, and these will do in their place.
     starts = training_corpus(record) if has_training_data(record) else corpus
     table = family_of(record.model).log_likelihood(key, chains, corpus, starts, effort)

@@ -15,6 +15,7 @@ class Effort:
     runs: int | None = None
     steps: float = 1.0  # a multiple of the usual number
     annealing: str = "auto"
+    at_mean: bool = False  # each chain's mean stands in for its draws
 
     def __post_init__(self) -> None:
         if self.draws is not None:
