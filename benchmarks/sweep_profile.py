@@ -7,7 +7,6 @@ its least arithmetic at the speed of a large matrix product, and its least traff
 copying an array that is as large as the documents' intensities.
 """
 
-import timeit
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from common import load_split, parser, report
+from stepping import median_seconds, step_seconds, take_steps
 
 import ppl_topics as pt
 from ppl_topics import ops
@@ -32,13 +32,12 @@ class Part(NamedTuple):
 
 
 def seconds(call: Callable[[], Any]) -> float:
-    call()
-    return float(np.median(timeit.repeat(call, number=1, repeat=15)))
+    return median_seconds(call, rounds=15)
 
 
 def part_seconds(part: Part) -> float:
     compiled = jax.jit(part.call)
-    return seconds(lambda: jax.block_until_ready(compiled(*part.arguments)))
+    return seconds(lambda: compiled(*part.arguments))
 
 
 def part_bytes(part: Part) -> int:
@@ -76,7 +75,8 @@ def parts_of(state: gibbs.GibbsState, batch: ops.Batch) -> dict[str, list[Part]]
         return Part(update, given, 6 * weights.size * len(units[0]))
 
     def gram_part(i: int) -> Part:
-        on = np.asarray(units[i + 1]).sum(1) + 1.0
+        above = np.asarray(units[i + 1])
+        on = (above != (above.mean(0) > 0.5)).sum(1) + 1.0  # a common unit counts where it is off
         inputs = jnp.pad(units[i + 1], ((0, 0), (0, 1)), constant_values=True)
         return Part(ops.weighted_gram, (inputs, omegas[i]), (on * (on + 1) / 2).sum() * LAYERS[i])
 
@@ -93,14 +93,12 @@ def parts_of(state: gibbs.GibbsState, batch: ops.Batch) -> dict[str, list[Part]]
 def main() -> None:
     given = parser(__doc__).parse_args()
     counts = load_split(given.data, validation=given.validation).train.counts
-    batch, step = jax.device_put(training_batch(counts)), jax.jit(gibbs.step)
+    batch, method = jax.device_put(training_batch(counts)), gibbs.GibbsMethod()
     model, key = pt.models.dpfa(LAYERS), jax.random.key(given.seed)
-    state = gibbs.GibbsMethod().init(key, model, counts.shape, WARMUP)
-    for _ in range(WARMUP):
-        state = step(state, batch)
+    state = take_steps(method, method.init(key, model, counts.shape, WARMUP), batch, WARMUP)
 
     flops, bandwidth = machine_limits(counts.shape[0])
-    rest = whole = seconds(lambda: jax.block_until_ready(step(state, batch)))
+    rest = whole = step_seconds(method, state, batch, steps=5)
     report(sweep_ms=1e3 * whole, gigaflops=flops / 1e9, gigabytes_a_second=bandwidth / 1e9)
     for name, parts in parts_of(state, batch).items():
         taken = sum(map(part_seconds, parts))

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 import tomotopy
 from common import load_split, parser, report
+from stepping import take_steps
 
 import ppl_topics as pt
 from ppl_topics import ops
@@ -31,16 +32,12 @@ def peer(corpus: pt.Corpus, seed: int) -> Callable[[int], None]:
 
 
 def ours(model: pt.models.TopicModel, corpus: pt.Corpus, seed: int) -> Callable[[int], None]:
-    batch = jax.device_put(training_batch(corpus.counts))
-    state = gibbs.GibbsMethod().init(jax.random.key(seed), model, corpus.counts.shape, WARMUP)
-
-    @jax.jit
-    def loop(state: gibbs.GibbsState, batch: ops.Batch, sweeps: int) -> gibbs.GibbsState:
-        return jax.lax.fori_loop(0, sweeps, lambda _, state: gibbs.step(state, batch), state)
+    batch, method = jax.device_put(training_batch(corpus.counts)), gibbs.GibbsMethod()
+    state = method.init(jax.random.key(seed), model, corpus.counts.shape, WARMUP)
 
     def run(sweeps: int) -> None:
         nonlocal state
-        state = jax.block_until_ready(loop(state, batch, sweeps))
+        state = jax.block_until_ready(take_steps(method, state, batch, sweeps))
 
     return run
 

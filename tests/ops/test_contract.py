@@ -22,7 +22,8 @@ def test_sums_and_gram_matrices_are_exact(backend, rows, size, columns, density)
         units, weights, omega
     )
     np.testing.assert_allclose(sums, units @ weights, atol=1e-5)
-    np.testing.assert_allclose(grams, np.einsum("nj,na,nb->jab", omega, units, units), rtol=1e-5)
+    exact = np.einsum("nj,na,nb->jab", omega, units, units)
+    np.testing.assert_allclose(grams, exact, rtol=1e-5, atol=1e-6 * exact.max())
 
 
 @pytest.mark.parametrize("primitive", [ops.log_gamma, ops.polya_gamma, ops.bernoulli, ops.poisson])

@@ -190,7 +190,7 @@ def regression_moments(
 ) -> Regression:
     inputs = inputs if present is None else inputs & present[:, None]
     kappa = outcomes.astype(jnp.float32) - 0.5
-    cross = jnp.matmul(kappa.T, inputs.astype(jnp.float32), precision="highest")
+    cross = jnp.matmul(inputs.T.astype(jnp.float32), kappa, precision="highest").T
     return Regression(ops.weighted_gram(inputs, omega), cross)
 
 

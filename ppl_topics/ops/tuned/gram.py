@@ -62,6 +62,18 @@ def _weighted_gram(frame: int, start: int, stop: int) -> int:
 
 
 def weighted_gram(units: jax.Array, weights: jax.Array) -> jax.Array:
+    """A unit that is mostly on is counted where it is off, which leaves far fewer pairs."""
+    common = 2 * units.sum(0) > len(units)
+    rare = jnp.pad(units != common, ((0, 0), (0, 1)), constant_values=True)
+    gram = _sparse_gram(rare, weights)
+    # A unit is sign * rare + shift, and the last column of `rare` is the constant.
+    sign, shift = jnp.where(common, jnp.float32(-1), 1), common.astype(jnp.float32)
+    mixed = (sign * gram[:, -1, :-1])[:, :, None] * shift
+    constant = jnp.outer(shift, shift) * gram[:, -1:, -1:]
+    return jnp.outer(sign, sign) * gram[:, :-1, :-1] + (constant + (mixed + mixed.mT))
+
+
+def _sparse_gram(units: jax.Array, weights: jax.Array) -> jax.Array:
     (documents, size), matrices = units.shape, weights.shape[1]
     padded = lanes.pad_columns(weights, WIDTH)
     strips, pairs = padded.shape[1] // WIDTH, size * (size + 1) // 2
