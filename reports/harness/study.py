@@ -29,7 +29,9 @@ class Study:
     def newsgroups(self) -> Split:
         if self.toy or self.holds("20news"):
             return self.split("20news")
-        return Split("20news", *pt.datasets.twenty_newsgroups())
+        # As plain counts, like those from a folder: they must not be logged a second time.
+        parts = pt.datasets.twenty_newsgroups()
+        return Split("20news", *(pt.Corpus(x.counts, x.vocabulary, x.metadata) for x in parts))
 
     def holds(self, name: str) -> bool:
         return self.data is not None and (self.data / name).is_dir()
