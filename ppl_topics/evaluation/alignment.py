@@ -1,7 +1,7 @@
 """Puts every chain's topics in one order. A chain numbers its own topics arbitrarily."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # loads its slow submodules only when they are used
 
 from ppl_topics.results.tree import Alignment
 
@@ -37,7 +37,7 @@ def match_to(topic_word: np.ndarray, reference: int) -> Alignment:
     close = np.ones((chains, topics), bool)
     for chain in set(range(chains)) - {reference}:
         table = roots[reference] @ roots[chain].T
-        source[chain] = linear_sum_assignment(table, maximize=True)[1]
+        source[chain] = scipy.optimize.linear_sum_assignment(table, maximize=True)[1]
         similarity[chain] = table[own, source[chain]]
         best = np.maximum(table.max(1), table.max(0)[source[chain]])
         close[chain] = similarity[chain] >= np.maximum(best, CLOSE)

@@ -1,5 +1,6 @@
 """The tasks that most studies share: fit a spec, and score it on held-out documents."""
 
+import inspect
 import time
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import ppl_topics as pt
 from ppl_topics.api.specs import overridden, read_spec
 from ppl_topics.errors import TopicsWarning
+from ppl_topics.inference.choosing import choose_method
 from ppl_topics.inference.new_documents import SWEEPS
 from ppl_topics.models import from_settings
 from reports.harness.data import Split
@@ -23,6 +25,7 @@ type Spec = tuple[dict[str, Any], dict[str, Any]]  # the model's settings, and t
 
 # Few distinct shapes mean few compilations.
 _TOY_SIZES = {"layers": [4, 2], "topics": 4, "hidden": 4, "branching": [2, 2]}
+_COMMON_ARGUMENTS = inspect.signature(pt.fit).parameters
 
 
 def spec(name: str, **overrides: Any) -> Spec:
@@ -82,9 +85,13 @@ def completion_task(
 
 
 def _toy(model: dict[str, Any], arguments: dict[str, Any]) -> Spec:
+    """The real settings are checked, and then cut down to the kind of model and the method."""
+    options = {name: x for name, x in arguments.items() if name not in _COMMON_ARGUMENTS}
+    choose_method(from_settings(model), arguments.get("method"), options)
     sizes = {name: size for name, size in _TOY_SIZES.items() if name in model}
+    kind = {name: x for name, x in model.items() if name in ("name", "prior")}
     kept = {name: x for name, x in arguments.items() if name in ("method", "seed")}
-    return model | sizes, kept | {"num_warmup": 4, "num_samples": 4}
+    return kind | sizes, kept | {"num_warmup": 6, "num_samples": 1}
 
 
 def _traces(fit: pt.Fit, busy: float) -> dict[str, Any]:

@@ -27,10 +27,11 @@ class Study:
 
     @cached_property
     def newsgroups(self) -> Split:
-        if self.toy or self.holds("20news"):
+        folder = self.folder("20news") if self.holds("20news") else None
+        if self.toy or (folder and (folder / "train.npz").exists()):
             return self.split("20news")
         # As plain counts, like those from a folder: they must not be logged a second time.
-        parts = pt.datasets.twenty_newsgroups()
+        parts = pt.datasets.twenty_newsgroups(folder)
         return Split("20news", *(pt.Corpus(x.counts, x.vocabulary, x.metadata) for x in parts))
 
     def holds(self, name: str) -> bool:

@@ -13,6 +13,7 @@ import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.inference import topic_moves
 from ppl_topics.inference.batches import training_batch
+from ppl_topics.inference.bcdf import BcdfMethod
 from ppl_topics.inference.minibatches import minibatch, steps_per_pass
 from ppl_topics.inference.slicing import slice_step
 from ppl_topics.inference.topic_sgnht import SgnhtMethod
@@ -204,3 +205,14 @@ def test_a_second_pass_counts_documents_twice_and_says_so(truth):
     fit = pt.fit(pt.models.lda(4), truth.corpus, "bcdf", passes=2, **QUICK_LOCALS, **ONE_CHAIN)
     assert "counted 2 times" in fit.approximation
     assert streamed_tokens(fit) == pytest.approx(2 * truth.corpus.lengths.sum(), rel=1e-5)
+
+
+def test_only_the_first_batch_of_a_stream_gets_the_longer_warm_up(truth):
+    batch, longer_first = training_batch(truth.corpus.counts), BcdfMethod(100, 2, 1, first_warmup=3)
+    plain = [jax.jit(BcdfMethod(100, sweeps, 1).step) for sweeps in (5, 2)]
+    step = jax.jit(longer_first.step)
+    state = longer_first.init(KEY, pt.models.lda(4), truth.corpus.shape, 0)
+    for same in plain:
+        expected, state = same(state, batch), step(state, batch)
+        np.testing.assert_array_equal(state.running.word_counts, expected.running.word_counts)
+        state = longer_first.carried_forward(state)  # as `update` does

@@ -1,9 +1,11 @@
 """The weights and biases of a stack of binary layers, numbered from 1 at the gates."""
 
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
@@ -27,11 +29,10 @@ def initial_connections(key: jax.Array, layers: tuple[int, ...]) -> Params:
     levels = range(1, len(layers) + 1)
     shapes = {f"bias_{level}": layers[level - 1 : level] for level in levels}
     shapes |= {f"weights_{level}": layers[level - 1 : level + 1] for level in levels[:-1]}
-    keys = jax.random.split(key, len(shapes))
-    return {
-        name: 0.1 * jax.random.normal(site_key, shape, jnp.float32)
-        for site_key, (name, shape) in zip(keys, shapes.items(), strict=True)
-    }
+    # One draw for all, since each shape of draw takes its own time to compile.
+    ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
+    parts = jnp.split(0.1 * jax.random.normal(key, (ends[-1],), jnp.float32), ends[:-1])
+    return {name: x.reshape(shapes[name]) for name, x in zip(shapes, parts, strict=True)}
 
 
 def connection_sums(level: int, values: jax.Array, units: Units) -> Params:
