@@ -1,7 +1,7 @@
 """What the study measures of a fit, as tasks."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,11 +11,14 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import ppl_topics as pt
 from ppl_topics.evaluation import likelihood, precision_recall
+from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.effort import Effort
+from ppl_topics.results.record import chain_means
 from reports.harness.data import digest
 from reports.harness.fits import load_fit
 from reports.harness.study import Study
 from reports.harness.work import Task
+from reports.replicated_softmax import collapsed
 
 TRANSFORM_SWEEPS = 100
 
@@ -26,6 +29,31 @@ def likelihood_task(study: Study, fitting: Task, test: pt.Corpus, effort: Effort
     return _of_fit(
         study, fitting, settings, lambda fit: likelihood.log_likelihood(fit, test, effort)
     )
+
+
+def collapsed_task(study: Study, fitting: Task, test: pt.Corpus, steps: int) -> Task:
+    """LDA at its posterior mean, by two runs of collapsed annealing."""
+    steps = steps // 100 if study.toy else steps
+
+    def measure(fit: pt.Fit) -> pd.DataFrame:
+        rng = np.random.default_rng(0)
+        runs = [
+            [collapsed.annealed(*document, steps, rng) for _ in range(2)]
+            for document in _at_mean(fit, test)
+        ]
+        return pd.DataFrame({"log_prob": summarise(runs).log_z, "tokens": test.lengths})
+
+    return _of_fit(study, fitting, {"collapsed_steps": steps, "sha256": digest(test)}, measure)
+
+
+def exact_task(study: Study, fitting: Task, test: pt.Corpus) -> Task:
+    """LDA at its posterior mean, for short documents."""
+
+    def measure(fit: pt.Fit) -> pd.DataFrame:
+        log_prob = [collapsed.exact(*document) for document in _at_mean(fit, test)]
+        return pd.DataFrame({"log_prob": log_prob, "tokens": test.lengths})
+
+    return _of_fit(study, fitting, {"exact": True, "sha256": digest(test)}, measure)
 
 
 def normaliser_task(study: Study, fitting: Task, lengths: Sequence[int], effort: Effort) -> Task:
@@ -58,10 +86,17 @@ def unigram_task(train: pt.Corpus, test: pt.Corpus) -> Task:
     def compute() -> dict[str, Any]:
         smoothed = train.word_totals + 1
         log_prob = test.counts @ np.log(smoothed / smoothed.sum())
-        exact = {"std_error": np.zeros(len(test)), "flagged": np.zeros(len(test), bool)}
-        return {"log_prob": log_prob, "tokens": test.lengths, **exact}
+        return {"log_prob": log_prob, "tokens": test.lengths}
 
     return Task({"unigram": digest(train), "sha256": digest(test)}, compute)
+
+
+def _at_mean(fit: pt.Fit, test: pt.Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """α, and each token's likelihoods, for one document after another."""
+    params = {name: chains[0] for name, chains in chain_means(fit).items()}
+    alpha = np.asarray(fit.model.topic_shape(params))
+    for counts in test.counts:
+        yield alpha, params["topic_word"].T[np.repeat(counts.indices, counts.data)]
 
 
 def _retrieval(
@@ -76,11 +111,10 @@ def _of_fit(
 ) -> Task:
     def compute() -> dict[str, Any]:
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", ".*failed a check", pt.TopicsWarning
-            )  # the page counts
+            # The page counts the flags.
+            warnings.filterwarnings("ignore", ".*failed a check", pt.TopicsWarning)
             table = measure(load_fit(study, fitting))
-        return table.drop(columns="ess", errors="ignore").to_dict("list")  # JSON has no infinity
+        return table.replace({np.inf: None}).to_dict("list")  # JSON has no infinity
 
     return Task({"fit": fitting.key, **settings}, compute, needs=(fitting,))
 

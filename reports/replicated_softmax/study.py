@@ -1,69 +1,101 @@
 """The Replicated Softmax's table (Salakhutdinov and Hinton 2009), ours beside the published one."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+import pandas as pd
+
+import ppl_topics as pt
 from ppl_topics.inference.effort import Effort
-from reports.harness.fits import Spec, fit_task, spec
+from reports.harness.data import Split
+from reports.harness.fits import fit_task
 from reports.harness.page import Page
 from reports.harness.study import Study, main
 from reports.harness.work import Task
-from reports.replicated_softmax import corpora, measures
-
-NEWSGROUPS, NIPS = "20 Newsgroups", "NIPS"
-DOCUMENTS, QUERIES = 500, 1500
-
-
-class Row(NamedTuple):
-    corpus: str
-    model: str
-    published: int | None
-    spec: Spec | None
-    effort: Effort = Effort(at_mean=True)
-
-    @property
-    def name(self) -> str:
-        return f"{self.corpus}: {self.model}"
-
-
-def run(warmup: int, samples: int, **others: int) -> dict[str, int]:
-    return {"num_warmup": warmup, "num_samples": samples, **others}
-
-
-SHORT, LONG = run(300, 100, thinning=4), run(450, 200, thinning=4)
-LDA_50, LDA_200 = {"name": "lda", "topics": 50}, {"name": "lda", "topics": 200}
-RSM_50 = {"name": "rsm", "hidden": 50}
-FEW_RUNS = Effort(runs=4, at_mean=True)
-ROWS = [
-    Row(NEWSGROUPS, "Unigram", 1335, None),
-    Row(NEWSGROUPS, "LDA-50", 1091, (LDA_50, LONG)),
-    Row(NEWSGROUPS, "LDA-200", 1058, (LDA_200, LONG)),
-    Row(NEWSGROUPS, "RSM-50", 953, (RSM_50, {})),
-    Row(NEWSGROUPS, "RSM-50 by CD", 953, spec("rsm-cd5", hidden=50)),
-    Row(NEWSGROUPS, "LDA-50, fixed priors", None, spec("lda-gibbs", topics=50, alpha=1, **LONG)),
-    Row(NEWSGROUPS, "DPFA 50-25", None, ({"name": "dpfa", "layers": [50, 25]}, LONG)),
-    Row(NIPS, "Unigram", 4385, None),
-    Row(NIPS, "LDA-50", 3576, (LDA_50, SHORT), FEW_RUNS),
-    Row(NIPS, "LDA-200", 3391, (LDA_200, SHORT), FEW_RUNS),
-    Row(NIPS, "RSM-50", 3405, (RSM_50, run(1500, 1500)), Effort(runs=64)),
-]
+from reports.replicated_softmax import corpora, measures, plan, plots, tables
+from reports.replicated_softmax.collapsed import LONGEST_EXACT
+from reports.replicated_softmax.plan import NEWSGROUPS, NIPS, Row
 
 
 def tasks(study: Study) -> dict[str, Task]:
     splits = {NEWSGROUPS: corpora.newsgroups(study), NIPS: corpora.nips(study)}
-    listed = {}
-    for row in ROWS:
-        split = splits[row.corpus]
-        test = corpora.whole_documents(split, DOCUMENTS)
-        if row.spec is None:
-            listed[row.name] = measures.unigram_task(split.train, test)
-        else:
-            fitting = fit_task(study, split, row.spec)
-            listed[row.name] = measures.likelihood_task(study, fitting, test, row.effort)
+    rows = [row for row in plan.ROWS if row.published or not study.toy]
+    fits = {row.name: fit_task(study, splits[row.corpus], row.spec) for row in rows if row.spec}
+    fits[plan.SMALL_RSM] = fit_task(study, splits[NEWSGROUPS], plan.SMALL_RSM_SPEC)
+    return (
+        {row.name: row_task(study, row, splits[row.corpus], fits.get(row.name)) for row in rows}
+        | normaliser_tasks(study, fits)
+        | estimator_tasks(study, fits, splits[NEWSGROUPS])
+        | retrieval_tasks(study, fits, splits[NEWSGROUPS])
+    )
+
+
+def row_task(study: Study, row: Row, split: Split, fitting: Task | None) -> Task:
+    test = corpora.whole_documents(split, plan.DOCUMENTS)
+    if fitting is None:
+        return measures.unigram_task(split.train, test)
+    return likelihood_task(study, fitting, test, row.work)
+
+
+def likelihood_task(study: Study, fitting: Task, test: pt.Corpus, work: Effort | int) -> Task:
+    measure = measures.likelihood_task if isinstance(work, Effort) else measures.collapsed_task
+    return measure(study, fitting, test, work)
+
+
+def normaliser_tasks(study: Study, fits: dict[str, Task]) -> dict[str, Task]:
+    return {
+        f"log Z, {name}, {annealing}": measures.normaliser_task(
+            study, fits[name], lengths, Effort(annealing=annealing)
+        )
+        for name, lengths in plan.NORMALISED.items()
+        for annealing in ("auto", "length", "per-length")
+    }
+
+
+def estimator_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[str, Task]:
+    """Each estimator on some documents as they come, and on those short enough to be exact."""
+    test, listed = corpora.whole_documents(split, plan.DOCUMENTS), {}
+    few, short = test.take(slice(plan.FEW)), test.take(test.lengths <= LONGEST_EXACT)
+    for model, label, work in plan.ESTIMATORS:
+        fitting = fits[f"{NEWSGROUPS}: {model}"]
+        listed[f"few, {model}, {label}"] = likelihood_task(study, fitting, few, work)
+        listed[f"short, {model}, {label}"] = likelihood_task(study, fitting, short, work)
+        listed[f"short, {model}, exact"] = measures.exact_task(study, fitting, short)
     return listed
 
 
+def retrieval_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[str, Task]:
+    parts = corpora.whole_documents(split, plan.QUERIES), split.train
+    listed = {
+        f"retrieval, {model}": measures.retrieval_task(study, fitting, *parts)
+        for model in plan.RETRIEVERS
+        if (fitting := fits.get(f"{NEWSGROUPS}: {model}"))
+    }
+    return listed | {"retrieval, tf-idf": measures.tf_idf_task(*parts)}
+
+
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
-    pass
+    whole = dict.fromkeys(["Published", "Ours", "±", "Flagged", "Perplexity"], "{:,.0f}")
+    paired = {
+        "Against RSM-50": "{:+.1%}",
+        "± (paired)": "{:.1%}",
+        "Short, against exact": "{:+.1%}",
+    }
+    page.table("perplexity", tables.perplexities(results), whole | paired)
+    page.table("estimators", tables.estimators(results), whole | paired)
+    page.figure("documents", plots.document_scatter(results))
+
+    errors = dict.fromkeys(["Ours", "Our annealing alone", "Published"], "{:+.2f}")
+    others = {"Length": "{:,d}", "Its ESS": "{:.0f}", "Its perplexity": "{:+.1%}"}
+    page.table("normaliser", tables.normalisers(results), errors | others)
+
+    curves = {
+        name.removeprefix("retrieval, "): pd.DataFrame(curve)
+        for name, curve in results.items()
+        if name.startswith("retrieval, ")
+    }
+    precisions = tables.precisions(curves)
+    page.table("retrieval", precisions, dict.fromkeys(precisions.columns[1:], "{:.3f}"))
+    page.figure("retrieval", plots.retrieval(curves))
 
 
 if __name__ == "__main__":

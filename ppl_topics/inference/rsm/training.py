@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, positive_number, whole_number
@@ -23,7 +22,6 @@ from ppl_topics.models.replicated_softmax import RSM
 STUCK = 0.002  # a unit that is on, or off, in fewer of the documents than this
 _INITIAL_SCALE = 0.01
 _MEMORY = 50  # updates over which a unit's activity is averaged
-_ADAM = optax.scale_by_adam()
 
 
 class TrainingState(NamedTuple):
@@ -38,6 +36,12 @@ class TrainingState(NamedTuple):
     rng_key: jax.Array
     model: RSM  # static
     dynamics: Any = None  # for SGNHT
+
+
+def _adam() -> Any:
+    import optax  # slow to import, and only training needs it
+
+    return optax.scale_by_adam()
 
 
 def is_stuck(prevalence: Any) -> Any:
@@ -58,7 +62,7 @@ def _init(
         params,
         jnp.full(model.topics, 0.5, jnp.float32),
         dict.fromkeys(("stuck_units", "active_units", *stats), jnp.float32(0)),
-        _ADAM.init(params),
+        _adam().init(params),
         ladder.start(chain_key, model, *chains),
         i=jnp.int32(0),
         num_warmup=jnp.int32(0),
@@ -136,7 +140,7 @@ class Training(Method):
         rate = self.learning_rate * jnp.clip(left, 0, 1).astype(jnp.float32)
         ascent, state = self.gradient(state, batch)
         centre = state.prevalence, batch.frequencies
-        direction, adam = _ADAM.update(gradient.centre(ascent, *centre), state.adam)
+        direction, adam = _adam().update(gradient.centre(ascent, *centre), state.adam)
         direction = gradient.uncentre(direction, *centre)
         params = jax.tree.map(lambda x, change: x + rate * change, state.z, direction)
         return state._replace(z=params, adam=adam)

@@ -1,0 +1,60 @@
+"""What is fitted and measured, with the published figures."""
+
+from typing import NamedTuple
+
+from ppl_topics.inference.effort import Effort
+from reports.harness.fits import Spec, spec
+
+NEWSGROUPS, NIPS = "20 Newsgroups", "NIPS"
+DOCUMENTS, FEW, QUERIES = 500, 100, 1500  # test documents, at most
+COLLAPSED_STEPS = 4000
+AT_MEAN = Effort(at_mean=True)
+
+
+class Row(NamedTuple):
+    corpus: str
+    model: str
+    published: int | None
+    spec: Spec | None
+    work: Effort | int = COLLAPSED_STEPS  # a number is the steps of collapsed annealing
+
+    @property
+    def name(self) -> str:
+        return f"{self.corpus}: {self.model}"
+
+
+def _run(warmup: int, samples: int, **others: int) -> dict[str, int]:
+    return {"num_warmup": warmup, "num_samples": samples, **others}
+
+
+_SHORT, _LONG = _run(300, 100, thinning=4), _run(450, 200, thinning=4)
+_LDA_50, _LDA_200 = {"name": "lda", "topics": 50}, {"name": "lda", "topics": 200}
+_RSM_50 = {"name": "rsm", "hidden": 50}
+ROWS = [
+    Row(NEWSGROUPS, "Unigram", 1335, None),
+    Row(NEWSGROUPS, "LDA-50, fixed priors", None, spec("lda-gibbs", topics=50, alpha=1, **_LONG)),
+    Row(NEWSGROUPS, "LDA-50", 1091, (_LDA_50, _LONG)),
+    Row(NEWSGROUPS, "LDA-200", 1058, (_LDA_200, _LONG)),
+    Row(NEWSGROUPS, "RSM-50 by CD", 953, spec("rsm-cd5", hidden=50), AT_MEAN),
+    Row(NEWSGROUPS, "RSM-50", 953, (_RSM_50, {}), AT_MEAN),
+    Row(NIPS, "Unigram", 4385, None),
+    Row(NIPS, "LDA-50", 3576, (_LDA_50, _SHORT)),
+    Row(NIPS, "LDA-200", 3391, (_LDA_200, _SHORT)),
+    Row(NIPS, "RSM-50", 3405, (_RSM_50, _run(1500, 1500)), Effort(runs=64)),
+]
+
+SMALL_RSM, SMALL_RSM_SPEC = f"{NEWSGROUPS}: RSM-16 by CD", spec("rsm-cd5", hidden=16)
+NORMALISED = {SMALL_RSM: [10, 35, 100, 300, 1000], f"{NEWSGROUPS}: RSM-50 by CD": [35, 100, 300]}
+
+ESTIMATORS = [
+    ("LDA-50", "Default", Effort()),
+    ("LDA-50", "effort=4", Effort(steps=4)),
+    ("LDA-50", "At the mean", AT_MEAN),
+    ("LDA-50", "At the mean, effort=4", Effort(steps=4, at_mean=True)),
+    ("LDA-50", "Collapsed", COLLAPSED_STEPS),
+    ("LDA-50", "Collapsed, 4 times the steps", 4 * COLLAPSED_STEPS),
+    ("LDA-200", "Default", Effort()),
+    ("LDA-200", "Collapsed", COLLAPSED_STEPS),
+    ("LDA-200", "Collapsed, 4 times the steps", 4 * COLLAPSED_STEPS),
+]
+RETRIEVERS = ["RSM-50", "RSM-50 by CD", "LDA-50", "LDA-50, fixed priors", "LDA-200"]
