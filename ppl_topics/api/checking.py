@@ -9,9 +9,8 @@ from ppl_topics.evaluation import grouping, prevalence, replication
 from ppl_topics.evaluation.groups import DOCUMENTS, Groups
 from ppl_topics.evaluation.predictive import Check
 from ppl_topics.evaluation.replication import REPLICATES
-from ppl_topics.models import Model, TopicModel
+from ppl_topics.models import MODEL_TYPES, Model
 from ppl_topics.models.base import as_corpus
-from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.results.record import training_corpus
 
 _PREDICTIVE = ("prior_predictive", "posterior_predictive")
@@ -27,7 +26,7 @@ def prior_check(
     seed: int = 0,
 ) -> Check:
     """Before fitting: could the model's prior have made a corpus like this? See `Fit.check`."""
-    if not isinstance(model, TopicModel | RSM):
+    if not isinstance(model, MODEL_TYPES):
         raise InputError("Give a model from pt.models, as in pt.prior_check(pt.models.dpfa(), c).")
     if isinstance(corpus, CorpusStore):
         wanted = _READ_FROM_A_STORE if sample is None else whole_number("sample", sample)

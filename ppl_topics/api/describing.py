@@ -10,7 +10,7 @@ import xarray as xr
 from ppl_topics.api.matching import Matching
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of
-from ppl_topics.evaluation import diagnosis, relations, topics
+from ppl_topics.evaluation import diagnosis, hierarchy, relations, topics
 from ppl_topics.evaluation import documents as contents
 from ppl_topics.inference.family import SWEEPS_PER_DRAW
 from ppl_topics.results import annotations, record
@@ -123,6 +123,14 @@ class Describing(Matching):
         `cluster`, which is -1 if it has no edge. `graph.graph["note"]` holds any caution.
         """
         return relations.topic_graph(self, threshold, neighbours, probability, draws)
+
+    def topic_tree(self, words: int = 5) -> pd.DataFrame:
+        """nHDP's topics, each followed by those below it, with the largest branch first.
+
+        `path` is a topic's place, as in "2.1", and `parent` is -1 at the first level.
+        `branch_prevalence` adds the topics below it; if that is next to nothing, it is `unused`.
+        """
+        return hierarchy.tree_table(self, words)
 
     def upper_units(
         self, count: int = 5, *, probability: float = 0.9, draws: int | None = None

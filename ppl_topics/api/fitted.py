@@ -128,6 +128,7 @@ class Fit(Reporting):
     def __repr__(self) -> str:
         sizes = self.idata["posterior"].sizes
         kind = " (point estimate)" if self.point_estimate else " (approximate)"
+        kind = " (variational)" if self.variational else kind
         return (
             f"<Fit: {self.model.settings()['name']} by {self.settings['method']}"
             f"{kind if self.approximation else ''}, {sizes['topic']:,} topics, "

@@ -18,13 +18,9 @@ from ppl_topics.inference.families import family_of
 from ppl_topics.inference.memory import check_memory, check_store_memory
 from ppl_topics.inference.run import Plan, Run
 from ppl_topics.inference.runner import start
-from ppl_topics.models import Model, TopicModel
+from ppl_topics.models import Model
 from ppl_topics.models.base import as_corpus
-from ppl_topics.models.recognition import recognise
-from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.results.tree import build_tree, carried
-
-_TRACED_DOCUMENTS = 100
 
 
 def fit(
@@ -51,8 +47,8 @@ def fit(
         corpus: The training documents. A minibatch method streams a store, and its fit then
             keeps only a sample of the documents; Gibbs loads it.
         method: "gibbs", "sgnht" or "bcdf"; the default is Gibbs wherever it applies. For the
-            Replicated Softmax: "tempered" (the default), "cd" or "sgnht".
-        num_chains: By default 4; for the Replicated Softmax 1, or 2 with "sgnht".
+            Replicated Softmax: "tempered" (the default), "cd" or "sgnht". For nHDP: "svb".
+        num_chains: By default 4; for nHDP 1; for the Replicated Softmax 1, or 2 with "sgnht".
         num_warmup: Steps to discard. The default depends on the method.
         num_samples: Steps after warm-up. As in NumPyro, `num_samples // thinning` draws are kept.
         thinning: By default, the smallest that keeps at most 100 draws in a chain.
@@ -96,12 +92,7 @@ def plan_fit(
         check(plan, corpus.num_tokens)
         return plan
 
-    if type(program) is RSM:  # its methods read the model itself, and take no look-alike program
-        return plan_for(program.for_corpus(corpus))  # type: ignore[arg-type]
-    if isinstance(program, TopicModel):
-        plan_for(program)  # refuse a model that is too large before tracing allocates any of it
-    traced = corpus.sample(_TRACED_DOCUMENTS) if isinstance(corpus, CorpusStore) else corpus
-    return plan_for(recognise(program, traced))
+    return plan_for(family_of(program).stock_model(corpus, plan_for))
 
 
 def finish(run: Run, corpus: Corpus | CorpusStore) -> xr.DataTree:

@@ -47,6 +47,7 @@ class Reporting(Describing, Checking):
             documents=_or_reason(lambda: self.typical_documents(examples)) if examples else "",
             graph=self.topic_graph(probability=PROBABILITY),
             upper_units=self.upper_units(probability=PROBABILITY),
+            tree=_or_reason(self.topic_tree),
             check=_or_reason(self.check),
         )
         return write_report(self, found, path, title=title, overwrite=overwrite)

@@ -15,9 +15,8 @@ from ppl_topics.evaluation.held_out import COMPLETION, Measure, Scores
 from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.families import family_of
 from ppl_topics.inference.new_documents import SWEEPS
-from ppl_topics.models import Model, TopicModel
+from ppl_topics.models import MODEL_TYPES, Model
 from ppl_topics.models.base import as_corpus
-from ppl_topics.models.replicated_softmax import RSM
 
 type Candidate = tuple[Model, dict[str, Any]]  # with its arguments for `fit`
 
@@ -78,7 +77,7 @@ def search_sizes(
         sizes: Numbers of topics, or tuples of layers.
         **options: As in `cross_validate`.
     """
-    if isinstance(constructor, TopicModel | RSM) or not callable(constructor):
+    if isinstance(constructor, MODEL_TYPES) or not callable(constructor):
         raise InputError("Give a function of the size, such as pt.models.lda, and not a model.")
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise InputError(f"sizes must be a list, as in [10, 20, 40], not {sizes!r}.")
@@ -108,7 +107,7 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
     found = {}
     for name, given in models.items():
         model, own = given if isinstance(given, tuple) and len(given) == 2 else (given, {})
-        if not isinstance(model, TopicModel | RSM) or not isinstance(own, Mapping):
+        if not isinstance(model, MODEL_TYPES) or not isinstance(own, Mapping):
             raise InputError(
                 f"{name!r} must be a model from pt.models, or a pair of one and a dictionary of "
                 "arguments for pt.fit. For models that are already fitted, use pt.compare."

@@ -24,18 +24,20 @@ def topics(
     out: TableFile = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
+    tree: Annotated[bool, Option("--tree", help="Arrange nHDP's topics as a tree.")] = False,
 ) -> None:
     """List a fit's topics, with their share of the tokens and the chains that found them."""
     if out:
         tables.check_suffix(out)
         check_output(out, overwrite=overwrite, inputs=[fit_file])
     fit = pt.load(fit_file)
+    table = fit.topic_tree if tree else fit.topics
     if out:
-        tables.write(fit.topics(words).reset_index(), out, overwrite=overwrite)
+        tables.write(table(words).reset_index(), out, overwrite=overwrite)
     if as_json:
-        terminal.show_json(results.topic_records(fit, words))
+        terminal.show_json(tables.records(table(words).reset_index()))
     elif not out:
-        terminal.show(*results.topic_lines(fit, words))
+        terminal.show(*(results.tree_lines if tree else results.topic_lines)(fit, words))
 
 
 @with_reader_options(counts_words=False)

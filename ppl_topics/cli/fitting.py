@@ -18,11 +18,13 @@ def fit(
     file: File,
     out: Annotated[Path, Option(metavar="FIT.nc", help="Where to save the fit.")],
     spec: Annotated[Path | None, Option(help="A TOML configuration. Flags override it.")] = None,
-    model: Annotated[str | None, Option(help="dpfa (the default), nb-ftm, pfa, lda, rsm.")] = None,
+    model: Annotated[
+        str | None, Option(help="dpfa (the default), nb-ftm, pfa, lda, rsm, nhdp.")
+    ] = None,
     topics: Annotated[int | None, Option(min=1, help="The number of topics.")] = None,
-    layers: Annotated[str | None, Option(help="Sizes, topics first, as in 128-64-32.")] = None,
+    layers: Annotated[str | None, Option(help="Sizes, as in 128-64-32, or branching.")] = None,
     prior: Annotated[str | None, Option(help="DPFA's prior: sbn or rbm.")] = None,
-    method: Annotated[str | None, Option(help="gibbs, sgnht, bcdf; tempered, cd.")] = None,
+    method: Annotated[str | None, Option(help="gibbs, sgnht, bcdf; tempered, cd; svb.")] = None,
     chains: Annotated[int | None, Option(min=1, help="The number of chains.")] = None,
     warmup: Annotated[int | None, Option(min=0, help="Steps to discard.")] = None,
     samples: Annotated[int | None, Option(min=1, help="Steps after warm-up.")] = None,

@@ -15,14 +15,24 @@ def topic_lines(fit: "Fit", words: int = 10) -> list[str]:
     table = fit.topics(words).sort_values("prevalence", ascending=False, kind="stable")
     lines = ["topic  share  chains  top words"]
     for topic in table.itertuples():
-        found_in, top_words = f"{topic.chains}/{chains}", _joined(topic.top_words)
-        about = f"{topic.name}: {top_words}" if topic.name else top_words
+        found_in, about = f"{topic.chains}/{chains}", _about(topic)
         lines.append(f"{topic.Index:>5} {topic.prevalence:>6.1%}  {found_in:>6}  {about}")
     return lines
 
 
-def _joined(words: list[str]) -> str:
-    return (", " if any(" " in word for word in words) else " ").join(words)
+def tree_lines(fit: "Fit", words: int = 10) -> list[str]:
+    """Unused branches are counted, and not listed."""
+    table, lines = fit.topic_tree(words), ["topic  share  branch  top words"]
+    for topic in table[~table["unused"]].itertuples():
+        shares = f"{topic.prevalence:>6.1%} {topic.branch_prevalence:>7.1%}"
+        lines.append(f"{topic.Index:>5} {shares}{'  ' * topic.level}{_about(topic)}")
+    unused = table["unused"].sum()
+    return [*lines, f"Unused, and not shown: {unused:,} topics."] if unused else lines
+
+
+def _about(topic: Any) -> str:
+    words = (", " if any(" " in word for word in topic.top_words) else " ").join(topic.top_words)
+    return f"{topic.name}: {words}" if topic.name else words
 
 
 def topic_records(fit: "Fit", words: int = 10) -> list[dict[str, Any]]:

@@ -43,6 +43,8 @@ def pooled_interval(draws: np.ndarray, used: np.ndarray, probability: float) -> 
 def interval_note(record: Record) -> str:
     """What a reader must know about this fit's intervals; empty if nothing."""
     sizes = record.idata["posterior"].sizes
+    if record.variational:
+        return "A variational fit keeps only its means, so it has no intervals."
     if record.point_estimate:
         return "A point estimate has no intervals."
     if sizes["draw"] < 2:

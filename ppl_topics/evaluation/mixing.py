@@ -21,7 +21,7 @@ FEWEST_DRAWS = 10
 SHORTEST_TRACE = 20
 COUNTS = ("open_gates", "used_topics", "active_units")  # in the average document
 
-_STATISTICS = ("token_log_prob", *COUNTS)
+_STATISTICS = ("token_log_prob", "token_bound", *COUNTS)
 _PROBED_DRAWS = 100
 _BATCHES = 10
 

@@ -13,12 +13,10 @@ from ppl_topics.evaluation import words as ranking
 from ppl_topics.evaluation.predictive import Check
 from ppl_topics.evaluation.text_statistics import CURVES, TOP_WORDS, Summariser
 from ppl_topics.evaluation.topics import word_strengths
-from ppl_topics.inference.factor_simulation import FactorSimulator
-from ppl_topics.inference.rsm.simulation import SoftmaxSimulator
-from ppl_topics.inference.simulation import Replica, Simulator
+from ppl_topics.inference.families import family_of
+from ppl_topics.inference.simulation import Replica
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.results.record import Record, chain_draws, topic_names
 
 REPLICATES = 100
@@ -30,7 +28,7 @@ def prior_check(
     model: Model, corpus: Corpus, replicates: int, sample: int | None, seed: int
 ) -> Check:
     rng, corpus, notes = _start(corpus, replicates, sample, seed)
-    simulator, words = simulator_of(model, rough=True), len(corpus.vocabulary)
+    simulator, words = family_of(model).simulator(rough=True), len(corpus.vocabulary)
     replicas = (
         next(simulator.replicas(rng, simulator.prior_draw(rng, words), corpus, 1))
         for _ in range(replicates)
@@ -43,7 +41,7 @@ def posterior_check(
     record: Record, corpus: Corpus, replicates: int, sample: int | None, seed: int, *notes: str
 ) -> Check:
     rng, corpus, sampled = _start(corpus, replicates, sample, seed)
-    simulator, chains = simulator_of(record.model), chain_draws(record)
+    simulator, chains = family_of(record.model).simulator(), chain_draws(record)
     shares = _shares(chains, replicates, simulator.affordable_draws)
     replicas = (
         replica for params, n in shares for replica in simulator.replicas(rng, params, corpus, n)
@@ -52,10 +50,6 @@ def posterior_check(
     tree = _statistics("posterior", corpus, replicas, len(chains), top_words)
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
     return Check(tree, tuple(filter(None, said)), topic_names(record))
-
-
-def simulator_of(model: Model, rough: bool = False) -> Simulator:
-    return (SoftmaxSimulator if isinstance(model, RSM) else FactorSimulator)(model, rough)
 
 
 def _start(

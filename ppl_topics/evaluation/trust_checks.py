@@ -26,6 +26,7 @@ _IDS_SHOWN = 10
 
 _TWO_CHAINS = "This needs two chains or more."
 _NO_DOCUMENTS = "This needs the training documents, and any metadata that the model reads."
+_NO_TREND = "There is too little of a trace to show a trend."
 _RUN_LONGER = "Raise num_warmup and num_samples, to three times as many or more."
 
 
@@ -65,11 +66,13 @@ def length(record: Record) -> Check:
 
 
 def settled(record: Record, quantities: xr.DataTree) -> Check:
+    if record.variational:
+        return _bound_settled(mixing.steps_after_warmup(record)["token_bound"])
     trace = mixing.fit_trace(quantities)
     if why_no_mixing(record):
         return Check(NOT_APPLICABLE, "This method does not run a Markov chain to equilibrium.")
     if trace is None or trace.shape[1] < mixing.SHORTEST_TRACE:
-        return Check(NOT_APPLICABLE, "There is too little of a trace to show a trend.")
+        return Check(NOT_APPLICABLE, _NO_TREND)
     change, error = mixing.drift(trace)
     detail = (
         "From the first half of the draws to the second, perplexity on the training documents "
@@ -80,6 +83,18 @@ def settled(record: Record, quantities: xr.DataTree) -> Check:
         abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error) and not moving,
         "; ".join([detail, *moving]) + ".",
         "The chains are still on their way. " + _RUN_LONGER,
+    )
+
+
+def _bound_settled(trace: np.ndarray) -> Check:
+    if trace.shape[1] < mixing.SHORTEST_TRACE:
+        return Check(NOT_APPLICABLE, _NO_TREND)
+    change, error = mixing.drift(trace)
+    return _judged(
+        abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error),
+        "From the first half of the steps after warm-up to the second, the variational bound on "
+        f"training perplexity {_moved(math.expm1(-change))}.",
+        "The optimiser is still on its way. " + _RUN_LONGER,
     )
 
 

@@ -16,10 +16,12 @@ from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.bcdf import BcdfMethod
 from ppl_topics.inference.document_draws import proportion_draws
 from ppl_topics.inference.effort import Effort, spread_draws
-from ppl_topics.inference.family import SWEEPS_PER_DRAW, Family, Population
+from ppl_topics.inference.factor_simulation import FactorSimulator
+from ppl_topics.inference.family import SWEEPS_PER_DRAW, MixtureFamily, Population
 from ppl_topics.inference.gibbs import GibbsMethod
 from ppl_topics.inference.method import Method, check_method
 from ppl_topics.inference.new_documents import infer
+from ppl_topics.inference.simulation import Simulator
 from ppl_topics.inference.topic_sgnht import SgnhtMethod
 from ppl_topics.models.hyperparameters import Params
 
@@ -27,11 +29,10 @@ METHODS = {method.name: method for method in (GibbsMethod, SgnhtMethod, BcdfMeth
 _DRAWS = 32
 _ENOUGH_DRAWS = 8  # to measure the error by how they differ
 _DOUBTFUL_ERROR = 2.0  # nats: one run then holds about nine tenths of the weight
-_UNUSED = 0.02  # of an even share of the tokens
 _ANNEALED_DRAWS = 4
 
 
-class FactorFamily(Family):
+class FactorFamily(MixtureFamily):
     @property
     def upper_layers(self) -> tuple[int, ...]:
         return tuple(self.model.gates.layers[1:])
@@ -45,6 +46,9 @@ class FactorFamily(Family):
         check_method(self.model, name)
         return METHODS[name]
 
+    def simulator(self, rough: bool = False) -> Simulator:
+        return FactorSimulator(self.model, rough)
+
     def working_bytes(
         self, method: Any, shape: tuple[int, int], draw: int, chains: int
     ) -> dict[str, int]:
@@ -57,23 +61,6 @@ class FactorFamily(Family):
             * (4 * chains + 4),
             'use fewer topics or chains, or method="sgnht"': rows * (3 * chains + 5),
         }
-
-    def profiles(self, means: Params) -> np.ndarray:
-        return means["topic_word"]
-
-    def topic_words(self, means: Params) -> tuple[np.ndarray, np.ndarray]:
-        return means["topic_word"], means["topic_word"]
-
-    def describe(self, prevalence: np.ndarray) -> dict[str, np.ndarray]:
-        return {"prevalence": _normalised(prevalence)}
-
-    def unused(self, prevalence: np.ndarray) -> np.ndarray:
-        return prevalence < _UNUSED / len(prevalence)
-
-    def next_words(
-        self, params: Params, vectors: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        return vectors @ params["topic_word"]
 
     def why_unrelated(self) -> str:
         if self.upper_layers:

@@ -16,8 +16,8 @@ from ppl_topics.inference.simulation import (
     Replica,
     Simulator,
     choose,
-    count_tokens,
-    draw_words,
+    log_gamma,
+    mixed_counts,
     new_key,
     positions_by_value,
 )
@@ -50,13 +50,11 @@ class FactorSimulator(Simulator):
                 suits = log_weights + _log_length_factor(self.model.scale, totals, length)
                 members[:, rows] = choose(rng, suits, (count, len(rows)))
         for chosen in members:
-            proportions = softmax(_log_gamma(rng, shapes[chosen]), axis=1)
-            by_topic = rng.multinomial(corpus.lengths, proportions).T
-            documents = np.tile(np.arange(len(corpus)), len(by_topic)).repeat(by_topic.ravel())
-            words, lengths = draw_words(rng, running, by_topic.sum(1)), None
+            proportions = softmax(log_gamma(rng, shapes[chosen]), axis=1)
+            counts, lengths = mixed_counts(rng, proportions, running, corpus.lengths), None
             if not self.model.conditions_on_length:
                 lengths = self._lengths(rng, totals[choose(rng, log_weights, len(corpus))])
-            yield Replica(count_tokens(documents, words, corpus.counts.shape), lengths)
+            yield Replica(counts, lengths)
 
     def _pool(self, rng: np.random.Generator, params: Params) -> tuple[np.ndarray, np.ndarray]:
         """r h for each member of the pool, and the members' log weights."""
@@ -73,10 +71,10 @@ class FactorSimulator(Simulator):
     def _lengths(self, rng: np.random.Generator, totals: np.ndarray) -> np.ndarray:
         scale = self.model.scale
         if isinstance(scale, tuple):
-            log_odds = np.subtract(*_log_gamma(rng, np.multiply.outer(scale, np.ones(len(totals)))))
+            log_odds = np.subtract(*log_gamma(rng, np.multiply.outer(scale, np.ones(len(totals)))))
         else:
             log_odds = np.log(scale / (1 - scale))
-        return rng.poisson(np.exp(np.minimum(_log_gamma(rng, totals) + log_odds, _LOG_LONGEST)))
+        return rng.poisson(np.exp(np.minimum(log_gamma(rng, totals) + log_odds, _LOG_LONGEST)))
 
 
 def _log_length_factor(scale: Hyperparameter, totals: np.ndarray, length: int) -> np.ndarray:
@@ -85,11 +83,3 @@ def _log_length_factor(scale: Hyperparameter, totals: np.ndarray, length: int) -
     if isinstance(scale, tuple):
         return common + gammaln(scale[1] + totals) - gammaln(sum(scale) + totals + length)
     return common + totals * np.log1p(-scale)
-
-
-def _log_gamma(rng: np.random.Generator, shapes: np.ndarray) -> np.ndarray:
-    """Does not underflow for small shapes. Shape 0 gives -inf."""
-    draws, positive = np.full(shapes.shape, -np.inf), shapes[shapes > 0]
-    shrinkage = rng.standard_exponential(len(positive)) / positive
-    draws[shapes > 0] = np.log(rng.standard_gamma(positive + 1)) - shrinkage
-    return draws

@@ -4,9 +4,14 @@ from typing import Any
 
 from ppl_topics.inference.factor_family import FactorFamily
 from ppl_topics.inference.family import Family
+from ppl_topics.inference.nhdp.family import NestedFamily
 from ppl_topics.inference.rsm.family import ReplicatedSoftmaxFamily
+from ppl_topics.models.nested import NHDP
 from ppl_topics.models.replicated_softmax import RSM
+
+_FAMILIES: dict[type, Any] = {RSM: ReplicatedSoftmaxFamily, NHDP: NestedFamily}
 
 
 def family_of(model: Any) -> Family:
-    return (ReplicatedSoftmaxFamily if isinstance(model, RSM) else FactorFamily)(model)
+    own = (family for kind, family in _FAMILIES.items() if isinstance(model, kind))
+    return next(own, FactorFamily)(model)

@@ -12,14 +12,20 @@ import jax
 import numpy as np
 import pandas as pd
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError
 from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.method import Method
+from ppl_topics.inference.simulation import Simulator
+from ppl_topics.models.base import MixtureModel
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.recognition import read_model
 
 DOCUMENT_BLOCK = 128
 SWEEPS_PER_DRAW = 4
+
+_TRACED_DOCUMENTS = 100
+_UNUSED = 0.02  # of an even share of the tokens
 
 
 class Population(NamedTuple):
@@ -56,6 +62,20 @@ class Family(ABC):
     def relation_draws(self) -> int:
         """How many of a chain's draws it is worth making `populations` for."""
         return 25
+
+    def stock_model(self, corpus: Corpus | CorpusStore, check: Callable[[Any], Any]) -> Any:
+        """The model to fit: by default, the one whose trace equals that of the program given.
+
+        `check` refuses a model that is too large, before tracing allocates any of it.
+        """
+        if isinstance(self.model, MixtureModel):
+            check(self.model)
+        traced = corpus.sample(_TRACED_DOCUMENTS) if isinstance(corpus, CorpusStore) else corpus
+        return read_model(self.model, traced)
+
+    @abstractmethod
+    def simulator(self, rough: bool = False) -> Simulator:
+        """What makes the corpora of a predictive check."""
 
     @abstractmethod
     def method(self, name: str | None) -> type[Method]:
@@ -154,6 +174,31 @@ class Family(ABC):
 
     def labels(self, chains: Sequence[Params], corpus: Corpus) -> pd.DataFrame:
         raise InputError('This model has no label to predict: fit pt.models.rsm(label="column").')
+
+    def parents(self, params: Params) -> np.ndarray:
+        """Each topic's parent, or -1 at the first level."""
+        raise InputError("This model's topics form no tree: for one, fit pt.models.nhdp().")
+
+
+class MixtureFamily(Family):
+    """Each topic is a distribution over words, at the site "topic_word", and documents mix them."""
+
+    def profiles(self, means: Params) -> np.ndarray:
+        return means["topic_word"]
+
+    def topic_words(self, means: Params) -> tuple[np.ndarray, np.ndarray]:
+        return means["topic_word"], means["topic_word"]
+
+    def describe(self, prevalence: np.ndarray) -> dict[str, np.ndarray]:
+        return {"prevalence": prevalence / prevalence.sum(-1, keepdims=True)}
+
+    def unused(self, prevalence: np.ndarray) -> np.ndarray:
+        return prevalence < _UNUSED / len(prevalence)
+
+    def next_words(
+        self, params: Params, vectors: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return vectors @ params["topic_word"]
 
 
 def reading_key(seed: int) -> jax.Array:

@@ -25,6 +25,7 @@ class Method(ABC):
     name: ClassVar[str]
     unit: ClassVar[str]  # what a step is called
     point_estimate: ClassVar[bool] = False  # if so, a chain's one draw is its latest state
+    variational: ClassVar[bool] = False  # if so, that draw is the mean of an approximation
     default_chains: ClassVar[int] = 4
     default_warmup: ClassVar[int] = 500
     default_samples: ClassVar[int] = 500

@@ -71,6 +71,14 @@ def new_key(rng: np.random.Generator) -> jax.Array:
     return jax.random.key(int(rng.integers(2**31)), impl="threefry2x32")
 
 
+def log_gamma(rng: np.random.Generator, shapes: np.ndarray) -> np.ndarray:
+    """Does not underflow for small shapes. Shape 0 gives -inf."""
+    draws, positive = np.full(shapes.shape, -np.inf), shapes[shapes > 0]
+    shrinkage = rng.standard_exponential(len(positive)) / positive
+    draws[shapes > 0] = np.log(rng.standard_gamma(positive + 1)) - shrinkage
+    return draws
+
+
 def choose(rng: np.random.Generator, log_weights: np.ndarray, size: Any) -> np.ndarray:
     """Positions drawn in proportion to exp(log_weights)."""
     peak = log_weights.max()
@@ -90,6 +98,16 @@ def _invert(running: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
 
 def count_tokens(documents: np.ndarray, words: np.ndarray, shape: Any) -> sparse.csr_array:
     return sparse.coo_array((np.ones(len(words), np.int32), (documents, words)), shape).tocsr()
+
+
+def mixed_counts(
+    rng: np.random.Generator, proportions: np.ndarray, running: np.ndarray, lengths: np.ndarray
+) -> sparse.csr_array:
+    """Documents with these proportions of the topics, which are given as for `draw_words`."""
+    by_topic = rng.multinomial(lengths, proportions).T
+    documents = np.tile(np.arange(len(lengths)), len(by_topic)).repeat(by_topic.ravel())
+    words = draw_words(rng, running, by_topic.sum(1))
+    return count_tokens(documents, words, (len(lengths), running.shape[1]))
 
 
 def positions_by_value(values: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:

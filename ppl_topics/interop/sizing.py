@@ -5,7 +5,8 @@ from typing import Any
 
 from ppl_topics.errors import whole_number
 
-LAYERED = {"dpfa": "layers", "rsm": "hidden"}  # the setting that holds a model's sizes
+# The setting that holds a model's sizes.
+LAYERED = {"dpfa": "layers", "rsm": "hidden", "nhdp": "branching"}
 
 
 def with_topics(settings: Mapping[str, Any], topics: int) -> dict[str, Any]:

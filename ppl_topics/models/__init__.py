@@ -3,12 +3,14 @@
 from ppl_topics.models.base import TopicModel
 from ppl_topics.models.constructors import (
     FAMILIES,
+    MODEL_TYPES,
     Model,
     dpfa,
     from_settings,
     gated,
     lda,
     nb_ftm,
+    nhdp,
     pfa,
     rsm,
 )
@@ -16,6 +18,7 @@ from ppl_topics.models.priors.custom import CustomPrior
 
 __all__ = [
     "FAMILIES",
+    "MODEL_TYPES",
     "CustomPrior",
     "Model",
     "TopicModel",
@@ -24,6 +27,7 @@ __all__ = [
     "gated",
     "lda",
     "nb_ftm",
+    "nhdp",
     "pfa",
     "rsm",
 ]

@@ -1,4 +1,4 @@
-"""What the Poisson models and LDA share: topics, and the way a program is called."""
+"""What the Poisson models, LDA and nHDP share: topics, and the way a program is called."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -25,8 +25,10 @@ class GlobalSite(NamedTuple):
     support: Any
 
 
-class TopicModel(ABC):
-    """A NumPyro program. Subclasses are frozen dataclasses, and static under `jit`.
+class MixtureModel(ABC):
+    """A NumPyro program whose documents mix topics.
+
+    Subclasses are frozen dataclasses, and static under `jit`.
 
     `model(corpus)` observes the corpus at the site "counts". Under `Predictive` the counts are
     simulated, in the shape of the corpus or of `num_documents` and `num_words`.
@@ -36,8 +38,6 @@ class TopicModel(ABC):
 
     topics: int
     smoothing: Hyperparameter  # η
-    gates: GatePrior
-    scale: Hyperparameter  # p
 
     def __call__(
         self,
@@ -68,14 +68,6 @@ class TopicModel(ABC):
         """The sites of each document. Returns the distribution of its counts."""
 
     @abstractmethod
-    def topic_shape(self, params: Params) -> jax.Array:
-        """r, or LDA's α: (topics,)."""
-
-    @abstractmethod
-    def shape_prior(self) -> tuple[Hyperparameter, float] | None:
-        """The concentration and rate of `topic_shape`'s Gamma prior; None if it is fixed."""
-
-    @abstractmethod
     def settings(self) -> dict[str, Any]:
         """What `from_settings` needs to make this model again."""
 
@@ -96,6 +88,21 @@ class TopicModel(ABC):
         with numpyro.plate("topic", self.topics):
             return numpyro.sample("topic_word", topic, infer={"dims": ("topic", "word")})
 
+
+class TopicModel(MixtureModel):
+    """LDA or a Poisson model: one that the document sweep serves."""
+
+    gates: GatePrior
+    scale: Hyperparameter  # p
+
+    @abstractmethod
+    def topic_shape(self, params: Params) -> jax.Array:
+        """r, or LDA's α: (topics,)."""
+
+    @abstractmethod
+    def shape_prior(self) -> tuple[Hyperparameter, float] | None:
+        """The concentration and rate of `topic_shape`'s Gamma prior; None if it is fixed."""
+
     def _sample_topic_shape(self, concentration: Any, rate: float) -> Any:
         with numpyro.plate("topic", self.topics):
             shape = dist.Gamma(concentration, rate)
@@ -108,6 +115,9 @@ def global_sites(model: Any, num_words: int) -> dict[str, GlobalSite]:
     found = {}
 
     def placeholder(site: dict[str, Any]) -> jax.Array | None:
+        if site["type"] == "param":
+            shape, dims = np.shape(site["args"][0]), site["kwargs"].get("dims", ())
+            found[site["name"]] = GlobalSite(shape, dims, dist.constraints.real)
         if site["type"] != "sample":
             return None
         shape, dims = site["fn"].shape(), site["infer"].get("dims", ())

@@ -5,20 +5,22 @@ its prior: (shape, rate) of a Gamma, or (a, b) of a Beta for `scale`.
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ppl_topics.errors import InputError, one_of, positive_number, whole_number
-from ppl_topics.models.base import TopicModel
+from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.coding import parse_codings
 from ppl_topics.models.dirichlet import LDA
-from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, parse
+from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, fixed, parse
+from ppl_topics.models.nested import NHDP, STOP
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
 from ppl_topics.models.priors.custom import CustomPrior, require_storable, restore
 from ppl_topics.models.replicated_softmax import RSM
 
-type Model = TopicModel | RSM
+type Model = MixtureModel | RSM
+MODEL_TYPES = MixtureModel, RSM
 
 _LEARNED = {"learned": MILD_GAMMA}
 
@@ -149,8 +151,39 @@ def rsm(
     return RSM(sizes, positive_number("weight_scale", weight_scale), label, given, codings)
 
 
+def nhdp(
+    branching: int | Iterable[int] = (10, 10, 5),
+    *,
+    smoothing: float = 0.1,
+    concentration: float = 5.0,
+    document_concentration: float = 1.0,
+    stop: Sequence[float] = STOP,
+) -> NHDP:
+    """The nested hierarchical Dirichlet process: a tree of topics, general above and special below.
+
+    Args:
+        branching: The number of children at each level. (10, 10, 5) has 610 topics.
+        smoothing: η, the Dirichlet concentration of the topics.
+        concentration: α. The higher it is, the more evenly the corpus uses a node's children.
+        document_concentration: β. The higher it is, the more of them one document uses.
+        stop: (γ1, γ2), the Beta prior on a document's chance that a word stops at a node.
+    """
+    sizes = tuple(whole_number("Each size in branching", size) for size in _several(branching))
+    if not sizes:
+        raise InputError("branching is empty: give the children at each level, as in (10, 5).")
+    if len(pair := [fixed("Each part of stop", part) for part in _several(stop)]) != 2:
+        raise InputError(f"stop must be the two parameters of a Beta prior, not {stop!r}.")
+    return NHDP(
+        sizes,
+        fixed("smoothing", smoothing),
+        fixed("concentration", concentration),
+        fixed("document_concentration", document_concentration),
+        (pair[0], pair[1]),
+    )
+
+
 FAMILIES: dict[str, Callable[..., Model]] = {
-    constructor.__name__: constructor for constructor in (dpfa, nb_ftm, pfa, lda, rsm)
+    constructor.__name__: constructor for constructor in (dpfa, nb_ftm, pfa, lda, rsm, nhdp)
 }
 
 

@@ -48,6 +48,15 @@ def parse(
     )
 
 
+def fixed(name: str, setting: Any) -> float:
+    """A user's setting of a hyperparameter that cannot be learned."""
+    if not _is_usable(setting):
+        raise InputError(
+            f"{name} must be a number from {_SMALLEST:g} to {_LARGEST:g}; it is {setting!r}."
+        )
+    return float(setting)
+
+
 def sample_gamma(name: str, hyperparameter: Hyperparameter) -> Any:
     if isinstance(hyperparameter, tuple):
         return numpyro.sample(name, dist.Gamma(*hyperparameter))

@@ -7,10 +7,11 @@ from typing import Any
 from ppl_topics.corpus import Corpus
 from ppl_topics.distributions import MultinomialFactors, PoissonFactors
 from ppl_topics.errors import InputError
-from ppl_topics.models.base import TopicModel
+from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.consistency import require_consistent
 from ppl_topics.models.constructors import FAMILIES
 from ppl_topics.models.dirichlet import LDA
+from ppl_topics.models.nested import NHDP
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import Ungated
 from ppl_topics.models.priors.custom import CustomPrior, require_storable
@@ -20,6 +21,13 @@ _BY_LIKELIHOOD: dict[type, Any] = {PoissonFactors: PoissonModel, MultinomialFact
 
 
 def recognise(program: Callable[..., Any], corpus: Corpus) -> TopicModel:
+    """`read_model`, for the kernels that run the document sweep."""
+    if not isinstance(model := read_model(program, corpus), TopicModel):
+        raise InputError(f"This kernel cannot sample {model.settings()['name']}: use pt.fit.")
+    return model
+
+
+def read_model(program: Callable[..., Any], corpus: Corpus) -> MixtureModel:
     """The model whose trace equals the program's, site for site; or an error naming the site."""
     if not callable(program) or program in FAMILIES.values():
         raise InputError(f"Expected a model, such as pt.models.dpfa(), but got {program!r}.")
@@ -31,7 +39,7 @@ def recognise(program: Callable[..., Any], corpus: Corpus) -> TopicModel:
     likelihood = type(sites.distribution("counts"))
     if likelihood not in _BY_LIKELIHOOD:
         refuse("counts", f"has a {likelihood.__name__} distribution")
-    model = _BY_LIKELIHOOD[likelihood].from_trace(sites)
+    model = (NHDP if "sticks" in sites else _BY_LIKELIHOOD[likelihood]).from_trace(sites)
     # New values expose a parameter that was read as a constant but follows another site.
     Sites(program, corpus, probe=1).require_same(Sites(model, corpus, probe=1))
     return model

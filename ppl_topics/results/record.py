@@ -39,6 +39,11 @@ class Record:
         """Whether each chain holds one optimised value, to which R-hat and ESS do not apply."""
         return bool(self.idata.attrs.get("point_estimate", 0))
 
+    @property
+    def variational(self) -> bool:
+        """Whether that value is the mean of a variational approximation to the posterior."""
+        return bool(self.idata.attrs.get("variational", 0))
+
 
 def array(record: Record, path: str) -> np.ndarray:
     return np.asarray(record.idata[path])

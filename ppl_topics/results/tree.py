@@ -152,6 +152,7 @@ def _attributes(run: Run, corpus: Corpus) -> dict:
         "seed": plan.seed,
         "approximation": plan.method.approximation(),
         "point_estimate": int(plan.method.point_estimate),
+        "variational": int(plan.method.variational),
         "steps_planned": plan.total_steps,
         "steps_taken": run.position.steps,
         "sampling_seconds": run.position.seconds,

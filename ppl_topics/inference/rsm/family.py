@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.effort import Effort, spread_draws
@@ -24,8 +24,11 @@ from ppl_topics.inference.method import Method
 from ppl_topics.inference.rsm import new_documents
 from ppl_topics.inference.rsm.likelihood import Normaliser
 from ppl_topics.inference.rsm.sampling import Sgnht
+from ppl_topics.inference.rsm.simulation import SoftmaxSimulator
 from ppl_topics.inference.rsm.training import ContrastiveDivergence, Tempered, is_stuck
+from ppl_topics.inference.simulation import Simulator
 from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.replicated_softmax import RSM
 
 METHODS = {method.name: method for method in (Tempered, ContrastiveDivergence, Sgnht)}
 _DRAWS_READ = 16  # for features, labels and next words
@@ -47,6 +50,15 @@ class ReplicatedSoftmaxFamily(Family):
     @property
     def reads_metadata(self) -> bool:
         return bool(self.model.covariates)
+
+    def stock_model(self, corpus: Corpus | CorpusStore, check: Callable[[Any], Any]) -> Any:
+        """The methods read the model itself, so they take no look-alike program."""
+        if type(self.model) is RSM:
+            return self.model.for_corpus(corpus)  # type: ignore[arg-type]
+        return super().stock_model(corpus, check)
+
+    def simulator(self, rough: bool = False) -> Simulator:
+        return SoftmaxSimulator(self.model, rough)
 
     def method(self, name: str | None) -> type[Method]:
         name = one_of("Replicated Softmax method", "tempered" if name is None else name, METHODS)

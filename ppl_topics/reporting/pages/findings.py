@@ -23,6 +23,7 @@ class Findings:
     documents: pd.DataFrame | str
     graph: nx.Graph
     upper_units: pd.DataFrame
+    tree: pd.DataFrame | str
     check: Check | str
     groups: list[Groups] | str
 

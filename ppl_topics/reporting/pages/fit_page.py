@@ -13,6 +13,7 @@ from ppl_topics.inference.families import family_of
 from ppl_topics.reporting.checks import plot_check
 from ppl_topics.reporting.diagnosis import plot_agreement, plot_traces
 from ppl_topics.reporting.groups import plot_group_map, plot_groups
+from ppl_topics.reporting.hierarchy import plot_topic_tree
 from ppl_topics.reporting.pages import recipe
 from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
 from ppl_topics.reporting.pages.pictures import Picture, draw
@@ -82,6 +83,8 @@ def _pictures(found: Findings) -> dict[str, Picture]:
     pictures = {}
     if found.graph.edges:
         pictures["graph"] = draw(plot_topic_graph, found.graph)
+    if not isinstance(found.tree, str):
+        pictures["tree"] = draw(plot_topic_tree, found.tree)
     if len(found.diagnosis.summary):
         pictures["traces"] = draw(plot_traces, found.diagnosis)
     if len(found.diagnosis.similarity) > 1:

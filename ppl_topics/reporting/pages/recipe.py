@@ -13,6 +13,7 @@ _NAMES = {
     "pfa": "Poisson factor analysis",
     "lda": "Latent Dirichlet allocation",
     "rsm": "Replicated Softmax",
+    "nhdp": "Nested hierarchical Dirichlet process",
     "gated": "Poisson factor analysis with a custom prior",
 }
 

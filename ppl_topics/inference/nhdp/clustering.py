@@ -1,0 +1,47 @@
+"""The first tree, by hierarchical k-means: each node's documents are shared among its children."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from ppl_topics.ops.trees import Tree
+
+_ITERATIONS = 30
+
+
+def memberships(rng: np.random.Generator, tree: Tree, counts: sparse.csr_array) -> sparse.csr_array:
+    """(nodes, documents): 1 where a document's path passes through the node."""
+    points, clusters, paths = _points(counts), np.zeros(counts.shape[0], int), []
+    for level, width in zip(tree.levels, tree.branching, strict=True):
+        children = width * clusters
+        for parent in np.unique(clusters):
+            rows = np.flatnonzero(clusters == parent)
+            children[rows] += _k_means(rng, points[rows], width)
+        clusters = children
+        paths.append(level.start + clusters)
+    documents = np.tile(np.arange(len(clusters)), len(paths))
+    entries = np.ones(len(documents)), (np.concatenate(paths), documents)
+    return sparse.csr_array(entries, shape=(tree.size, len(clusters)))
+
+
+def _points(counts: sparse.csr_array) -> sparse.csr_array:
+    """Unit vectors in which rare words, and a word's first use, count for more."""
+    from sklearn.feature_extraction.text import TfidfTransformer  # slow to import
+
+    return sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(counts))
+
+
+def _k_means(rng: np.random.Generator, points: sparse.csr_array, clusters: int) -> np.ndarray:
+    """From a random partition: centres that start at single sparse documents tend to keep them."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    labels = rng.permutation(points.shape[0]) % clusters
+    if points.shape[0] <= clusters:
+        return labels
+    members = labels == np.arange(clusters)[:, None]
+    centres = (members / members.sum(1, keepdims=True)) @ points
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # of too few distinct documents
+        return KMeans(clusters, init=centres, n_init=1, max_iter=_ITERATIONS).fit_predict(points)
