@@ -1,16 +1,9 @@
-import os
-
-import jax
 import numpyro  # noqa: F401  (before ArviZ, which would register it lazily)
 import pytest
 from hypothesis import settings
 
 from ppl_topics import ops
 from tests.planted import agreeing_fit, planted
-
-# The tests are small, so compiling is most of their time. The variable is for subprocesses.
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-jax.config.update("jax_disable_most_optimizations", True)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

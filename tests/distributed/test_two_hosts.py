@@ -1,7 +1,6 @@
 """Two real processes on 127.0.0.1, each with two devices, against `pt.fit` in this one."""
 
 import json
-import os
 import signal
 import socket
 import subprocess
@@ -15,6 +14,7 @@ import xarray as xr
 
 import ppl_topics as pt
 from tests.distributed import worker
+from tests.economy import unshared_environment
 from tests.planted import planted
 
 DOCUMENTS = 37  # so the fourth device has 7 documents and 3 rows of padding
@@ -24,11 +24,11 @@ GROUPS = ("posterior", "step_stats", "documents", "training_data")
 def launch(scene, folder):
     with socket.create_server(("127.0.0.1", 0)) as free:
         coordinator = f"127.0.0.1:{free.getsockname()[1]}"
-    environment = {name: x for name, x in os.environ.items() if "_proxy" not in name.lower()} | {
+    inherited = unshared_environment()
+    environment = {name: x for name, x in inherited.items() if "_proxy" not in name.lower()} | {
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "JAX_PLATFORMS": "cpu",
         "JAX_NUM_CPU_DEVICES": "2",
-        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
         "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled"),  # using it would hang a restart
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         "PPL_TOPICS_THREADS": "1",

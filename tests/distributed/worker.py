@@ -4,6 +4,7 @@ Starting a process and compiling cost far more than these fits, so each does sev
 notes what it saw in the working folder.
 """
 
+import gc
 import json
 import os
 import signal
@@ -105,5 +106,6 @@ def note_start(host, steps):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as the command does
     scene, coordinator, host = sys.argv[1:]
     sys.exit({"first": first, "second": second}[scene](coordinator, int(host)))

@@ -5,7 +5,9 @@ step of the kernel. If the kernel is right, every state is again a draw from the
 replicates are independent, so the standard errors need no estimate of autocorrelation.
 """
 
+import contextlib
 import itertools
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -100,12 +102,34 @@ def allocated(key, sites, allocate=ops.allocate):
     return batch, allocate(key, batch, jnp.log(theta), sites["topic_word"].T).topic_counts
 
 
+@contextlib.contextmanager
+def quick_draws():
+    """Has a program draw with the tuned primitives, as JAX's own take seconds to compile.
+
+    The forward draws keep JAX's, so a mistake made here would show as a difference from them.
+    """
+
+    def gamma(key, concentration, shape):
+        return jnp.exp(ops.log_gamma(key, jnp.broadcast_to(concentration, shape)))
+
+    def dirichlet(key, concentration, shape):
+        full = jnp.broadcast_to(concentration, shape + concentration.shape[-1:])
+        return jax.nn.softmax(ops.log_gamma(key, full))
+
+    def poisson(key, mean, shape):
+        return ops.poisson(key, jnp.broadcast_to(mean, shape)).astype(int)
+
+    replaced = mock.patch.multiple(jax.random, gamma=gamma, dirichlet=dirichlet, poisson=poisson)
+    with ops.use_backend("tuned"), replaced:
+        yield
+
+
 def with_new_data(key, state):
     program_key, allocation_key = jax.random.split(key)
     program = handlers.substitute(handlers.seed(state.model, program_key), to_sites(state))
-    sites = {
-        name: site["value"] for name, site in handlers.trace(program).get_trace(**SHAPE).items()
-    }
+    with quick_draws():
+        trace = handlers.trace(program).get_trace(**SHAPE)
+    sites = {name: site["value"] for name, site in trace.items()}
     batch, topic_counts = allocated(allocation_key, sites)
     local = state.local._replace(topic_counts=topic_counts)
     return state._replace(local=local), batch, sites["counts"]
@@ -115,9 +139,7 @@ class JointTest:
     """`before_step(switch)` runs while the kernel is traced; it lets one compilation try faults."""
 
     def __init__(self, model, before_step=lambda switch: None):
-        def forward(key):
-            draws = Predictive(model, num_samples=FORWARD_DRAWS + REPLICATES, parallel=True)
-            sites = draws(key, **SHAPE)
+        def summarise(sites):
             starts = jax.tree.map(lambda x: x[FORWARD_DRAWS:], sites)
             sites = jax.tree.map(lambda x: x[:FORWARD_DRAWS], sites)
             keys = jax.random.split(jax.random.key(2), FORWARD_DRAWS)
@@ -137,7 +159,9 @@ class JointTest:
             start = start_at(start_key, model, sites), dict.fromkeys(self.forward, 0.0), 0
             return jax.lax.fori_loop(0, steps, iterate, start)[1:]
 
-        self.forward, self.starts = jax.jit(forward)(jax.random.key(0))
+        # Not under jit, so that the models share the compiled code of their distributions.
+        forward = Predictive(model, num_samples=FORWARD_DRAWS + REPLICATES, parallel=True)
+        self.forward, self.starts = jax.jit(summarise)(forward(jax.random.key(0), **SHAPE))
         self.replicates = jax.jit(jax.vmap(replicate, in_axes=(0, 0, None, None)))
 
     def worst(self, steps, switch=0):

@@ -1,6 +1,5 @@
 """The kernel inside plain numpyro.infer.MCMC."""
 
-import os
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ from numpyro.infer import MCMC
 
 import ppl_topics as pt
 from ppl_topics.inference import Gibbs
+from tests.economy import unshared_environment
 
 CORPUS = pt.Corpus(np.tile(np.random.default_rng(0).poisson(2.0, (1, 6)), (12, 1)))
 MODEL = pt.models.dpfa((3, 2))
@@ -37,6 +37,8 @@ def test_chains_run_in_turn_or_vectorised_and_duplicates_do_not_share_draws():
 
 
 PARALLEL_IN_DOUBLE_PRECISION = """
+import gc
+gc.disable()
 import numpyro
 numpyro.set_host_device_count(2)
 numpyro.enable_x64()
@@ -55,9 +57,8 @@ assert np.allclose(fit.predict_words(corpus.take([0]), sweeps=2).sum(), 1)
 
 
 def test_parallel_chains_and_double_precision():
-    environment = {
-        name: x for name, x in os.environ.items() if name not in ("CI", "PYTEST_XDIST_WORKER")
-    }
+    hide_the_bar = ("CI", "PYTEST_XDIST_WORKER")
+    environment = {n: x for n, x in unshared_environment().items() if n not in hide_the_bar}
     command = [sys.executable, "-c", PARALLEL_IN_DOUBLE_PRECISION]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

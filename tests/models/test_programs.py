@@ -25,7 +25,8 @@ MODELS = {
 @pytest.fixture(scope="module", params=MODELS)
 def simulated(request):
     model = MODELS[request.param]
-    draws = jax.jit(lambda key: Predictive(model, num_samples=100)(key, CORPUS))(jax.random.key(0))
+    # Not under jit, so that the models share the compiled code of their distributions.
+    draws = Predictive(model, num_samples=100, parallel=True)(jax.random.key(0), CORPUS)
     return model, jax.device_get(draws)
 
 

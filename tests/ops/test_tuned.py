@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.ops import backend, tuned
 from ppl_topics.ops.tuned import elementary, streams
+from tests.economy import unshared_environment
 
 KEY = jax.random.key(0)
 
@@ -62,7 +62,8 @@ def test_a_bad_environment_setting_is_named(monkeypatch, name, value):
 
 
 FIT_AND_HASH = """
-import hashlib, os, sys
+import gc, hashlib, os, sys
+gc.disable()
 if sys.argv[1] == "1" and hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # XLA's own threads too
 import jax, numpy as np
@@ -82,7 +83,7 @@ print(digest.hexdigest())
 
 def test_a_seed_fixes_the_fit_whatever_the_thread_count():
     def fit_with(threads):
-        environment = os.environ | {
+        environment = unshared_environment() | {
             "PPL_TOPICS_THREADS": threads,
             "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
         }

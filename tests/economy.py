@@ -1,0 +1,35 @@
+"""Settings that make the tests cheaper. A plugin, so that it runs before JAX or NumPy is imported.
+
+The tests are small, so most of their time is compiling, and the rest gains nothing from threads.
+These are environment variables, so that workers and subprocesses inherit them.
+"""
+
+import atexit
+import gc
+import os
+import shutil
+import tempfile
+
+CACHE = "JAX_COMPILATION_CACHE_DIR"
+ONE_THREAD = dict.fromkeys(["PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+
+
+def unshared_environment():
+    """For a subprocess that tests threads or devices: all the threads, and its own compiling."""
+    return {name: x for name, x in os.environ.items() if name not in {CACHE, *ONE_THREAD}}
+
+
+def _share_compiled_code():
+    if CACHE not in os.environ:
+        os.environ[CACHE] = tempfile.mkdtemp(prefix="ppl-topics-tests-")
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        atexit.register(shutil.rmtree, os.environ[CACHE], ignore_errors=True)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # all that has been imported stays to the end
+
+
+os.environ.update(ONE_THREAD, JAX_DISABLE_MOST_OPTIMIZATIONS="1")
+_share_compiled_code()
+gc.set_threshold(100_000)  # tracing makes many objects, and frees few
