@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from ppl_topics import ops
-from ppl_topics.inference.batches import content_batch
-from ppl_topics.inference.family import DOCUMENT_BLOCK, reading_key, row_blocks
+from ppl_topics.inference.family import DOCUMENT_BLOCK, reading_key
+from ppl_topics.inference.new_documents import WARMUP, padded_blocks
 from ppl_topics.inference.sweep import (
     Locals,
     draw_log_intensity,
@@ -24,32 +24,15 @@ from ppl_topics.inference.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
 
-_WARMUP = 30
-_FEWEST_TOKENS = 1 << 17  # blocks are padded to this, so that few sizes need compiling
-
 
 def proportion_draws(
     model: TopicModel, chains: Sequence[Params], counts: sparse.csr_array, seed: int, sweeps: int
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Blocks of (chain, draw, document, topic), with `sweeps` sweeps under each stored draw."""
     keys = jax.random.split(jax.random.fold_in(reading_key(seed), 1), len(chains))
-    for rows in row_blocks(counts.shape[0]):
-        batch = _padded(content_batch(counts[rows]))
+    for rows, batch in padded_blocks(counts):
         draws = [_follow(model, *own, batch, sweeps) for own in zip(keys, chains, strict=True)]
         yield rows, np.stack(draws)[:, :, : rows.stop - rows.start]
-
-
-def _padded(batch: ops.Batch) -> ops.Batch:
-    room = max(_FEWEST_TOKENS, 1 << len(batch.words).bit_length())
-    spare = (0, DOCUMENT_BLOCK - len(batch.lengths))
-    return jax.device_put(
-        ops.Batch(
-            np.pad(batch.words, (0, room - len(batch.words))),
-            np.pad(batch.starts, spare),
-            np.pad(batch.lengths, spare),
-            np.pad(batch.streams, (spare, (0, 0))),
-        )
-    )
 
 
 def _follow(
@@ -58,7 +41,7 @@ def _follow(
     local, found = fresh_locals(model, DOCUMENT_BLOCK), []
     for draw in range(len(chain["topic_word"])):
         params = {name: values[draw] for name, values in chain.items()}
-        steps = sweeps + (_WARMUP if draw == 0 else 0)
+        steps = sweeps + (WARMUP if draw == 0 else 0)
         key, local, proportions = _advance(key, model, params, batch, local, steps)
         found.append(np.asarray(proportions))
     return np.stack(found)

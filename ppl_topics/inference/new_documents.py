@@ -16,14 +16,14 @@ from scipy import sparse
 from ppl_topics import ops
 from ppl_topics.errors import whole_number
 from ppl_topics.inference.batches import content_batch
-from ppl_topics.inference.family import reading_key
+from ppl_topics.inference.family import DOCUMENT_BLOCK, reading_key, row_blocks, thinned
 from ppl_topics.inference.sweep import Locals, expected_intensity, fresh_locals, sweep
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
 
 SWEEPS = 400
-_WARMUP = 30
-_BLOCK = 128
+WARMUP = 30
+_FEWEST_TOKENS = 1 << 20  # blocks are padded to this, so that few sizes need compiling
 
 
 class Inferred(NamedTuple):
@@ -54,7 +54,7 @@ def _infer_block(
             total += (number >= 0) * expected_intensity(model, params, local)
             return key, sweep(sweep_key, model, params, batch, local, tally=False)[0], total
 
-        first = jnp.where(draw == 0, -_WARMUP, 0)
+        first = jnp.where(draw == 0, -WARMUP, 0)
         start = key, local, no_intensity
         key, local, total = jax.lax.fori_loop(first, sweeps_per_draw, one_sweep, start)
         if with_words:
@@ -77,16 +77,11 @@ def infer(
 ) -> Iterator[Inferred]:
     """`chains` holds each chain's draws. The `sweeps` are shared equally among all the draws."""
     per_chain = -(-whole_number("sweeps", sweeps) // len(chains))
-    stored = len(chains[0]["topic_word"])
-    stride = -(-stored // per_chain)
-    chains = [
-        jax.device_put({name: x[(stored - 1) % stride :: stride] for name, x in draws.items()})
-        for draws in chains
-    ]
+    chains = jax.device_put(thinned(chains, per_chain))
     sweeps_per_draw = -(-per_chain // len(chains[0]["topic_word"]))
     keys = jax.random.split(reading_key(seed), len(chains))
 
-    for rows, block in _blocks(content_batch(counts)):
+    for rows, block in padded_blocks(counts):
         results = [
             _infer_block(key, model, draws, block, sweeps_per_draw, with_words)
             for key, draws in zip(keys, chains, strict=True)
@@ -97,12 +92,16 @@ def infer(
         yield Inferred(rows, intensity, rates)
 
 
-def _blocks(batch: ops.Batch) -> Iterator[tuple[slice, ops.Batch]]:
-    # Few distinct sizes mean few compilations.
-    room = max(1 << 20, 1 << len(batch.words).bit_length())
-    words = jax.device_put(np.pad(batch.words, (0, room - len(batch.words))))
-    for start in range(0, len(batch.lengths), _BLOCK):
-        rows = slice(start, min(start + _BLOCK, len(batch.lengths)))
-        spare = (0, start + _BLOCK - rows.stop)
-        starts, lengths = np.pad(batch.starts[rows], spare), np.pad(batch.lengths[rows], spare)
-        yield rows, ops.Batch(words, starts, lengths, np.pad(batch.streams[rows], (spare, (0, 0))))
+def padded_blocks(counts: sparse.csr_array) -> Iterator[tuple[slice, ops.Batch]]:
+    """Each block's rows, and its batch of `DOCUMENT_BLOCK` documents, of which spares are empty."""
+    for rows in row_blocks(counts.shape[0]):
+        batch = content_batch(counts[rows])
+        room = max(_FEWEST_TOKENS, 1 << len(batch.words).bit_length())
+        spare = (0, DOCUMENT_BLOCK - len(batch.lengths))
+        padded = ops.Batch(
+            np.pad(batch.words, (0, room - len(batch.words))),
+            np.pad(batch.starts, spare),
+            np.pad(batch.lengths, spare),
+            np.pad(batch.streams, (spare, (0, 0))),
+        )
+        yield rows, jax.device_put(padded)
