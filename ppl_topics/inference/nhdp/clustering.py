@@ -8,16 +8,17 @@ from scipy import sparse
 from ppl_topics.ops.trees import Tree
 
 _ITERATIONS = 30
+_FIRST_STARTS, _LATER_STARTS = 32, 4  # nothing later undoes a poor first level
 
 
 def memberships(rng: np.random.Generator, tree: Tree, counts: sparse.csr_array) -> sparse.csr_array:
     """(nodes, documents): 1 where a document's path passes through the node."""
     points, clusters, paths = _points(counts), np.zeros(counts.shape[0], int), []
     for level, width in zip(tree.levels, tree.branching, strict=True):
-        children = width * clusters
+        children, starts = width * clusters, _LATER_STARTS if paths else _FIRST_STARTS
         for parent in np.unique(clusters):
             rows = np.flatnonzero(clusters == parent)
-            children[rows] += _k_means(rng, points[rows], width)
+            children[rows] += _k_means(rng, points[rows], width, starts)
         clusters = children
         paths.append(level.start + clusters)
     documents = np.tile(np.arange(len(clusters)), len(paths))
@@ -32,16 +33,21 @@ def _points(counts: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(counts))
 
 
-def _k_means(rng: np.random.Generator, points: sparse.csr_array, clusters: int) -> np.ndarray:
-    """From a random partition: centres that start at single sparse documents tend to keep them."""
+def _k_means(
+    rng: np.random.Generator, points: sparse.csr_array, clusters: int, starts: int
+) -> np.ndarray:
+    """From random partitions: centres that start at single sparse documents tend to keep them."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    labels = rng.permutation(points.shape[0]) % clusters
     if points.shape[0] <= clusters:
-        return labels
-    members = labels == np.arange(clusters)[:, None]
-    centres = (members / members.sum(1, keepdims=True)) @ points
+        return np.arange(points.shape[0])
+
+    def centres(points: sparse.csr_array, clusters: int, random_state: object) -> np.ndarray:
+        members = rng.permutation(points.shape[0]) % clusters == np.arange(clusters)[:, None]
+        return (members / members.sum(1, keepdims=True)) @ points
+
+    k_means = KMeans(clusters, init=centres, n_init=starts, max_iter=_ITERATIONS, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # of too few distinct documents
-        return KMeans(clusters, init=centres, n_init=1, max_iter=_ITERATIONS).fit_predict(points)
+        return k_means.fit_predict(points)

@@ -17,6 +17,7 @@ from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.nested import NHDP, topic_of_node
 
 _PIECE = 256  # tokens in one call, so that one compilation serves every length
+_GROUP = 24  # a node is drawn in two stages, since a running sum over all of them is slow
 
 
 def log_weights(
@@ -32,7 +33,7 @@ def log_weights(
         words = rng.permutation(batch.words[batch.starts[row] :][: batch.lengths[row]])
         state = empty
         for piece, size in _pieces(words):
-            uniforms = rng.random((_PIECE, 1 + particles), np.float32)
+            uniforms = rng.random((_PIECE, 1 + 2 * particles), np.float32)
             state, gained = _filter(model, *tables, state, piece, size, uniforms)
             result[row, run] += float(gained)
     return result
@@ -60,10 +61,15 @@ def _filter(
     def read(token: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         counts, total = carry
         joint = model.expected_proportions(branches, counts) * word_node[words[token], :, None]
-        predicted = joint.sum(0)
+        groups = jnp.pad(joint, ((0, -len(joint) % _GROUP), (0, 0)))
+        groups = groups.reshape(-1, _GROUP, len(particles))
+        by_group = groups.sum(1)
+        predicted = by_group.sum(0)
         evenly = (particles + uniforms[token, 0]) / len(particles)
         kept = _invert(predicted[:, None], evenly)
-        nodes = _invert(joint[:, kept], uniforms[token, 1:])
+        for_group, for_node = uniforms[token, 1:].reshape(2, -1)
+        group = _invert(by_group[:, kept], for_group)
+        nodes = _GROUP * group + _invert(groups[group, :, kept].T, for_node)
         return counts[:, kept].at[nodes, particles].add(1), total + jnp.log(predicted.mean())
 
     return jax.lax.fori_loop(0, size, read, (counts, jnp.float32(0)))
