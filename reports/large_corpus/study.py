@@ -46,7 +46,7 @@ ROWS = [
     Row("LDA", "BCDF", "128", 1179, 1059, bcdf(name="lda", topics=128)),
     Row("NB-FTM", "BCDF", "128", 1155, 991, bcdf(name="nb_ftm", topics=128)),
     Row("RSM", "CD-5", "128", 1171, 1001, spec("rsm-cd5")),
-    # NHDP
+    Row("nHDP", "SVB", "10-5-5", 1041, 932, spec("nhdp-svb", branching=[10, 5, 5])),
 ]
 REFERENCE = ROWS[2].name
 SWEEPS = 200  # for each test document

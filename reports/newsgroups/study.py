@@ -45,7 +45,7 @@ ROWS = [
     Row("LDA", "Gibbs", "128", 893, gibbs("lda-gibbs")),
     Row("NB-FTM", "Gibbs", "128", 887, gibbs("nb-ftm-gibbs")),
     Row("RSM", "CD-5", "128", 877, spec("rsm-cd5")),
-    # NHDP
+    Row("nHDP", "SVB", "10-10-5", 889, spec("nhdp-svb")),
 ]
 DESCRIBED = ROWS[0].name
 BATCH_SIZES = (50, 100, 400, 1600)
