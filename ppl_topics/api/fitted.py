@@ -81,6 +81,7 @@ class Fit(Reporting):
         """The log probability of each document's word sequence given its length, for any model.
 
         The columns are `log_prob`, its `std_error`, `tokens`, and `flagged` where a check failed.
+        For nHDP a run is a particle filter, and `effort` multiplies its particles.
 
         Args:
             draws: The most stored draws to average over.

@@ -16,7 +16,7 @@ from ppl_topics.evaluation.intervals import (
     pooled_interval,
 )
 from ppl_topics.inference.families import family_of
-from ppl_topics.inference.family import thinned, thinned_positions
+from ppl_topics.inference.family import normalised, thinned, thinned_positions
 from ppl_topics.inference.memory import available_bytes
 from ppl_topics.results.annotations import GROUPS
 from ppl_topics.results.record import (
@@ -136,7 +136,7 @@ def _training_vectors(record: Record) -> tuple[Corpus, np.ndarray, str]:
         by_chain = array(record, "documents/proportions")
         if by_chain.shape[1] == len(corpus):
             pooled = np.einsum("ck,cnk->nk", chain_weights(record), by_chain)
-            return corpus, topics.normalised(pooled), note
+            return corpus, normalised(pooled), note
     if len(corpus) > _MOST_RANKED:
         corpus = spread_documents(corpus, _MOST_RANKED)
         note = f"Chosen among {len(corpus):,} of the training documents: pass documents for others."

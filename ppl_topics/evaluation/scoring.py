@@ -8,8 +8,8 @@ import pandas as pd
 
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.topics import normalised
 from ppl_topics.inference.families import family_of
+from ppl_topics.inference.family import normalised
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 

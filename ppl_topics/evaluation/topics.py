@@ -12,6 +12,7 @@ from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.evaluation import words as ranking
 from ppl_topics.evaluation.intervals import interval_note, noted, pooled_interval
 from ppl_topics.inference.families import family_of
+from ppl_topics.inference.family import normalised
 from ppl_topics.results import annotations
 from ppl_topics.results.record import (
     Record,
@@ -194,7 +195,3 @@ def document_vectors(record: Record, corpus: Corpus, sweeps: int, layer: int) ->
     # Upper units are not aligned across chains.
     vectors = family.layer([chains[reference_chain(record)]], corpus, layer)
     return pd.DataFrame(vectors, corpus.ids).rename_axis(columns=f"unit_{layer}")
-
-
-def normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(-1, keepdims=True)

@@ -31,7 +31,9 @@ def _digest(plan: Plan, corpus: Corpus | CorpusStore) -> str:
 def identity(plan: Plan, corpus: Corpus | CorpusStore) -> dict[str, Any]:
     """All that decides the draws. `num_samples` only says when to stop, so it may be raised."""
     found = {"corpus": _digest(plan, corpus)[:16], "model": plan.model.settings()}
-    found |= {name: x for name, x in plan.settings().items() if name != "num_samples"}
+    # A variational fit's thinning only repeats num_samples, which sets none of its step sizes.
+    free = ("num_samples", "thinning") if plan.method.variational else ("num_samples",)
+    found |= {name: x for name, x in plan.settings().items() if name not in free}
     return json.loads(json.dumps(found))
 
 

@@ -17,7 +17,7 @@ from ppl_topics.inference.bcdf import BcdfMethod
 from ppl_topics.inference.document_draws import proportion_draws
 from ppl_topics.inference.effort import Effort, spread_draws
 from ppl_topics.inference.factor_simulation import FactorSimulator
-from ppl_topics.inference.family import SWEEPS_PER_DRAW, MixtureFamily, Population
+from ppl_topics.inference.family import SWEEPS_PER_DRAW, MixtureFamily, Population, normalised
 from ppl_topics.inference.gibbs import GibbsMethod
 from ppl_topics.inference.method import Method, check_method
 from ppl_topics.inference.new_documents import infer
@@ -99,9 +99,7 @@ class FactorFamily(MixtureFamily):
             self.model, chains, corpus.counts, seed=seed, sweeps=sweeps, with_words=False
         )
         for block in blocks:
-            result[block.rows] = _normalised(
-                (weights[:, None] * _normalised(block.intensity)).sum(0)
-            )
+            result[block.rows] = normalised((weights[:, None] * normalised(block.intensity)).sum(0))
         return result
 
     def document_draws(
@@ -163,7 +161,3 @@ class FactorFamily(MixtureFamily):
 @jax.jit
 def _gate_logits(model: Any, params: Params, units: Any) -> jax.Array:
     return model.gates.logits(params, units)
-
-
-def _normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / weights.sum(-1, keepdims=True)

@@ -190,7 +190,7 @@ class MixtureFamily(Family):
         return means["topic_word"], means["topic_word"]
 
     def describe(self, prevalence: np.ndarray) -> dict[str, np.ndarray]:
-        return {"prevalence": prevalence / prevalence.sum(-1, keepdims=True)}
+        return {"prevalence": normalised(prevalence)}
 
     def unused(self, prevalence: np.ndarray) -> np.ndarray:
         return prevalence < _UNUSED / len(prevalence)
@@ -199,6 +199,10 @@ class MixtureFamily(Family):
         self, params: Params, vectors: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         return vectors @ params["topic_word"]
+
+
+def normalised(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum(-1, keepdims=True)
 
 
 def reading_key(seed: int) -> jax.Array:

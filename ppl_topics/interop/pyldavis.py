@@ -8,7 +8,7 @@ from scipy.spatial import distance
 from ppl_topics.api import Fit
 from ppl_topics.corpus import match_vocabulary
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.topics import normalised
+from ppl_topics.inference.family import normalised
 from ppl_topics.results.record import training_corpus
 
 

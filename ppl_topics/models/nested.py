@@ -12,7 +12,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
@@ -49,7 +48,7 @@ class NHDP(MixtureModel):
         topic_word, axes = self._sample_topic_word(num_words), {"dims": ("topic",)}
         with numpyro.plate("topic", self.topics):
             sticks = numpyro.sample("sticks", dist.Beta(1.0, self.concentration), infer=axes)
-        position = numpyro.param("tree_position", np.arange(self.topics, dtype="f"), **axes)
+        position = numpyro.param("tree_position", jnp.arange(self.topics, dtype="f"), **axes)
         return {"topic_word": topic_word, "sticks": sticks, "tree_position": position}
 
     def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:

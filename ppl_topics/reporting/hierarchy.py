@@ -1,5 +1,7 @@
 """The topic tree."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,8 +11,18 @@ from ppl_topics.reporting import style
 from ppl_topics.reporting.labels import shortened
 
 _COLUMN, _ROW = 3.2, 0.25  # inches
-_LABEL = 46  # characters
+_LABEL = 38  # characters
 _THINNEST, _THICKEST = 0.6, 5.0
+_NEEDED = {
+    "path",
+    "level",
+    "parent",
+    "prevalence",
+    "branch_prevalence",
+    "unused",
+    "name",
+    "top_words",
+}
 _TINTS = style.COLOURS[:6]  # the rest are black, and too pale for a thin line
 
 
@@ -19,8 +31,7 @@ def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None)
 
     Each topic is written above its line, which is thicker for a larger branch.
     """
-    needed = {"path", "level", "parent", "branch_prevalence", "top_words"}
-    if not isinstance(tree, pd.DataFrame) or not needed <= set(tree.columns) or tree.empty:
+    if not isinstance(tree, pd.DataFrame) or not set(tree.columns) >= _NEEDED or tree.empty:
         raise InputError("Give the table that fit.topic_tree() returns, or some rows of it.")
     shown = _placed(tree, whole_number("count", count))
     columns, rows = shown["column"].max() + 1, shown["row"].max() + 1
@@ -34,9 +45,8 @@ def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None)
             linewidth=topic.width,
             solid_capstyle="butt",
         )
-        words = shortened(f"{topic.Index} {topic.name or ', '.join(topic.top_words)}", _LABEL - 7)
-        label, place = f"{words}  {topic.prevalence:.1%}", (topic.column + 0.02, topic.row - 0.14)
-        ax.text(*place, label, size=8, va="bottom", clip_on=True)
+        place = topic.column + 0.02, topic.row - 0.14
+        ax.text(*place, _label(topic), size=8, va="bottom", clip_on=True)
     ax.set(xlim=(-0.02, columns), ylim=(rows - 0.5, -1))
     ax.set_axis_off()
     ax.set_title(_caption(shown, tree), loc="left", fontsize=9)
@@ -59,6 +69,15 @@ def _placed(tree: pd.DataFrame, count: int) -> pd.DataFrame:
         colour=[_TINTS[top % len(_TINTS)] for top in tops],
         width=np.maximum(_THICKEST * sizes, _THINNEST),
     )
+
+
+def _label(topic: Any) -> str:
+    """With as many whole words as there is room for."""
+    words = list(topic.top_words)
+    while len(words) > 1 and len(", ".join(words)) > _LABEL:
+        words.pop()
+    about = shortened(topic.name or ", ".join(words), _LABEL)
+    return f"{topic.Index} {about}  {topic.prevalence:.1%}"
 
 
 def _caption(shown: pd.DataFrame, tree: pd.DataFrame) -> str:

@@ -12,7 +12,13 @@ from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.inference.ais import summarise
 from ppl_topics.inference.effort import Effort, spread_draws
-from ppl_topics.inference.family import SWEEPS_PER_DRAW, MixtureFamily, Population, row_blocks
+from ppl_topics.inference.family import (
+    SWEEPS_PER_DRAW,
+    MixtureFamily,
+    Population,
+    normalised,
+    row_blocks,
+)
 from ppl_topics.inference.method import Method
 from ppl_topics.inference.new_documents import SWEEPS
 from ppl_topics.inference.nhdp import likelihood
@@ -88,7 +94,7 @@ class NestedFamily(MixtureFamily):
         result = np.empty((len(corpus), self.model.topics))
         for rows, block in self._proportions(chains, corpus, sweeps):
             result[rows] = np.einsum("ck,cnk->nk", weights, block)
-        return result / result.sum(1, keepdims=True)
+        return normalised(result)
 
     def document_draws(
         self,
