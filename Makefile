@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint install lock notebooks gpu
+.PHONY: demo test lint docs install lock notebooks gpu
 
 demo: $(INSTALLED)
 	$(BIN)/ppl-topics demo --out demo
@@ -14,6 +14,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# From scratch, as Sphinx checks only the pages that it reads. A warning fails the build.
+docs: $(INSTALLED)
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site . site/html --doctree-dir site/trees
+	@echo "Open site/html/index.html"
 
 notebooks: $(INSTALLED)
 	$(BIN)/python scripts/run_notebooks.py

@@ -1,0 +1,71 @@
+"""Every Python block runs, in order, with the others of its page."""
+
+from unittest import mock
+
+import pytest
+from matplotlib import pyplot
+
+import ppl_topics as pt
+from ppl_topics.corpus.formats.registry import FORMATS
+from ppl_topics.inference.factor_family import METHODS
+from tests.docs import stand_ins
+from tests.docs.pages import PAGES, PYTHON, ROOT, blocks
+
+UNCHANGED = ("README.md", "docs/extending.md")
+SHRUNKEN = [page for page in PAGES if blocks(PAGES[page], PYTHON) and page not in UNCHANGED]
+
+pytestmark = pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pooch.retrieve", lambda *_, **__: pytest.fail("an example downloads"))
+    yield
+    pyplot.close("all")
+
+
+def run(page, names, text=None):
+    for code in blocks(text or PAGES[page], PYTHON):
+        exec(compile(code, ROOT / page, "exec"), names)
+    return names
+
+
+def test_the_readme_runs_as_it_stands(capsys):
+    names = run("README.md", {})
+    assert any("tax" in words for words in names["fit"].topics()["top_words"])
+    assert names["simulated"]["counts"].shape == (5, 20, 50)
+    assert "Verdict: " in capsys.readouterr().out
+
+
+def test_the_guide_to_extending_runs_as_it_stands():
+    with mock.patch.dict(METHODS), mock.patch.dict(FORMATS):
+        assert run("docs/extending.md", {})["fit"].settings["method"] == "mean-topics"
+
+
+@pytest.mark.parametrize("page", SHRUNKEN)
+def test_the_page_runs_with_small_fits(page, monkeypatch):
+    names = stand_ins.install(monkeypatch)
+    if "CorpusStore(" in PAGES[page] and "store_corpus(" not in PAGES[page]:
+        pt.store_corpus(names["corpus"], "posts.h5ad")
+    run(page, names)
+
+
+@pytest.mark.parametrize(
+    ("code", "error", "message"),
+    [
+        ("fit.topicks()", AttributeError, "topicks"),
+        ("fit.topics()['top_word']", KeyError, "top_word"),
+        ("pt.fit(pt.models.dpfa(layer=3), train)", TypeError, "layer"),
+        ("pt.fit(model, train, chains=2)", pt.InputError, "option 'chains'"),
+        ("pt.fit(pt.models.rsm(9), train, 'gibbs')", pt.InputError, "gibbs"),
+        ("pt.fit(model, train, num_samples=0)", pt.InputError, "num_samples"),
+        ("pt.fit_spec('models/none.toml', train)", pt.InputError, "Cannot read the spec"),
+        ("pt.distributed.connect(hots=2)", TypeError, "hots"),
+        ("pt.datasets.twenty_newsgroups(folder='.')", TypeError, "folder"),
+    ],
+)
+def test_a_broken_example_fails(code, error, message, monkeypatch):
+    names = stand_ins.install(monkeypatch)
+    with pytest.raises(error, match=message):
+        run("broken.md", names, f"Some words.\n\n```python\n{code}\n```\n")
