@@ -57,8 +57,8 @@ def log_normaliser(record: Record, lengths: Any, effort: Effort) -> pd.DataFrame
 def _warn_of_flags(table: pd.DataFrame, rows: str) -> None:
     if flagged := table["flagged"].sum():
         warnings.warn(
-            f"{flagged:,} of {len(table):,} {rows} failed a check of the annealing, and are marked "
-            "in the column 'flagged': their error may exceed std_error. Raise runs or effort.",
+            f"{flagged:,} of {len(table):,} {rows} failed a check, and are marked in the column "
+            "'flagged': their error may exceed std_error. Raise effort or runs.",
             TopicsWarning,
             stacklevel=4,
         )

@@ -32,8 +32,8 @@ MODELS = {
 CONTROL = "Broken Gibbs"
 METHODS = {
     "Gibbs": (GibbsMethod(), Design(200, warmup=500, stride=10, most_thinning=100)),
-    "SGNHT": (SgnhtMethod(batch_size=8), Design(50, warmup=700, stride=10, most_thinning=60)),
-    "BCDF": (BcdfMethod(batch_size=8), Design(100, warmup=20, stride=2, most_thinning=20)),
+    "SGNHT": (SgnhtMethod(batch_size=8), Design(100, warmup=700, stride=20, most_thinning=80)),
+    "BCDF": (BcdfMethod(batch_size=8), Design(200, warmup=20, stride=2, most_thinning=20)),
     CONTROL: (BrokenGibbs(), Design(200, warmup=500, stride=10, most_thinning=50)),
 }
 TOY = Design(40, warmup=40, stride=2, most_thinning=4, documents=16)

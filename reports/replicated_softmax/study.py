@@ -48,6 +48,7 @@ def normaliser_tasks(study: Study, fits: dict[str, Task]) -> dict[str, Task]:
         )
         for name, lengths in plan.NORMALISED.items()
         for annealing in ("auto", "length", "per-length")
+        if annealing != "auto" or name == plan.SMALL_RSM  # for which it enumerates
     }
 
 

@@ -65,16 +65,17 @@ def normalisers(results: dict[str, Result]) -> pd.DataFrame:
     """Errors in log Z. Where it is not exact, the reference is our own estimate."""
 
     def rows(name: str, lengths: list[int]) -> pd.DataFrame:
+        is_exact = name == plan.SMALL_RSM
         best, ours, published = (
             pd.DataFrame(results[f"log Z, {name}, {annealing}"])
-            for annealing in ("auto", "length", "per-length")
+            for annealing in ("auto" if is_exact else "length", "length", "per-length")
         )
-        is_exact, error = best["ess"].isna(), published["annealed"] - best["log_z"]
+        error = published["annealed"] - best["log_z"]
         columns = {
             "Model": name.split(": ")[1],
-            "Against": np.where(is_exact, "exact", "ours"),
+            "Against": "exact" if is_exact else "ours",
             "Length": lengths,
-            "Ours": (ours["log_z"] - best["log_z"]).where(is_exact),
+            "Ours": ours["log_z"] - best["log_z"] if is_exact else np.nan,
             "Our annealing alone": ours["annealed"] - best["log_z"],
             "Published": error,
             "Its ESS": published["ess"],
