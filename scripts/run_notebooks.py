@@ -1,9 +1,11 @@
 """Runs notebooks, and stores their outputs without progress bars or this machine's paths.
 
+A cell whose metadata names a "picture" also has its plot written to that file.
 With --quick they run at a toy size and nothing is stored: that is how the tests check them.
 """
 
 import argparse
+import base64
 import os
 import re
 import sys
@@ -20,12 +22,13 @@ ROOT = Path(__file__).resolve().parents[1]
 
 _FRESH_START = """\
 %reset -f
-import warnings
+import gc, warnings
+gc.set_threshold(100_000)
 warnings.resetwarnings()
 warnings.simplefilter("ignore", DeprecationWarning)
 warnings.filterwarnings("ignore", message=".*ipywidgets")
 warnings.formatwarning = lambda message, kind, *_, **__: f"{kind.__name__}: {message}\\n"
-del warnings
+del gc, warnings
 """
 # Compiling is most of a toy run's time.
 _QUICK = {"PPL_TOPICS_QUICK": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
@@ -55,7 +58,8 @@ def execute(notebooks: list[NotebookNode], *, quick: bool) -> list[str]:
 def clean(notebook: NotebookNode, folders: list[str]) -> None:
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     for number, cell in enumerate(code, start=1):
-        cell.metadata, cell.execution_count = {}, number
+        cell.metadata = {name: x for name, x in cell.metadata.items() if name == "picture"}
+        cell.execution_count = number
         cell.outputs = [output for output in cell.outputs if _keep(output, folders)]
         for output in cell.outputs:
             if "execution_count" in output:
@@ -75,6 +79,25 @@ def _keep(output: NotebookNode, folders: list[str]) -> bool:
     return output.get("text") != ""
 
 
+def pictures(notebook: NotebookNode) -> dict[Path, bytes]:
+    """The plots that other pages show."""
+    return {
+        ROOT / cell.metadata["picture"]: base64.b64decode(output.data["image/png"])
+        for cell in notebook.cells
+        if "picture" in cell.metadata
+        for output in cell.outputs
+        if "image/png" in output.get("data", ())
+    }
+
+
+def store(notebook: NotebookNode, path: Path) -> None:
+    with atomic_write(path, overwrite=True) as scratch:
+        nbformat.write(notebook, scratch)
+    for picture, content in pictures(notebook).items():
+        with atomic_write(picture, overwrite=True) as scratch:
+            scratch.write_bytes(content)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path, help="by default, all those in reports/")
@@ -86,8 +109,7 @@ def main() -> None:
     for path, notebook in zip(paths, notebooks, strict=True):
         if not arguments.quick:
             clean(notebook, folders)
-            with atomic_write(path, overwrite=True) as scratch:
-                nbformat.write(notebook, scratch)
+            store(notebook, path)
         print(f"Ran {path.name}")
 
 

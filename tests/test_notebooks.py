@@ -32,6 +32,14 @@ def test_stored_outputs_are_from_one_whole_run(path):
     assert not re.search(r"site-packages|/tmp/|/home/|━", path.read_text(encoding="utf-8"))
 
 
+def test_the_picture_in_the_readme_is_the_one_that_the_notebook_holds():
+    script, notebook = runpy.run_path(SCRIPT), ROOT / "reports" / "workflow.ipynb"
+    stored = nbformat.read(notebook, as_version=4)
+    script["clean"](stored, [])
+    ((path, content),) = script["pictures"](stored).items()
+    assert path.read_bytes() == content
+
+
 def test_the_new_prior_takes_under_60_lines():
     cells = code_cells(ROOT / "reports" / "own-prior.ipynb")
     (source,) = (cell.source for cell in cells if "CustomPrior" in cell.source)

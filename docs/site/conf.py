@@ -24,10 +24,10 @@ exclude_patterns = [".*", "site"]
 myst_heading_anchors = 6  # the anchors that GitHub makes
 nb_execution_mode = "off"
 highlight_language = "text"
+smartquotes = False  # they would alter --flags and "strings" in docstrings
 
 default_role = "literal"  # docstrings mark code as Markdown does
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"
 

@@ -75,6 +75,7 @@ class Corpus:
 
     @property
     def num_tokens(self) -> int:
+        """The tokens of all documents together."""
         return int(self.lengths.sum())
 
     @property
