@@ -1,4 +1,7 @@
-"""The Replicated Softmax's figures. The folder also needs train_labels.csv and test_labels.csv."""
+"""The Replicated Softmax's figures that reports/replicated_softmax/ lacks.
+
+The folder also needs train_labels.csv and test_labels.csv.
+"""
 
 import json
 import time
@@ -10,22 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from common import load_split, parser, report
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 import ppl_topics as pt
 from ppl_topics.evaluation import per_document_perplexity, per_token_perplexity, precision_recall
 
-GIBBS = {"num_chains": 1, "num_warmup": 400, "num_samples": 160, "thinning": 10}
 MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
-    "RSM-16": (pt.models.rsm(16), {}),
     "RSM-50": (pt.models.rsm(50), {}),
     "RSM-128": (pt.models.rsm(128), {}),
     "RSM-50 by CD": (pt.models.rsm(50), {"method": "cd"}),
     "RSM-50 with a label": (pt.models.rsm(50, label="label"), {}),
     "DBN 50-128": (pt.models.rsm((50, 128)), {}),
-    "LDA-50": (pt.models.lda(50), GIBBS),
-    "DPFA 50-25": (pt.models.dpfa((50, 25)), GIBBS),
 }
 
 
@@ -88,41 +86,17 @@ def completion(data: Data, given: Namespace) -> None:
         report(model=name, completion_perplexity=score.perplexity)
 
 
-def normaliser(data: Data, given: Namespace) -> None:
-    """`annealed` is annealing alone: with 16 units, the known modes would hide its error."""
-    fit = fitted("RSM-16", data, given)
-    for annealing, lengths, effort in [
-        ("length", range(1, 3001), 1),
-        ("per-length", [10, 500], 0.1),
-    ]:
-        exact = fit.log_normaliser(lengths)["log_z"]
-        table = fit.log_normaliser(lengths, annealing=annealing, effort=effort * given.effort)
-        report(
-            annealing=annealing,
-            largest_error=float((table["log_z"] - exact).abs().max()),
-            largest_error_of_annealing_alone=float((table["annealed"] - exact).abs().max()),
-            flagged=int(table["flagged"].sum()),
-        )
-
-
 def retrieval(data: Data, given: Namespace) -> None:
     parts = data.test.take(slice(None, None, given.every)), data.train
-    vectors = {}
-    for name in given.models:
-        fit = fitted(name, data, given)
-        layer = 2 if name.startswith("DBN") else 1
-        vectors[name] = [fit.transform(part, layer=layer, sweeps=100) for part in parts]
-    weighting = TfidfTransformer().fit(data.train.counts)
-    vectors["tf-idf"] = [weighting.transform(part.counts) for part in parts]
     labels = [part.metadata["label"] for part in parts]
-    curves = {name: precision_recall(*pair, *labels) for name, pair in vectors.items()}
-    for name, curve in curves.items():
+    for name in given.models:
+        fit, layer = fitted(name, data, given), 2 if name.startswith("DBN") else 1
+        curve = precision_recall(*(fit.transform(part, layer=layer) for part in parts), *labels)
         at = {
             f"precision_at_{r}": np.interp(r, curve.recall, curve.precision)
             for r in (0.01, 0.1, 0.5)
         }
         report(model=name, queries=len(parts[0]), **at)
-    pt.reporting.plot_retrieval(curves).figure.savefig(given.plot, dpi=110)
 
 
 def labels(data: Data, given: Namespace) -> None:
@@ -137,7 +111,7 @@ def labels(data: Data, given: Namespace) -> None:
 
 
 def main() -> None:
-    measures = {f.__name__: f for f in (whole, completion, normaliser, retrieval, labels)}
+    measures = {f.__name__: f for f in (whole, completion, retrieval, labels)}
     arguments = parser(__doc__)
     arguments.add_argument("measure", choices=measures)
     arguments.add_argument("models", nargs="*", choices=MODELS)
@@ -147,7 +121,6 @@ def main() -> None:
         "--every", type=int, default=1, help="use one test document in this many"
     )
     arguments.add_argument("--effort", type=float, default=1.0)
-    arguments.add_argument("--plot", type=Path, default=Path("retrieval.png"))
     given = arguments.parse_args()
     warnings.filterwarnings("ignore", ".*(failed a check|are empty)", pt.TopicsWarning)
     measures[given.measure](load(given), given)

@@ -23,11 +23,12 @@ class Row(NamedTuple):
         return f"{self.corpus}: {self.model}"
 
 
-def _run(warmup: int, samples: int, **others: int) -> dict[str, int]:
+def _run(warmup: int, samples: int, **others: int) -> dict[str, float]:
     return {"num_warmup": warmup, "num_samples": samples, **others}
 
 
 _SHORT, _LONG = _run(300, 100, thinning=4), _run(450, 200, thinning=4)
+_SLOWER = _run(1500, 1500) | {"learning_rate": 5e-4}  # as the warning of stuck units advises
 _LDA_50, _LDA_200 = {"name": "lda", "topics": 50}, {"name": "lda", "topics": 200}
 _RSM_50 = {"name": "rsm", "hidden": 50}
 ROWS = [
@@ -41,6 +42,7 @@ ROWS = [
     Row(NIPS, "LDA-50", 3576, (_LDA_50, _SHORT)),
     Row(NIPS, "LDA-200", 3391, (_LDA_200, _SHORT)),
     Row(NIPS, "RSM-50", 3405, (_RSM_50, _run(1500, 1500)), Effort(runs=64)),
+    Row(NIPS, "RSM-50, lower rate", None, (_RSM_50, _SLOWER), Effort(runs=64)),
 ]
 
 SMALL_RSM, SMALL_RSM_SPEC = f"{NEWSGROUPS}: RSM-16 by CD", spec("rsm-cd5", hidden=16)

@@ -26,7 +26,7 @@ def document_scatter(results: dict[str, Result]) -> Any:
             ax.set(xlabel=f"Perplexity under {model}", ylabel="Perplexity under RSM-50")
             ax.set_title(f"{corpus}: RSM is lower on {np.mean(rsm < lda):.0%}", fontsize=11)
             for axis in (ax.xaxis, ax.yaxis):
-                axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+                axis.set_major_locator(LogLocator(subs=(1, 2, 3, 4, 6)))
                 axis.set_major_formatter("{x:.0f}")
             ax.minorticks_off()
     return figure

@@ -55,7 +55,8 @@ def normaliser_tasks(study: Study, fits: dict[str, Task]) -> dict[str, Task]:
 def estimator_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[str, Task]:
     """Each estimator on some documents as they come, and on those short enough to be exact."""
     test, listed = corpora.whole_documents(split, plan.DOCUMENTS), {}
-    few, short = test.take(slice(plan.FEW)), test.take(test.lengths <= LONGEST_EXACT)
+    few, short = test.take(slice(plan.FEW)), split.scored if study.toy else test
+    short = short.take((short.lengths > 0) & (short.lengths <= LONGEST_EXACT))
     for model, label, work in plan.ESTIMATORS:
         fitting = fits[f"{NEWSGROUPS}: {model}"]
         listed[f"few, {model}, {label}"] = likelihood_task(study, fitting, few, work)
@@ -77,16 +78,16 @@ def retrieval_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[s
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     whole = dict.fromkeys(["Published", "Ours", "±", "Flagged", "Perplexity"], "{:,.0f}")
     paired = {
-        "Against RSM-50": "{:+.1%}",
+        "Against RSM-50": "{:+z.1%}",
         "± (paired)": "{:.1%}",
-        "Short, against exact": "{:+.1%}",
+        "Short, against exact": "{:+z.1%}",
     }
     page.table("perplexity", tables.perplexities(results), whole | paired)
     page.table("estimators", tables.estimators(results), whole | paired)
     page.figure("documents", plots.document_scatter(results))
 
-    errors = dict.fromkeys(["Ours", "Our annealing alone", "Published"], "{:+.2f}")
-    others = {"Length": "{:,d}", "Its ESS": "{:.0f}", "Its perplexity": "{:+.1%}"}
+    errors = dict.fromkeys(["Ours", "Our annealing alone", "Published"], "{:+z.2f}")
+    others = {"Length": "{:,d}", "Its ESS": "{:.0f}", "Its perplexity": "{:+z.1%}"}
     page.table("normaliser", tables.normalisers(results), errors | others)
 
     curves = {
