@@ -7,7 +7,7 @@ from common import SPECS, load_split, parser, report
 
 import ppl_topics as pt
 
-DOCUMENTS, MORE_EFFORT = 50, 16
+DOCUMENTS, MORE_EFFORT = 50, 8
 
 
 def main() -> None:
@@ -37,7 +37,7 @@ def main() -> None:
         median_std_error=float(usual["std_error"].median()),
         flagged=int(usual["flagged"].sum()),
         mean_gap=float(gaps.mean()),
-        largest_gap=float(gaps.abs().max()),
+        largest_unflagged_gap=float(gaps[~usual["flagged"]].abs().max()),
         beyond_two_errors=int((gaps.abs() > 2 * errors).sum()),
         perplexity=pt.evaluation.per_token_perplexity(usual),
         careful_perplexity=pt.evaluation.per_token_perplexity(careful),

@@ -95,17 +95,17 @@ def test_the_fits_values_can_be_given_to_the_program(fit):
 
 
 def test_likelihoods_have_errors_that_cover_a_longer_run(fit):
-    corpus, quick = planted_tree(4, seed=2)[0], {"effort": 0.25, "draws": 1}
+    corpus, quick = planted_tree(4, seed=2)[0], {"effort": 1 / 16, "draws": 1}
     short, long = (
         fit.log_likelihood(corpus, **quick),
-        fit.log_likelihood(corpus, effort=0.25, runs=24),
+        fit.log_likelihood(corpus, effort=1 / 16, runs=24),
     )
     assert (short["std_error"] > 0).all()
     assert (abs(short["log_prob"] - long["log_prob"]) < 4 * short["std_error"]).all()
     assert pt.evaluation.per_token_perplexity(long) < 16
     pd.testing.assert_frame_equal(fit.log_likelihood(corpus.take([2]), **quick), short.iloc[[2]])
     with pytest.warns(pt.TopicsWarning, match="flagged"):
-        fit.log_likelihood(corpus, effort=0.01, draws=1, runs=2)
+        fit.log_likelihood(corpus, effort=1e-3, draws=1)
 
 
 def test_it_is_marked_variational_and_never_converged(fit):

@@ -30,8 +30,7 @@ from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.nested import NHDP, node_of_topic, topic_of_node
 from ppl_topics.ops.trees import ROOT
 
-_RUNS, _PARTICLES = 8, 64
-_DOUBTFUL_ERROR = 1.0  # nats
+_RUNS = 8
 
 
 class NestedFamily(MixtureFamily):
@@ -126,13 +125,14 @@ class NestedFamily(MixtureFamily):
         if effort.annealing != "auto":
             raise InputError("annealing is a choice for the Replicated Softmax only: leave it out.")
         draws = spread_draws(chains, effort.draws or len(chains))
-        work = effort.runs or _RUNS, math.ceil(effort.steps * _PARTICLES)
+        particles = math.ceil(effort.steps * likelihood.default_particles(self.model))
+        work = effort.runs or _RUNS, particles
         by_chain = [
             likelihood.log_weights(jax.random.fold_in(key, i), self.model, x, corpus.counts, *work)
             for i, x in enumerate(draws)
         ]
-        log_prob, error, _ = summarise(np.logaddexp.reduce(by_chain) - np.log(len(draws)))
-        flagged = error > _DOUBTFUL_ERROR
+        weights = np.logaddexp.reduce(by_chain) - np.log(len(draws))
+        (log_prob, error, _), flagged = summarise(weights), likelihood.too_scattered(weights)
         return pd.DataFrame({"log_prob": log_prob, "std_error": error, "flagged": flagged})
 
     def log_normaliser(

@@ -20,6 +20,19 @@ _PIECE = 256  # tokens in one call, so that one compilation serves every length
 _GROUP = 24  # a node is drawn in two stages, since a running sum over all of them is slow
 
 
+def default_particles(model: NHDP) -> int:
+    """A particle costs in proportion to the topics, so a small tree can afford more."""
+    return 256 if model.topics <= 128 else 128
+
+
+def too_scattered(log_weights: np.ndarray) -> np.ndarray:
+    """Whether log-normal weights of this spread would leave their mean a relative error above 1.
+
+    A few runs can look alike and all be too low, so the jackknife's error misses such cases.
+    """
+    return log_weights.var(-1, ddof=1) > np.log1p(log_weights.shape[-1])
+
+
 def log_weights(
     key: jax.Array, model: NHDP, params: Params, counts: sparse.csr_array, runs: int, particles: int
 ) -> np.ndarray:
