@@ -94,7 +94,8 @@ def _bound_settled(trace: np.ndarray) -> Check:
         abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error),
         "From the first half of the steps after warm-up to the second, the variational bound on "
         f"training perplexity {_moved(math.expm1(-change))}.",
-        "The optimiser is still on its way. " + _RUN_LONGER,
+        "The optimiser is still on its way. Raise num_warmup, and pass held_out to see whether "
+        "that predicts any better.",
     )
 
 
