@@ -62,7 +62,7 @@ def slots(tree: Tree) -> int:
     return min(MOST_NODES, tree.size)
 
 
-def by_node(tree: Tree, nodes: jax.Array, values: jax.Array) -> jax.Array:
+def by_node(tree: Tree, nodes: jax.Array, values: Array) -> jax.Array:
     """From (documents, slots) to (documents, nodes)."""
     rows = jnp.arange(len(nodes))[:, None]
     spread = jnp.zeros((len(nodes), tree.size), jnp.float32)

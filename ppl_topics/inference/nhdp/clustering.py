@@ -13,7 +13,8 @@ _FIRST_STARTS, _LATER_STARTS = 32, 4  # nothing later undoes a poor first level
 
 def memberships(rng: np.random.Generator, tree: Tree, counts: sparse.csr_array) -> sparse.csr_array:
     """(nodes, documents): 1 where a document's path passes through the node."""
-    points, clusters, paths = _points(counts), np.zeros(counts.shape[0], int), []
+    points, clusters = _points(counts), np.zeros(counts.shape[0], int)
+    paths: list[np.ndarray] = []
     for level, width in zip(tree.levels, tree.branching, strict=True):
         children, starts = width * clusters, _LATER_STARTS if paths else _FIRST_STARTS
         for parent in np.unique(clusters):

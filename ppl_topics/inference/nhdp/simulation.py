@@ -33,5 +33,5 @@ class NestedSimulator(Simulator):
         shapes = np.maximum(model.document_concentration * model.shared_branches(params), TINY)
         weights = log_gamma(rng, np.outer(shapes, np.ones(documents)))
         branches = tree.joined([softmax(level, axis=1) for level in tree.siblings(weights)])
-        stops = rng.beta(*model.stop, (tree.inner, documents))
+        stops = rng.beta(model.stop[0], model.stop[1], (tree.inner, documents))
         return tree.walk(branches, stops)[node_of_topic(params)].T
