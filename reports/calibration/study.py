@@ -61,7 +61,7 @@ def calibration_task(model: TopicModel, method: Method, design: Design) -> Task:
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     tests = all_tests(results)
     formats = dict.fromkeys(["Corpora", "Thinning"], "{:d}")
-    formats |= {"Autocorrelation": "{:.2f}", "Smallest p": "{:.3f}"}
+    formats |= {"Autocorrelation": "{:.2f}", "Smallest p": "{:.2g}"}
     page.table("uniformity", uniformity_table(tests), formats)
     page.table("coverage", coverage_table(tests), dict.fromkeys(tests["Quantity"], "{:.0%}"))
     page.figure("ranks", plots.rank_grid(tests, LEVEL))
