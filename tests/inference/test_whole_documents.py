@@ -2,14 +2,17 @@
 
 import functools
 import itertools
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 from scipy.special import expit, gammaln, logsumexp
 
 import ppl_topics as pt
+from ppl_topics.evaluation import likelihood
 from ppl_topics.inference.effort import Effort
 from ppl_topics.inference.families import family_of
 from tests.softmax_oracle import binary_states, documents_of_length
@@ -116,6 +119,15 @@ def test_probabilities_are_averaged_over_draws_not_their_logarithms():
     mixture, table = logsumexp(exact, axis=0) - np.log(2), estimate("lda", draws, steps=0.3)
     assert np.abs(mixture - exact.mean(0)).max() > 0.4
     np.testing.assert_allclose(table["log_prob"], mixture, atol=0.12)
+
+
+def test_the_mean_can_stand_in_for_the_draws():
+    chain = {site: np.stack([x, draw(3)[site]]) for site, x in draw(0).items()}
+    mean = {site: x.mean(0) for site, x in chain.items()}
+    record, effort = SimpleNamespace(model=MODELS["lda"], idata=xr.DataTree()), Effort(at_mean=True)
+    table = likelihood._estimate(jax.random.key(0), record, [chain], pt.Corpus(COUNTS), effort)
+    exact = np.log([enumerated("lda", mean, counts) for counts in COUNTS])
+    np.testing.assert_allclose(table["log_prob"], exact, atol=0.1)
 
 
 def test_a_long_document_matches_quadrature():
