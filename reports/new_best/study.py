@@ -24,6 +24,8 @@ CHANGES: dict[str, dict[str, Any]] = {
 }
 CANDIDATES: dict[str, Spec] = {name: spec("dpfa", **x) for name, x in CHANGES.items()} | {
     "500 + 300, Student-t weights": spec("dpfa", weights="student-t"),
+    "500 + 300, smoothing fixed at 0.05": spec("dpfa", smoothing=0.05),
+    "500 + 300, three revisits": spec("dpfa", revisits=3),
     "200 + 1,800 sweeps": spec(CHOSEN),
 }
 WIKIPEDIA_ARTICLES = 6000

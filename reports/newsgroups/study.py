@@ -118,7 +118,7 @@ def topic_table(fit: pt.Fit, graph: Any) -> pd.DataFrame:
     clusters = pd.Series(dict(graph.nodes.data("cluster")))
     topics = fit.topics(words=8).assign(cluster=clusters).sort_values("prevalence", ascending=False)
     linked = topics[topics["cluster"] >= 0] if (clusters >= 0).any() else topics
-    shown = linked.groupby("cluster").head(3).sort_values("cluster", kind="stable")
+    shown = linked.groupby("cluster").head(2).sort_values("cluster", kind="stable")
     shown = shown.head(TOPICS_LISTED).reset_index()
     shown["words"] = shown["top_words"].map(" ".join)
     names = {"cluster": "Cluster", "topic": "Topic", "prevalence": "Tokens", "words": "Top words"}
