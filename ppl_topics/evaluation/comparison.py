@@ -45,6 +45,7 @@ class Comparison(pd.DataFrame):
 
     @property
     def conclusion(self) -> str:
+        """Which model predicts best, and which are too close to tell from it, in words."""
         best, others = self.index[0], self.iloc[1:]
         text = f"{best} predicts best, with a {self.measure} perplexity of "
         text += f"{self['perplexity'].iloc[0]:,.1f}."

@@ -93,6 +93,7 @@ class Groups:
 
     @property
     def topic_labels(self) -> pd.Series:
+        """What plots call each topic."""
         return pd.Series(self._coordinate("label"), self._topics)
 
     @property

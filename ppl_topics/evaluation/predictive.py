@@ -41,6 +41,7 @@ class Check:
 
     @property
     def kind(self) -> str:
+        """Either "prior" or "posterior"."""
         return "prior" if "prior_predictive" in self.idata.children else "posterior"
 
     def values(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
@@ -82,6 +83,7 @@ class Check:
 
     @property
     def conclusion(self) -> str:
+        """What the model misses, in words."""
         flagged = self.summary[self.summary["flagged"]]
         subject = "The prior" if self.kind == "prior" else "The model"
         if flagged.empty:

@@ -38,4 +38,5 @@ class Allocation(NamedTuple):
 
 
 def numbered_streams(rows: int) -> jax.Array:
+    """A random stream for each row, keyed by the row's number."""
     return jnp.zeros((rows, 2), jnp.uint32).at[:, 0].set(jnp.arange(rows, dtype=jnp.uint32))

@@ -37,6 +37,7 @@ def polya_gamma(key: jax.Array, tilt: ArrayLike, streams: jax.Array | None = Non
 
 
 def bernoulli(key: jax.Array, logits: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
+    """True with probability sigmoid(logits). `streams` has a random stream for each row."""
     given = _typed(logits, jnp.float32)
     return current().bernoulli(key, *_as_rows(given, streams)).reshape(given.shape)
 

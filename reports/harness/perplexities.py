@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import ppl_topics as pt
+from ppl_topics.reporting.style import GREY, axes
 
 
 class Estimate(NamedTuple):
@@ -31,6 +33,16 @@ def change(
     gain = log_probs(scored, *before) - log_probs(scored, *after)
     ratio = _exp_per_token(gain, scored.lengths)
     return Estimate(100 * (ratio.value - 1), 100 * ratio.error)
+
+
+def plot_changes(changes: pd.Series, errors: pd.Series) -> Any:
+    """A line for each label, from the top down."""
+    ax = axes(None, size=(7.2, 3.4))
+    ax.errorbar(changes, changes.index, xerr=2 * errors, fmt="o", capsize=3)
+    ax.axvline(0, color=GREY, linewidth=1)
+    ax.invert_yaxis()
+    ax.set_xlabel("Change in perplexity, % (±2 errors); left is better")
+    return ax.figure
 
 
 def _exp_per_token(totals: np.ndarray, tokens: np.ndarray) -> Estimate:

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ppl_topics.reporting.style import COLOURS, axes, keep_literal
 from reports.harness.data import Split
 from reports.harness.fits import Spec, completion_task, spec
 from reports.harness.page import Page
-from reports.harness.perplexities import change, perplexity
+from reports.harness.perplexities import change, perplexity, plot_changes
 from reports.harness.study import Study, main
 from reports.harness.work import Task
 
@@ -73,7 +72,8 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     ours = tables["wikipedia"]
     formats = {"Perplexity": "{:,.0f}", "±": "{:.0f}", "Fit, s": "{:,.0f}"}
     page.table("ours", ours, formats | {"Change": "{:+.1f}%", "Paired ±": "{:.1f}"})
-    page.figure("perplexity", plot(ours))
+    changes = ours.set_axis([row.name for row in ROWS]).sort_values("Change")
+    page.figure("perplexity", plot_changes(changes["Change"], changes["Paired ±"]))
 
     rcv1 = tables["rcv1"]["Perplexity"] if "rcv1" in tables else "not measured"
     published = pd.DataFrame(
@@ -100,20 +100,6 @@ def measured(split: Split, results: dict[str, Any]) -> pd.DataFrame:
     ]
     names = ["Model", "Method", "Size", "Perplexity", "±", "Change", "Paired ±", "Fit, s", "Warned"]
     return pd.DataFrame(rows, columns=names)
-
-
-def plot(table: pd.DataFrame) -> Any:
-    ax = axes(None, size=(7.2, 4.4))
-    for colour, (method, rows) in zip(COLOURS, table.groupby("Method", sort=False), strict=False):
-        ax.scatter(rows["Fit, s"], rows["Perplexity"], color=colour, label=method)
-    for row in table.to_dict("records"):
-        label, place = f"{row['Model']} {row['Size']}", (row["Fit, s"], row["Perplexity"])
-        ax.annotate(label, place, xytext=(6, -3), textcoords="offset points", fontsize=8)
-    ax.set(xscale="log", xlabel="Processor seconds of fitting", ylabel="Completion perplexity")
-    ax.set_xlim(right=3 * table["Fit, s"].max())
-    ax.legend(frameon=False)
-    keep_literal(ax)
-    return ax.figure
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pandas as pd
 import ppl_topics as pt
 from ppl_topics.reporting.style import GREY, axes
 from reports.harness.data import Split
-from reports.harness.fits import Spec, completion_task, spec
+from reports.harness.fits import Spec, completion_task, load_fit, spec
 from reports.harness.page import Page
 from reports.harness.perplexities import change, perplexity
 from reports.harness.study import Study, main
@@ -15,10 +15,9 @@ from reports.harness.work import Task
 
 BEST_IN_PRINT = 752
 CHOSEN, SEEDS = "dpfa-20news", range(4)
-BASELINE = "500 + 300 sweeps"
 # Each is also tried on the other corpora, with the default layers.
 CHANGES: dict[str, dict[str, Any]] = {
-    BASELINE: {},
+    "500 + 300 sweeps": {},
     "The same, without revisits": {"revisits": 0},
     "200 + 600 sweeps": {"num_warmup": 200, "num_samples": 600},
 }
@@ -29,6 +28,7 @@ CANDIDATES: dict[str, Spec] = {name: spec("dpfa", **x) for name, x in CHANGES.it
     "200 + 1,800 sweeps": spec(CHOSEN),
 }
 WIKIPEDIA_ARTICLES = 6000
+DEFAULT_LENGTHS = {"500 + 500 sweeps": (500, 500), "200 + 800 sweeps": (200, 800)}
 
 
 def other_corpora(study: Study) -> dict[str, Split]:
@@ -57,7 +57,20 @@ def tasks(study: Study) -> dict[str, Task]:
         for name, changed in CHANGES.items():
             smaller = spec("dpfa", layers=[64, 32], **changed)
             listed[f"{corpus} {name}"] = completion_task(study, other, smaller)
+    bundled = other_corpora(study)["Bundled"]
+    for name, (warmup, samples) in DEFAULT_LENGTHS.items():
+        lengths = {"num_chains": 4, "num_warmup": warmup, "num_samples": samples}
+        scoring = completion_task(study, bundled, spec("dpfa", layers=[64, 32], **lengths))
+        listed[f"default {name}"] = with_diagnosis(study, scoring)
     return listed
+
+
+def with_diagnosis(study: Study, scoring: Task) -> Task:
+    def compute() -> dict[str, Any]:
+        found = load_fit(study, scoring.needs[0]).diagnose()
+        return study.work.result(scoring) | {"verdict": found.verdict, "advice": found.advice}
+
+    return Task({"diagnosed": scoring.key}, compute, needs=(scoring,))
 
 
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
@@ -80,10 +93,14 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
         for corpus, other in other_corpora(study).items()
     }
     page.table("others", pd.concat(others, names=["Corpus"]).reset_index("Corpus"), formats)
+    defaults = {name: results[f"default {name}"] for name in DEFAULT_LENGTHS}
+    table = against_baseline(other_corpora(study)["Bundled"], defaults)
+    page.table("default", table.assign(Verdict=[x["verdict"] for x in defaults.values()]), formats)
 
 
 def against_baseline(split: Split, results: dict[str, Any]) -> pd.DataFrame:
-    scored, baseline = split.scored, [results[BASELINE]]
+    """The baseline is the first."""
+    scored, baseline = split.scored, list(results.values())[:1]
     rows = [
         (name, perplexity(scored, x).value, *change(scored, baseline, [x]), x["cpu_seconds"])
         for name, x in results.items()

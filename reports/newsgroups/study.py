@@ -1,16 +1,25 @@
 """DPFA's table for 20 Newsgroups (Gan et al. 2015), ours beside the published one."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 import ppl_topics as pt
+from ppl_topics.api.specs import overridden
 from reports.harness.fits import CURVE_DOCUMENTS, Spec, completion_task, load_fit, spec
 from reports.harness.page import Page
 from reports.harness.perplexities import perplexity
 from reports.harness.study import Study, main
 from reports.harness.work import Task
 from reports.newsgroups import plots
+
+
+LENGTHS = {
+    "Gibbs": {"num_warmup": 600, "num_samples": 400},
+    "SGNHT": {"num_warmup": 700, "num_samples": 500},
+    "BCDF": {"local_warmup": 300, "local_samples": 100},
+}
 
 
 class Row(NamedTuple):
@@ -28,7 +37,7 @@ class Row(NamedTuple):
 
 def gibbs(name: str, **overrides: Any) -> Spec:
     """The specs have the published 3,500 sweeps, which this sampler does not need."""
-    return spec(name, num_warmup=600, num_samples=400, **overrides)
+    return spec(name, **LENGTHS["Gibbs"], **overrides)
 
 
 DEEP, SHALLOW, TWO = "128-64-32", "128-64", {"layers": [128, 64]}
@@ -48,6 +57,8 @@ ROWS = [
     Row("nHDP", "SVB", "10-10-5", 889, spec("nhdp-svb")),
 ]
 DESCRIBED = ROWS[0].name
+TIMED = [row for row in ROWS if row.curve_every]
+SHORTENINGS = (8, 4, 2)
 BATCH_SIZES = (50, 100, 400, 1600)
 DOCUMENTS_SEEN = 120_000  # by each fit of the batch-size comparison
 TOPICS_LISTED = 18
@@ -59,10 +70,15 @@ def tasks(study: Study) -> dict[str, Task]:
         row.name: completion_task(study, split, row.spec, curve_every=row.curve_every)
         for row in ROWS
     }
+    few = split.first(CURVE_DOCUMENTS)
+    for row, times in itertools.product(TIMED, SHORTENINGS):
+        shorter = {name: length // times for name, length in LENGTHS[row.method].items()}
+        shortened = overridden(*row.spec, shorter)
+        listed[f"{row.method} / {times}"] = completion_task(study, few, shortened)
     for size in BATCH_SIZES:
         steps = DOCUMENTS_SEEN // size // 3
         sized = spec("dpfa-sbn-sgnht", batch_size=size, num_warmup=2 * steps, num_samples=steps)
-        listed[f"batch {size}"] = completion_task(study, split.first(CURVE_DOCUMENTS), sized)
+        listed[f"batch {size}"] = completion_task(study, few, sized)
     return listed
 
 
@@ -72,9 +88,11 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     formats = whole | {"Difference": "{:+.1%}"}
     page.table("perplexity", perplexity_table(split.scored, results), formats)
 
-    curves = {row.method: results[row.name]["curve"] for row in ROWS if row.curve_every}
-    page.figure("time", plots.against_time(curves))
-    batches = batch_table(split.first(CURVE_DOCUMENTS).scored, results)
+    few = split.first(CURVE_DOCUMENTS).scored
+    finished = {row.method: finished_fits(few, results, row) for row in TIMED}
+    monitored = {row.method: results[row.name]["curve"] for row in TIMED}
+    page.figure("time", plots.against_time(finished, monitored))
+    batches = batch_table(few, results)
     numbers = ["Batch", "Steps", "Perplexity", "±", "Fit, s"]
     page.table("batches", batches, dict.fromkeys(numbers, "{:,.0f}"))
     page.figure("batches", plots.against_batch_size(batches))
@@ -97,11 +115,26 @@ def perplexity_table(scored: pt.Corpus, results: dict[str, Any]) -> pd.DataFrame
             "Ours": ours.value,
             "±": ours.error,
             "Difference": ours.value / row.published - 1,
-            "Fit, s": result["cpu_seconds"],
+            "Fit, s": fitting_seconds(result),
             "Warned": "yes" if result["warnings"] else "",
         }
 
     return pd.DataFrame(map(cells, ROWS))
+
+
+def fitting_seconds(result: dict[str, Any]) -> float:
+    """Less the scoring that a curve adds."""
+    return result["curve"]["seconds"][-1] if "curve" in result else result["cpu_seconds"]
+
+
+def finished_fits(few: pt.Corpus, results: dict[str, Any], row: Row) -> dict[str, list[float]]:
+    """The row's own fit scored every test document, of which these are the first."""
+    fits = [*(results[f"{row.method} / {times}"] for times in SHORTENINGS), results[row.name]]
+    firsts = [{"probability": fit["probability"][: few.counts.nnz]} for fit in fits]
+    return {
+        "seconds": [fitting_seconds(fit) for fit in fits],
+        "perplexity": [perplexity(few, first).value for first in firsts],
+    }
 
 
 def batch_table(scored: pt.Corpus, results: dict[str, Any]) -> pd.DataFrame:

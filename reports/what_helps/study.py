@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ppl_topics.reporting.style import GREY, axes
 from reports.harness.fits import Spec, completion_task, spec
 from reports.harness.page import Page
-from reports.harness.perplexities import change, perplexity
+from reports.harness.perplexities import change, perplexity, plot_changes
 from reports.harness.study import Study, main
 from reports.harness.work import Task
 
@@ -57,16 +56,8 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     table = pd.DataFrame(rows, columns=["Part", "Off", "On", "Change", "±", "Time"])
     formats = {"Off": "{:.0f}", "On": "{:.0f}", "Change": "{:+.1f}%", "±": "{:.1f}"}
     page.table("switches", table, formats | {"Time": "×{:.1f}"})
-    page.figure("switches", plot(table))
-
-
-def plot(table: pd.DataFrame) -> Any:
-    ax = axes(None, size=(7.2, 3.4))
-    ax.errorbar(table["Change"], table["Part"], xerr=2 * table["±"], fmt="o", capsize=3)
-    ax.axvline(0, color=GREY, linewidth=1)
-    ax.invert_yaxis()
-    ax.set_xlabel("Change in perplexity, % (±2 errors); left is better")
-    return ax.figure
+    parts = table.set_index("Part")
+    page.figure("switches", plot_changes(parts["Change"], parts["±"]))
 
 
 if __name__ == "__main__":

@@ -102,6 +102,7 @@ class CorpusStore:
         return self.take(self.sample_rows(size, seed=seed))
 
     def sample_rows(self, size: int, *, seed: int = 0) -> np.ndarray:
+        """The row numbers that `sample` takes, in order."""
         size = min(whole_number("size", size), len(self))
         rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
         return np.sort(rng.choice(len(self), size, replace=False))
@@ -120,6 +121,7 @@ class CorpusStore:
             start = stop
 
     def lengths(self, rows: Any) -> np.ndarray:
+        """The tokens in each of those documents, without reading their counts."""
         runs, order = self._runs(rows)
         with self._tables() as file:
             return columns.read_array(file["obs"][LENGTHS], runs)[order].astype(np.int64)

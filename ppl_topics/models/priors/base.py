@@ -46,7 +46,8 @@ class GatePrior(ABC):
     # The piece of the document sweep.
 
     @abstractmethod
-    def initial_parameters(self, key: jax.Array) -> Params: ...
+    def initial_parameters(self, key: jax.Array) -> Params:
+        """A chain's first value of each site that `sample_parameters` draws."""
 
     @abstractmethod
     def logits(self, params: Params, units: Units) -> jax.Array:
