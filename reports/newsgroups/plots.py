@@ -7,7 +7,6 @@ from matplotlib import pyplot
 
 from ppl_topics.reporting.style import DASHES, axes
 
-
 type Curves = dict[str, dict[str, list[float]]]
 
 

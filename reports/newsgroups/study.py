@@ -14,7 +14,6 @@ from reports.harness.study import Study, main
 from reports.harness.work import Task
 from reports.newsgroups import plots
 
-
 LENGTHS = {
     "Gibbs": {"num_warmup": 600, "num_samples": 400},
     "SGNHT": {"num_warmup": 700, "num_samples": 500},
