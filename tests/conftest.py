@@ -1,9 +1,14 @@
+import signal
+
 import numpyro  # noqa: F401  (before ArviZ, which would register it lazily)
 import pytest
 from hypothesis import settings
 
 from ppl_topics import ops
 from tests.planted import agreeing_fit, planted
+
+# A background job inherits an order to ignore Ctrl-C, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -177,9 +177,11 @@ def streamed_tokens(fit):
 
 
 def test_a_saved_stream_is_taken_further(truth, planted_fit, held_out, tmp_path):
-    first = agreeing_fit(truth.model, truth.corpus, method="bcdf", batch_size=200, local_warmup=700)
+    # Most BCDF chains mix topics that are correlated in the first batch, and never part them.
+    start = planted(correlated=False).corpus
+    first = agreeing_fit(truth.model, start, method="bcdf", batch_size=200, first_warmup=600)
     assert "approximate" in first.approximation
-    assert streamed_tokens(first) == pytest.approx(truth.corpus.lengths.sum(), rel=1e-5)
+    assert streamed_tokens(first) == pytest.approx(start.lengths.sum(), rel=1e-5)
     first.save(tmp_path / "fit.nc")
     more = planted(400, seed=5).corpus
 
