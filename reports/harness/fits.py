@@ -58,7 +58,7 @@ def fit_task(study: Study, split: Split, configuration: Spec, curve_every: int =
         if any(message.startswith("Interrupted") for message in said):
             raise KeyboardInterrupt  # a shortened fit must not be kept as the finished one
         fit.save(study.work.path(task, ".nc"), overwrite=True)
-        return {"cpu_seconds": seconds, "warnings": said, **_traces(fit, busy)}
+        return {"cpu_seconds": seconds, "warnings": said, **_curve(fit, busy)}
 
     task = Task(settings, compute)
     return task
@@ -94,15 +94,10 @@ def _toy(model: dict[str, Any], arguments: dict[str, Any]) -> Spec:
     return kind | sizes, kept | {"num_warmup": 6, "num_samples": 1}
 
 
-def _traces(fit: pt.Fit, busy: float) -> dict[str, Any]:
+def _curve(fit: pt.Fit, busy: float) -> dict[str, Any]:
     """`busy` turns wall time into processor time, which other work on the machine leaves alone."""
-    last = {
-        name: float(values.isel({values.dims[-1]: -1}).mean())
-        for name, values in fit.idata["sample_stats"].data_vars.items()
-        if name in ("open_gates", "used_topics")
-    }
     if "held_out" not in fit.idata.children:
-        return last
+        return {}
     curve = fit.idata["held_out"].to_dataset().to_dataframe().reset_index()
     curve["seconds"] *= busy
-    return last | {"curve": {name: np.asarray(column) for name, column in curve.items()}}
+    return {"curve": {name: np.asarray(column) for name, column in curve.items()}}
