@@ -12,15 +12,15 @@ from common import load_split, report
 from stepping import step_seconds, take_steps
 
 import ppl_topics as pt
-from ppl_topics.inference.batches import training_batch
-from ppl_topics.inference.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.runtime.batches import training_batch
 
 PROOFS = [
     "tests/ops",
-    "tests/inference/test_joint_distribution.py",
-    "tests/inference/test_gates.py",
-    "tests/inference/test_gradients.py",
-    "tests/inference/test_minibatch_methods.py",
+    "tests/families/factor/test_joint_distribution.py",
+    "tests/families/factor/test_gates.py",
+    "tests/families/factor/test_gradients.py",
+    "tests/families/factor/test_minibatch_methods.py",
 ]
 WARMUP, SWEEPS, TARGET_MILLISECONDS = 200, 20, 5
 

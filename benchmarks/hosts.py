@@ -22,12 +22,12 @@ from common import load_split, parser, report
 from stepping import median_seconds, step_seconds, take_steps
 
 import ppl_topics as pt
-from ppl_topics.distributed.layout import EVERYWHERE, on_every_device, spread
-from ppl_topics.inference import sharding
-from ppl_topics.inference.batches import training_batch
-from ppl_topics.inference.gibbs import GibbsMethod
-from ppl_topics.inference.sweep import zero_statistics
-from ppl_topics.inference.topic_sgnht import SgnhtMethod
+from ppl_topics.distributed.placement import EVERYWHERE, on_every_device, spread
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
+from ppl_topics.families.factor.sweep import zero_statistics
+from ppl_topics.runtime import sharding
+from ppl_topics.runtime.batches import training_batch
 
 DOCUMENTS, HOSTS, BATCH_SIZES = 10_000_000, (1, 8, 64), (256, 16_384)
 SAMPLE, FEW, WARMUP = 4000, 16, 40

@@ -20,7 +20,7 @@ from common import Split, load_split, parser, report
 from peer_models import PEERS, TOPICS
 
 import ppl_topics as pt
-from ppl_topics.evaluation.scoring import completion_score
+from ppl_topics.evaluation.prediction.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}

@@ -64,7 +64,7 @@ def read(path: Path) -> dict[str, Any]:
     """Shuffled minibatches with nothing to compute, from a file that is not in the cache."""
     import jax
 
-    from ppl_topics.inference.feeds import WindowFeed
+    from ppl_topics.runtime.feeds import WindowFeed
 
     feed = WindowFeed(pt.CorpusStore(path), BATCH_SIZE)
     state, step = SimpleNamespace(order_key=jax.random.key(0)), 0
@@ -80,7 +80,7 @@ def read(path: Path) -> dict[str, Any]:
 
 def fit(path: Path, method: str, steps: int, **options: Any) -> dict[str, Any]:
     from ppl_topics.api.supervision import Supervisor
-    from ppl_topics.inference import memory, runner
+    from ppl_topics.runtime import memory, runner
 
     marks: list[tuple[int, float]] = []
     free = min(memory.available_bytes(), MOST_BYTES)

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from ppl_topics.inference.method import Method
+from ppl_topics.runtime.method import Method
 
 
 @partial(jax.jit, static_argnames="method")

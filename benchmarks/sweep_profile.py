@@ -18,8 +18,9 @@ from stepping import median_seconds, step_seconds, take_steps
 
 import ppl_topics as pt
 from ppl_topics import ops
-from ppl_topics.inference import gibbs, sweep
-from ppl_topics.inference.batches import training_batch
+from ppl_topics.families.factor import sweep
+from ppl_topics.families.factor.methods import gibbs
+from ppl_topics.runtime.batches import training_batch
 
 LAYERS, WARMUP = (128, 64, 32), 100
 DRAW_FLOPS = 200  # a proposal: about 90 operations for its random bits, and 110 for its formula

@@ -17,8 +17,8 @@ from stepping import take_steps
 
 import ppl_topics as pt
 from ppl_topics import ops
-from ppl_topics.inference import gibbs
-from ppl_topics.inference.batches import training_batch
+from ppl_topics.families.factor.methods import gibbs
+from ppl_topics.runtime.batches import training_batch
 
 WARMUP, ROUNDS, SWEEPS = 200, 7, 20
 PEER = "tomotopy lda"

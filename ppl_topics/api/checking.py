@@ -5,10 +5,11 @@ from typing import Any
 from ppl_topics.api.matching import Matching, warn_of_unknown_words
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation import grouping, prevalence, replication
-from ppl_topics.evaluation.groups import DOCUMENTS, Groups
-from ppl_topics.evaluation.predictive import Check
-from ppl_topics.evaluation.replication import REPLICATES
+from ppl_topics.evaluation.checks import replication
+from ppl_topics.evaluation.checks.predictive import Check
+from ppl_topics.evaluation.checks.replication import REPLICATES
+from ppl_topics.evaluation.effects import grouping, prevalence
+from ppl_topics.evaluation.effects.groups import DOCUMENTS, Groups
 from ppl_topics.models import MODEL_TYPES, Model
 from ppl_topics.models.base import as_corpus
 from ppl_topics.results.record import training_corpus

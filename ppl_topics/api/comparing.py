@@ -10,11 +10,11 @@ from ppl_topics.api.fitted import Fit
 from ppl_topics.api.matching import warn_of_unknown_words
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning
-from ppl_topics.evaluation import comparison, scoring
-from ppl_topics.evaluation.comparison import Comparison
-from ppl_topics.evaluation.held_out import COMPLETION, WHOLE_DOCUMENT, Measure, Scores
-from ppl_topics.inference.effort import Effort
-from ppl_topics.inference.new_documents import SWEEPS
+from ppl_topics.evaluation.prediction import comparison, scoring
+from ppl_topics.evaluation.prediction.comparison import Comparison
+from ppl_topics.evaluation.prediction.held_out import COMPLETION, WHOLE_DOCUMENT, Measure, Scores
+from ppl_topics.families.factor.new_documents import SWEEPS
+from ppl_topics.runtime.effort import Effort
 
 HELD_OUT = 0.2
 

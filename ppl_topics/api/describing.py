@@ -10,10 +10,11 @@ import xarray as xr
 from ppl_topics.api.matching import Matching
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of
-from ppl_topics.evaluation import diagnosis, hierarchy, relations, topics
-from ppl_topics.evaluation import documents as contents
-from ppl_topics.inference.family import SWEEPS_PER_DRAW
+from ppl_topics.evaluation.diagnosis import verdict as diagnosis
+from ppl_topics.evaluation.topics import documents as contents
+from ppl_topics.evaluation.topics import hierarchy, relations, tables
 from ppl_topics.results import annotations, record
+from ppl_topics.runtime.family import SWEEPS_PER_DRAW
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -41,7 +42,7 @@ class Describing(Matching):
         `exclusivity` and `stability`; and its top words by FREX and by relevance. For a Replicated
         Softmax, `prevalence` is the share of documents in which a unit is on.
         """
-        return topics.topic_table(self, words, probability)
+        return tables.topic_table(self, words, probability)
 
     def top_words(
         self, words: int = 10, by: str = "probability", *, probability: float = 0.9
@@ -50,11 +51,11 @@ class Describing(Matching):
 
         `by` is "probability" (for a Replicated Softmax, the weight), "frex" or "relevance".
         """
-        return topics.word_table(self, words, by, probability)
+        return tables.word_table(self, words, by, probability)
 
     def word_probabilities(self) -> pd.DataFrame:
         """Topics x words. A topic is averaged over the chains that found it."""
-        return topics.word_probabilities(self)
+        return tables.word_probabilities(self)
 
     def typical_documents(self, count: int = 3, documents: Any = None) -> pd.DataFrame:
         """A row per topic and rank: the documents with most of that topic, and their text.
@@ -71,7 +72,7 @@ class Describing(Matching):
 
     def name_topics(self, names: Mapping[Any, str] | Sequence[str] | pd.Series) -> None:
         """Name some topics, as in `{3: "Taxes"}`. Names are saved, and the ids do not change."""
-        topics.rename(self, names)
+        tables.rename(self, names)
 
     def proportions(
         self,

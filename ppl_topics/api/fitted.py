@@ -11,15 +11,16 @@ from ppl_topics.api.reporting import Reporting
 from ppl_topics.api.updating import check_update, take_further
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation import likelihood, retrieval, scoring, topics
+from ppl_topics.evaluation.prediction import likelihood, retrieval, scoring
+from ppl_topics.evaluation.topics import tables
+from ppl_topics.families.factor.new_documents import SWEEPS
+from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike
-from ppl_topics.inference.effort import Effort
-from ppl_topics.inference.families import family_of
-from ppl_topics.inference.new_documents import SWEEPS
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.priors.custom import UndefinedPrior
 from ppl_topics.results.record import chain_draws
 from ppl_topics.results.storage import read_tree, write_tree
+from ppl_topics.runtime.effort import Effort
 
 
 class Fit(Reporting):
@@ -39,7 +40,7 @@ class Fit(Reporting):
         """
         if isinstance(documents, CorpusStore):
             return pd.concat(streaming.vectors(self, documents, sweeps, layer))
-        return topics.document_vectors(self, self._observed(documents), sweeps, layer)
+        return tables.document_vectors(self, self._observed(documents), sweeps, layer)
 
     def nearest(self, queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
         """The `count` documents most like each query, by the cosine of the top layer's vectors."""

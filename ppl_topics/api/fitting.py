@@ -11,16 +11,16 @@ from ppl_topics.api.fitted import Fit
 from ppl_topics.api.supervision import HeldOut, Supervisor
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, TopicsWarning
-from ppl_topics.evaluation.alignment import align
+from ppl_topics.evaluation.topics.alignment import align
+from ppl_topics.families.choosing import choose_method
+from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike
-from ppl_topics.inference.choosing import choose_method
-from ppl_topics.inference.families import family_of
-from ppl_topics.inference.memory import check_memory, check_store_memory
-from ppl_topics.inference.run import Plan, Run
-from ppl_topics.inference.runner import start
 from ppl_topics.models import Model
 from ppl_topics.models.base import as_corpus
 from ppl_topics.results.tree import build_tree, carried
+from ppl_topics.runtime.memory import check_memory, check_store_memory
+from ppl_topics.runtime.run import Plan, Run
+from ppl_topics.runtime.runner import start
 
 
 def fit(

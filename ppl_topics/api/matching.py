@@ -7,7 +7,7 @@ from typing import Any
 
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning
-from ppl_topics.evaluation import scoring
+from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.results.record import Record
 
 _IDS_SHOWN = 5

@@ -7,7 +7,7 @@ from typing import Any
 from ppl_topics.api.checking import Checking
 from ppl_topics.api.describing import Describing
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.groups import Groups
+from ppl_topics.evaluation.effects.groups import Groups
 from ppl_topics.files import PathLike, check_writable
 from ppl_topics.results.record import training_corpus
 

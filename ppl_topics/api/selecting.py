@@ -10,13 +10,13 @@ from ppl_topics.api.comparing import HELD_OUT, held_out_parts, ranked
 from ppl_topics.api.fitting import fit
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.comparison import Comparison
-from ppl_topics.evaluation.held_out import COMPLETION, Measure, Scores
-from ppl_topics.inference.effort import Effort
-from ppl_topics.inference.families import family_of
-from ppl_topics.inference.new_documents import SWEEPS
+from ppl_topics.evaluation.prediction.comparison import Comparison
+from ppl_topics.evaluation.prediction.held_out import COMPLETION, Measure, Scores
+from ppl_topics.families.factor.new_documents import SWEEPS
+from ppl_topics.families.registry import family_of
 from ppl_topics.models import MODEL_TYPES, Model
 from ppl_topics.models.base import as_corpus
+from ppl_topics.runtime.effort import Effort
 
 type Candidate = tuple[Model, dict[str, Any]]  # with its arguments for `fit`
 

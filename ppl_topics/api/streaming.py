@@ -8,8 +8,9 @@ import pandas as pd
 
 from ppl_topics.api.matching import Matching
 from ppl_topics.corpus import Corpus, CorpusStore
-from ppl_topics.evaluation import scoring, topics
-from ppl_topics.inference.new_documents import SWEEPS
+from ppl_topics.evaluation.prediction import scoring
+from ppl_topics.evaluation.topics import tables
+from ppl_topics.families.factor.new_documents import SWEEPS
 from ppl_topics.results.record import chain_draws, training_counts
 
 type Parts = Iterable[tuple[Corpus, Corpus]]  # observed and scored
@@ -19,7 +20,7 @@ def vectors(
     fit: Matching, store: CorpusStore, sweeps: int = SWEEPS, layer: int = 1
 ) -> Iterator[pd.DataFrame]:
     for piece in fit._observed_pieces(store.pieces()):
-        yield topics.document_vectors(fit, piece, sweeps, layer)
+        yield tables.document_vectors(fit, piece, sweeps, layer)
 
 
 def paired(fit: Matching, observed: Any, scored: Any) -> Parts:

@@ -11,11 +11,11 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from ppl_topics.corpus import Corpus, CorpusStore, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
-from ppl_topics.evaluation import scoring
+from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.files import PathLike, check_writable
-from ppl_topics.inference import runner
-from ppl_topics.inference.checkpoint import restore_checkpoint, write_checkpoint
-from ppl_topics.inference.run import Plan, Run
+from ppl_topics.runtime import runner
+from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
+from ppl_topics.runtime.run import Plan, Run
 
 _CURVE_POINTS = 20
 _CURVE_SWEEPS = 40  # for each chain

@@ -9,14 +9,14 @@ from scipy import sparse
 from ppl_topics.api.supervision import Supervisor
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.alignment import match_to, reordered
-from ppl_topics.inference.choosing import choose_method
-from ppl_topics.inference.run import Plan, Run
-from ppl_topics.inference.runner import start
-from ppl_topics.inference.states import from_arrays
+from ppl_topics.evaluation.topics.alignment import match_to, reordered
+from ppl_topics.families.choosing import choose_method
 from ppl_topics.results import annotations
 from ppl_topics.results.record import Record, array, has_training_data, training_corpus
 from ppl_topics.results.tree import SAMPLE_DOCUMENTS, build_tree, carried
+from ppl_topics.runtime.run import Plan, Run
+from ppl_topics.runtime.runner import start
+from ppl_topics.runtime.states import from_arrays
 
 _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
 

@@ -13,7 +13,7 @@ from ppl_topics.cli.paths import check_output, read_for_fit
 from ppl_topics.errors import InputError
 
 if TYPE_CHECKING:
-    from ppl_topics.evaluation.comparison import Comparison
+    from ppl_topics.evaluation.prediction.comparison import Comparison
 
 
 @with_reader_options(counts_words=False)

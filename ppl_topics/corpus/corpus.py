@@ -1,8 +1,10 @@
 """The Corpus: word counts with their vocabulary, document ids and metadata."""
 
 import dataclasses
+import hashlib
+import json
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,12 @@ from scipy import sparse
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.display import corpus_html
 from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.protocol import AnyCorpus
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import InputError, whole_number
 
 
-class Corpus:
+class Corpus(AnyCorpus["Corpus"]):
     """Documents as word counts. Methods return a new corpus; treat the attributes as read-only.
 
     Args:
@@ -35,6 +38,8 @@ class Corpus:
         unknown_tokens: Tokens that each document lost in being matched to a fit's vocabulary.
         reading: From `read_corpus`: what it chose and what it pruned. Print it.
     """
+
+    in_memory = True
 
     def __init__(
         self,
@@ -65,9 +70,6 @@ class Corpus:
         if self.texts is not None and len(self.texts) != documents:
             raise InputError(f"There are {len(self.texts):,} texts for {documents:,} documents.")
 
-    def __len__(self) -> int:
-        return self.counts.shape[0]
-
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of documents and of words."""
@@ -86,6 +88,29 @@ class Corpus:
     def length_counts(self) -> pd.Series:
         """How many documents have each length, shortest first."""
         return pd.Series(self.lengths).value_counts().sort_index()
+
+    def load(self) -> "Corpus":
+        """This corpus itself, which is in memory already."""
+        return self
+
+    def spans(self) -> Iterator[slice]:
+        yield slice(0, len(self))
+
+    def pieces(self) -> Iterator["Corpus"]:
+        yield self
+
+    def counts_of(self, rows: Any) -> sparse.csr_array:
+        return self.counts[rows]
+
+    def lengths_of(self, rows: Any) -> np.ndarray:
+        return self.lengths[rows]
+
+    def fingerprint(self, context: Callable[[Any], np.ndarray]) -> str:
+        digest = hashlib.sha256(json.dumps(self.vocabulary).encode())
+        for array in (self.counts.indptr, self.counts.indices, self.counts.data):
+            digest.update(np.ascontiguousarray(array, "<i4").data)
+        digest.update(context(self.metadata).tobytes())
+        return digest.hexdigest()
 
     def _repr_html_(self) -> str:
         return corpus_html(self)
@@ -166,6 +191,11 @@ def logged_settings(settings: TextSettings | None) -> TextSettings:
     if settings.log_counts:
         raise InputError("These counts are already log-transformed: call log_counts once.")
     return dataclasses.replace(settings, log_counts=True)
+
+
+def as_any_corpus(documents: Any) -> AnyCorpus[Corpus]:
+    """A corpus or a store as it is, and anything else as counts."""
+    return documents if isinstance(documents, AnyCorpus) else Corpus(documents)
 
 
 def _check_fraction(fraction: float) -> None:

@@ -14,9 +14,9 @@ from jax.experimental.compilation_cache import compilation_cache
 from jax.extend.backend import register_backend_factory
 
 from ppl_topics.distributed.hosts import exchange
-from ppl_topics.distributed.layout import EVERYWHERE, on_every_device
+from ppl_topics.distributed.placement import EVERYWHERE, on_every_device
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.inference.sharding import total
+from ppl_topics.runtime.sharding import total
 
 
 def connect(

@@ -15,16 +15,16 @@ from ppl_topics.api.supervision import HeldOut
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.distributed import hosts
 from ppl_topics.distributed.connecting import meet
-from ppl_topics.distributed.layout import Layout, first_copy, gather_rows
 from ppl_topics.distributed.methods import sharded
+from ppl_topics.distributed.placement import Placement, first_copy, gather_rows
 from ppl_topics.distributed.supervision import HostSupervisor, with_states
 from ppl_topics.files import PathLike
-from ppl_topics.inference.checkpoint import identity
-from ppl_topics.inference.memory import check_memory
-from ppl_topics.inference.run import Plan, Run
-from ppl_topics.inference.runner import start
 from ppl_topics.models.base import as_corpus
 from ppl_topics.results.tree import carried_rows
+from ppl_topics.runtime.checkpoint import identity
+from ppl_topics.runtime.memory import check_memory
+from ppl_topics.runtime.run import Plan, Run
+from ppl_topics.runtime.runner import start
 
 _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning")
 
@@ -60,7 +60,7 @@ def fit(
             scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
             supervisor = HostSupervisor(
                 corpus,
-                _layout(plan),
+                _placement(plan),
                 interrupted,
                 checkpoint,
                 checkpoint_seconds,
@@ -73,17 +73,17 @@ def fit(
     return Fit(finish(run, corpus), corpus.text_settings) if jax.process_index() == 0 else None
 
 
-def _layout(plan: Plan) -> Layout:
-    return sharded(plan.method, plan.model).layout(plan.shape[0], jax.device_count())
+def _placement(plan: Plan) -> Placement:
+    return sharded(plan.method, plan.model).placement(plan.shape[0], jax.device_count())
 
 
 def _check_share(corpus: Corpus | CorpusStore, plan: Plan, _: int) -> None:
-    layout, tokens = _layout(plan), 0
-    if (own := layout.own).start < own.stop:
+    placement, tokens = _placement(plan), 0
+    if (own := placement.own).start < own.stop:
         lengths = corpus.lengths(own) if isinstance(corpus, CorpusStore) else corpus.lengths[own]
         tokens = int(lengths.sum())
     # Reading and padding the tokens makes copies of them.
-    check_memory(dataclasses.replace(plan, shape=(layout.host_rows, plan.shape[1])), 2 * tokens)
+    check_memory(dataclasses.replace(plan, shape=(placement.host_rows, plan.shape[1])), 2 * tokens)
 
 
 def _settings(plan: Plan, corpus: Corpus | CorpusStore, scorer: HeldOut | None) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def _settings(plan: Plan, corpus: Corpus | CorpusStore, scorer: HeldOut | None) 
 
 def _gathered(run: Run, plan: Plan, rows: np.ndarray) -> Run:
     """The run as if it had been on one device, with the proportions of the documents at `rows`."""
-    own, run = _layout(plan).own, with_states(run, first_copy)
+    own, run = _placement(plan).own, with_states(run, first_copy)
     held = rows[(own.start <= rows) & (rows < own.stop)] - own.start
     sums = tuple(gather_rows(chain[held]) for chain in run.position.intensity_sums)
     position = dataclasses.replace(run.position, intensity_sums=sums)

@@ -10,20 +10,26 @@ from typing import Any
 import jax
 
 from ppl_topics.distributed.hosts import exchange
-from ppl_topics.distributed.layout import BY_DOCUMENT, EVERYWHERE, Layout, on_every_device, spread
+from ppl_topics.distributed.placement import (
+    BY_DOCUMENT,
+    EVERYWHERE,
+    Placement,
+    on_every_device,
+    spread,
+)
 from ppl_topics.distributed.shards import Shard
 from ppl_topics.errors import InputError
-from ppl_topics.inference.gibbs import GibbsMethod, GibbsState
-from ppl_topics.inference.method import Method
-from ppl_topics.inference.minibatches import steps_per_pass
-from ppl_topics.inference.topic_sgnht import SgnhtMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod, GibbsState
+from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
+from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.minibatches import steps_per_pass
 
 
 class Sharded(Method):
     """Goes in front of a method's class, whose options and name it keeps."""
 
-    def layout(self, documents: int, devices: int) -> Layout:
-        return Layout.even(documents, devices)
+    def placement(self, documents: int, devices: int) -> Placement:
+        return Placement.even(documents, devices)
 
     def specs(self, state: Any) -> Any:
         """Which parts of a state are split by document."""
@@ -54,7 +60,7 @@ class ShardedGibbs(Sharded, GibbsMethod):  # type: ignore[misc]  # a shard knows
         return GibbsMethod.step(self, state, shard.batch, shard.present)
 
     def init(self, key: jax.Array, model: Any, shape: tuple[int, int], num_warmup: int) -> Any:
-        rows = self.layout(shape[0], jax.device_count()).host_rows
+        rows = self.placement(shape[0], jax.device_count()).host_rows
         return super().init(key, model, (rows, shape[1]), num_warmup)
 
     def document_intensity(self, state: GibbsState) -> jax.Array:
@@ -62,9 +68,9 @@ class ShardedGibbs(Sharded, GibbsMethod):  # type: ignore[misc]  # a shard knows
 
 
 class ShardedSgnht(Sharded, SgnhtMethod):
-    def layout(self, documents: int, devices: int) -> Layout:
+    def placement(self, documents: int, devices: int) -> Placement:
         """A row of the minibatch always comes from one run of documents: keep each run whole."""
-        return Layout.even(documents, devices, steps_per_pass(documents, self.batch_size))
+        return Placement.even(documents, devices, steps_per_pass(documents, self.batch_size))
 
 
 _SHARDED: dict[type, Any] = {GibbsMethod: ShardedGibbs, SgnhtMethod: ShardedSgnht}

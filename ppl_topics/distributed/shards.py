@@ -12,17 +12,17 @@ from scipy import sparse
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus, CorpusStore, limits
 from ppl_topics.distributed.hosts import exchange
-from ppl_topics.distributed.layout import BY_DOCUMENT, Layout, spread
-from ppl_topics.inference.batches import training_batch
-from ppl_topics.inference.feeds import Feed, Supply
-from ppl_topics.inference.minibatches import Minibatch, batch_rows, only, steps_per_pass
-from ppl_topics.inference.sharding import AXIS
+from ppl_topics.distributed.placement import BY_DOCUMENT, Placement, spread
+from ppl_topics.runtime.batches import training_batch
+from ppl_topics.runtime.feeds import Feed, Supply
+from ppl_topics.runtime.minibatches import Minibatch, batch_rows, only, steps_per_pass
+from ppl_topics.runtime.sharding import AXIS
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Shard:
-    """The corpus on all devices or, under `shard_map`, one device's part. It is a `Source`."""
+    """The corpus on all devices or, under `shard_map`, one device's part."""
 
     batch: ops.Batch
     num_documents: int = field(metadata={"static": True})
@@ -60,10 +60,10 @@ class Resident(Feed):
         return self._supply
 
 
-def read_batches(corpus: Corpus | CorpusStore, layout: Layout) -> list[ops.Batch]:
+def read_batches(corpus: Corpus | CorpusStore, placement: Placement) -> list[ops.Batch]:
     """One for each of this host's devices. No other document is read."""
-    firsts = range(layout.own.start, layout.own.start + layout.host_rows, layout.rows)
-    return [device_batch(corpus, first, layout.rows) for first in firsts]
+    firsts = range(placement.own.start, placement.own.start + placement.host_rows, placement.rows)
+    return [device_batch(corpus, first, placement.rows) for first in firsts]
 
 
 def device_batch(corpus: Corpus | CorpusStore, first: int, rows: int) -> ops.Batch:

@@ -16,13 +16,13 @@ from ppl_topics.api.supervision import HeldOut, Supervisor
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.distributed.checkpoints import CheckpointFolder
 from ppl_topics.distributed.hosts import HostError, exchange, together
-from ppl_topics.distributed.layout import Layout, collect, first_copy
 from ppl_topics.distributed.methods import Sharded
+from ppl_topics.distributed.placement import Placement, collect, first_copy
 from ppl_topics.distributed.shards import Resident, make_shard, read_batches
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.files import PathLike
-from ppl_topics.inference.checkpoint import restore_checkpoint, write_checkpoint
-from ppl_topics.inference.run import Run
+from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
+from ppl_topics.runtime.run import Run
 
 
 def with_states(run: Run, change: Callable[[Any], Any]) -> Run:
@@ -35,7 +35,7 @@ class HostSupervisor(Supervisor):
     def __init__(
         self,
         corpus: Corpus | CorpusStore,
-        layout: Layout,
+        placement: Placement,
         interrupted: threading.Event,
         checkpoint: PathLike | None,
         checkpoint_seconds: float,
@@ -44,12 +44,12 @@ class HostSupervisor(Supervisor):
     ) -> None:
         speaks = progress_bar and jax.process_index() == 0
         super().__init__(corpus, None, checkpoint_seconds, held_out, speaks)
-        self._layout, self._interrupted = layout, interrupted
+        self._placement, self._interrupted = placement, interrupted
         self._folder = None if checkpoint is None else CheckpointFolder(checkpoint)
 
     def _prepare(self, run: Run) -> Resident:
         with together():
-            batches = read_batches(self._corpus, self._layout)
+            batches = read_batches(self._corpus, self._placement)
         return Resident(make_shard(batches, len(self._corpus)), run.plan.total_steps)
 
     def _restore(self, run: Run) -> None:

@@ -1,12 +1,15 @@
 """What is made of a fit: topics, diagnoses, scores, checks, groups, comparisons and retrieval."""
 
-from ppl_topics.evaluation.comparison import Comparison
-from ppl_topics.evaluation.groups import Groups
-from ppl_topics.evaluation.likelihood import per_document_perplexity, per_token_perplexity
-from ppl_topics.evaluation.predictive import Check
-from ppl_topics.evaluation.retrieval import nearest, precision_recall
-from ppl_topics.evaluation.scoring import Score, unigram_score
-from ppl_topics.inference.ais import ais
+from ppl_topics.evaluation.checks.predictive import Check
+from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.prediction.comparison import Comparison
+from ppl_topics.evaluation.prediction.likelihood import (
+    per_document_perplexity,
+    per_token_perplexity,
+)
+from ppl_topics.evaluation.prediction.retrieval import nearest, precision_recall
+from ppl_topics.evaluation.prediction.scoring import Score, unigram_score
+from ppl_topics.samplers.ais import ais
 
 __all__ = [
     "Check",

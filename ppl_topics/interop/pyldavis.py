@@ -8,8 +8,8 @@ from scipy.spatial import distance
 from ppl_topics.api import Fit
 from ppl_topics.corpus import match_vocabulary
 from ppl_topics.errors import InputError
-from ppl_topics.inference.family import normalised
 from ppl_topics.results.record import training_corpus
+from ppl_topics.runtime.family import normalised
 
 
 def pyldavis_arguments(fit: Fit, documents: Any = None) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.predictive import BAND, Check
-from ppl_topics.evaluation.text_statistics import CURVES
+from ppl_topics.evaluation.checks.predictive import BAND, Check
+from ppl_topics.evaluation.checks.text_statistics import CURVES
 from ppl_topics.reporting import style
 from ppl_topics.reporting.ticks import plain_log_ticks
 

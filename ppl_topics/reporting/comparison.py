@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.comparison import Comparison, total_error
+from ppl_topics.evaluation.prediction.comparison import Comparison, total_error
 from ppl_topics.reporting import style
 from ppl_topics.reporting.ticks import plain_log_ticks
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import rankdata
 
-from ppl_topics.evaluation.diagnosis import Diagnosis
+from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
 from ppl_topics.reporting import style
 from ppl_topics.reporting.labels import only_note, shortened
 

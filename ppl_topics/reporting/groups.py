@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.groups import DOCUMENTS, Groups
+from ppl_topics.evaluation.effects.groups import DOCUMENTS, Groups
 from ppl_topics.reporting import style
 
 _PERCENT = "{:.3g}%"

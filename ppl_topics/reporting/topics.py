@@ -10,21 +10,21 @@ from matplotlib.ticker import PercentFormatter
 
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation import documents, topics
-from ppl_topics.inference.family import SWEEPS_PER_DRAW
+from ppl_topics.evaluation.topics import documents, tables
 from ppl_topics.reporting import style
 from ppl_topics.reporting.labels import shortened
 from ppl_topics.results.record import Record, training_corpus
+from ppl_topics.runtime.family import SWEEPS_PER_DRAW
 
 _PROBABILITY = 0.9
 
 
 def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
     """The `count` most prevalent topics. A hollow dot is one that only some chains found."""
-    table = topics.topic_table(fit, 1, _PROBABILITY)
+    table = tables.topic_table(fit, 1, _PROBABILITY)
     shown = table.nlargest(whole_number("count", count), "prevalence")
     ax = _dots(
-        shown, "prevalence", topics.topic_labels(fit)[shown.index], _doubtful(fit, shown), ax
+        shown, "prevalence", tables.topic_labels(fit)[shown.index], _doubtful(fit, shown), ax
     )
     if len(shown) < len(table):
         ax.set_title(f"The largest {len(shown)} of {len(table)} topics", loc="left", fontsize=10)
@@ -33,10 +33,10 @@ def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
 
 def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None = None) -> Axes:
     """The top words of one topic, which is given by id or by name."""
-    topic = topics.check_topic(fit, topic)
-    shown = topics.word_table(fit, words, "probability", _PROBABILITY).loc[topic]
+    topic = tables.check_topic(fit, topic)
+    shown = tables.word_table(fit, words, "probability", _PROBABILITY).loc[topic]
     ax = _dots(shown, "probability", shown["word"], np.zeros(len(shown), bool), ax)
-    ax.set_title(shortened(f"Topic {topics.topic_labels(fit)[topic]}", 60), loc="left", fontsize=10)
+    ax.set_title(shortened(f"Topic {tables.topic_labels(fit)[topic]}", 60), loc="left", fontsize=10)
     return _finished(ax, "Probability", shown)
 
 
@@ -45,7 +45,7 @@ def plot_document(fit: Record, document: Any, count: int = 8, ax: Axes | None = 
     corpus = _one_document(fit, document)
     table = documents.proportion_table(fit, corpus, _PROBABILITY, 100, SWEEPS_PER_DRAW)
     shown = table.droplevel("document").nlargest(whole_number("count", count), "mean")
-    ax = _dots(shown, "mean", topics.topic_labels(fit)[shown.index], _doubtful(fit, shown), ax)
+    ax = _dots(shown, "mean", tables.topic_labels(fit)[shown.index], _doubtful(fit, shown), ax)
     title = f"Document {shortened(str(corpus.ids[0]))}: {corpus.lengths[0]:,} tokens"
     ax.set_title(title, loc="left", fontsize=10)
     return _finished(ax, "Proportion", shown)

@@ -11,10 +11,10 @@ import xarray as xr
 
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus, CorpusStore
-from ppl_topics.inference.run import Run
-from ppl_topics.inference.states import to_arrays
 from ppl_topics.models.base import global_sites
 from ppl_topics.results.annotations import annotate
+from ppl_topics.runtime.run import Run
+from ppl_topics.runtime.states import to_arrays
 
 FORMAT = "ppl-topics fit"
 FORMAT_VERSION = 1

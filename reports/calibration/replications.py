@@ -11,12 +11,12 @@ from scipy import sparse
 
 from ppl_topics import ops
 from ppl_topics.errors import DivergenceError
-from ppl_topics.inference.batches import training_batch
-from ppl_topics.inference.conditionals import draw_globals
-from ppl_topics.inference.gibbs import GibbsMethod, GibbsState
-from ppl_topics.inference.method import Method
-from ppl_topics.inference.sweep import sweep
+from ppl_topics.families.factor.conditionals import draw_globals
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod, GibbsState
+from ppl_topics.families.factor.sweep import sweep
 from ppl_topics.models import TopicModel
+from ppl_topics.runtime.batches import training_batch
+from ppl_topics.runtime.method import Method
 from reports.calibration import ranks
 from reports.calibration.quantities import quantities
 

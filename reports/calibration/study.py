@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 import ppl_topics as pt
-from ppl_topics.inference.bcdf import BcdfMethod
-from ppl_topics.inference.gibbs import GibbsMethod
-from ppl_topics.inference.method import Method
-from ppl_topics.inference.topic_sgnht import SgnhtMethod
+from ppl_topics.families.factor.methods.bcdf import BcdfMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.models import TopicModel
+from ppl_topics.runtime.method import Method
 from reports.calibration import plots, ranks
 from reports.calibration.replications import BrokenGibbs, Design, calibrate
 from reports.harness.page import Page

@@ -10,10 +10,11 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import ppl_topics as pt
-from ppl_topics.evaluation import likelihood, precision_recall
-from ppl_topics.inference.ais import summarise
-from ppl_topics.inference.effort import Effort
+from ppl_topics.evaluation import precision_recall
+from ppl_topics.evaluation.prediction import likelihood
 from ppl_topics.results.record import chain_means
+from ppl_topics.runtime.effort import Effort
+from ppl_topics.samplers.ais import summarise
 from reports.harness.data import digest
 from reports.harness.fits import load_fit
 from reports.harness.study import Study

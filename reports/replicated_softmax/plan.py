@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ppl_topics.inference.effort import Effort
+from ppl_topics.runtime.effort import Effort
 from reports.harness.fits import Spec, spec
 
 NEWSGROUPS, NIPS = "20 Newsgroups", "NIPS"

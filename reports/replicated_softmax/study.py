@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 import ppl_topics as pt
-from ppl_topics.inference.effort import Effort
+from ppl_topics.runtime.effort import Effort
 from reports.harness.data import Split
 from reports.harness.fits import fit_task
 from reports.harness.page import Page

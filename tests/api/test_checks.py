@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import ppl_topics as pt
-from ppl_topics.evaluation.text_statistics import Summariser
+from ppl_topics.evaluation.checks.text_statistics import Summariser
 from tests import known
 from tests.known import TOPIC_WORD, lda_corpus, lda_fit, rsm_corpus, rsm_fit
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import ppl_topics as pt
 from ppl_topics.api import selecting
-from ppl_topics.evaluation.comparison import rank
-from ppl_topics.evaluation.held_out import Scores, leaked
+from ppl_topics.evaluation.prediction.comparison import rank
+from ppl_topics.evaluation.prediction.held_out import Scores, leaked
 from tests import known
 from tests.known import TOPIC_WORD, VOCABULARY, lda_corpus, lda_fit, rsm_corpus, rsm_fit
 

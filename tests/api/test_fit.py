@@ -5,8 +5,8 @@ import pytest
 from scipy import special
 
 import ppl_topics as pt
-from ppl_topics.inference import memory
 from ppl_topics.results.record import training_corpus
+from ppl_topics.runtime import memory
 from tests.planted import found_order
 
 QUICK = {"num_chains": 2, "num_warmup": 5, "num_samples": 5, "progress_bar": False}

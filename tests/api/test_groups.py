@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppl_topics as pt
-from ppl_topics.evaluation.grouping import MISSING, group_by
+from ppl_topics.evaluation.effects.grouping import MISSING, group_by
 from tests import known
 from tests.known import lda_corpus, lda_fit, rsm_corpus, rsm_fit
 

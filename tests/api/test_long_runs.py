@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import ppl_topics as pt
-from ppl_topics.inference import runner
+from ppl_topics.runtime import runner
 from tests.planted import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (kinetic|thermostats|friction)")

@@ -11,9 +11,9 @@ from numpyro import handlers
 
 import ppl_topics as pt
 from ppl_topics.cli import main
-from ppl_topics.inference import feeds
 from ppl_topics.models.nested import node_of_topic
 from ppl_topics.results.record import chain_draws
+from ppl_topics.runtime import feeds
 
 PARENTS = np.array([-1, -1, -1, 0, 0, 1, 1, 2, 2])
 TOPIC_WORD = (np.kron(np.eye(9), np.linspace(2, 1, 5)) + 0.002) / 7.59

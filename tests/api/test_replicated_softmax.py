@@ -11,7 +11,7 @@ from scipy.special import expit, logsumexp, softmax
 
 import ppl_topics as pt
 from ppl_topics.evaluation import per_document_perplexity, per_token_perplexity, precision_recall
-from ppl_topics.inference.rsm.training import Tempered
+from ppl_topics.families.rsm.methods.training import Tempered
 from tests import softmax_oracle as oracle
 
 UNITS, ERAS = 6, ["early", "late", "middle"]

@@ -9,10 +9,10 @@ import pytest
 import ppl_topics as pt
 from ppl_topics.api import updating
 from ppl_topics.corpus.stores import store as store_module
-from ppl_topics.inference import feeds, memory, runner
-from ppl_topics.inference.rsm.pools import PoolFeed
+from ppl_topics.families.rsm.methods.pools import PoolFeed
 from ppl_topics.results import tree
 from ppl_topics.results.record import training_corpus
+from ppl_topics.runtime import feeds, memory, runner
 from tests.api.test_long_runs import METHODS, assert_same_draws, press_ctrl_c
 from tests.planted import planted
 

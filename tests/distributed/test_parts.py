@@ -12,8 +12,8 @@ from ppl_topics.distributed import checkpoints, connect, fit
 from ppl_topics.distributed.checkpoints import CheckpointFolder
 from ppl_topics.distributed.methods import ShardedGibbs, ShardedSgnht
 from ppl_topics.distributed.shards import device_batch
-from ppl_topics.inference.batches import training_batch
-from ppl_topics.inference.minibatches import steps_per_pass
+from ppl_topics.runtime.batches import training_batch
+from ppl_topics.runtime.minibatches import steps_per_pass
 
 
 def documents_of(batch):
@@ -25,7 +25,7 @@ def documents_of(batch):
 def test_every_document_is_on_one_device_with_its_own_stream(documents, devices, batch_size):
     corpus = pt.Corpus(np.random.default_rng(documents).poisson(0.7, (documents, 4)))
     method = ShardedSgnht(batch_size) if batch_size else ShardedGibbs()
-    rows = method.layout(documents, devices).rows
+    rows = method.placement(documents, devices).rows
 
     parts = [documents_of(device_batch(corpus, rows * i, rows)) for i in range(devices)]
 

@@ -5,9 +5,9 @@ from scipy import special, stats
 
 import ppl_topics as pt
 from ppl_topics.distributions import boltzmann
-from ppl_topics.inference.gradients import simulate_prior
-from ppl_topics.inference.sweep import fresh_locals
-from tests.inference.enumeration import some_globals, unit_log_probs
+from ppl_topics.families.factor.methods.gradients import simulate_prior
+from ppl_topics.families.factor.sweep import fresh_locals
+from tests.families.factor.enumeration import some_globals, unit_log_probs
 
 DRAWS = 20_000
 

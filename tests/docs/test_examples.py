@@ -7,7 +7,7 @@ from matplotlib import pyplot
 
 import ppl_topics as pt
 from ppl_topics.corpus.formats.registry import FORMATS
-from ppl_topics.inference.factor_family import METHODS
+from ppl_topics.families.factor.family import METHODS
 from tests.docs import stand_ins
 from tests.docs.pages import PAGES, PYTHON, ROOT, blocks
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppl_topics.evaluation.alignment import align
+from ppl_topics.evaluation.topics.alignment import align
 
 
 @given(st.integers(1, 4), st.integers(1, 12), st.integers(0, 1000))

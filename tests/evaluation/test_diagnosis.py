@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ppl_topics as pt
-from ppl_topics.evaluation import mixing
+from ppl_topics.evaluation.diagnosis import mixing
 from tests.by_hand import copied, only, planted_rsm
 from tests.planted import agreeing_fit
 
@@ -154,7 +154,7 @@ def test_a_point_estimate_gets_no_r_hat_but_its_own_checks(mixed, truth):
 def test_a_failed_annealing_check_is_told(mixed, truth, monkeypatch):
     trials = pd.DataFrame({"std_error": [0.1, 3.0], "flagged": [False, True]})
     monkeypatch.setattr(
-        "ppl_topics.inference.rsm.likelihood.Normaliser.documents", lambda *_: trials
+        "ppl_topics.families.rsm.likelihood.Normaliser.documents", lambda *_: trials
     )
     fit = planted_rsm(mixed, truth)
     assert "1 of 2 trial values" in fit.diagnose().advice

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import ppl_topics as pt
-from ppl_topics.evaluation import nearest, precision_recall, retrieval
+from ppl_topics.evaluation import nearest, precision_recall
+from ppl_topics.evaluation.prediction import retrieval
 
 DOCUMENTS = pd.DataFrame([[1, 0], [3, 1], [1, 1], [0, 2]], list("wxyz"))
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
-from ppl_topics.evaluation import words
 from ppl_topics.evaluation.intervals import pooled_interval
+from ppl_topics.evaluation.topics import words
 
 
 @given(arrays(int, (7, 4), elements=st.integers(0, 2)))

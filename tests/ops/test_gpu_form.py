@@ -10,10 +10,10 @@ from jax import ShapeDtypeStruct as Array
 from jax.extend.core import jaxprs_in_params
 
 from ppl_topics import ops
-from ppl_topics.inference import runner
-from ppl_topics.inference.gibbs import GibbsMethod
-from ppl_topics.inference.topic_sgnht import SgnhtMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.models import dpfa
+from ppl_topics.runtime import runner
 
 LAYERS, DOCUMENTS, WORDS, TOKENS = (1024, 512, 256), 400_000, 8000, 2_000_000_011
 KEY = jax.eval_shape(jax.random.key, 0)

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy import io
 
 import ppl_topics as pt
-from ppl_topics.inference.ais import summarise
+from ppl_topics.samplers.ais import summarise
 from reports.harness.data import toy_split
 from reports.harness.study import main
 from reports.replicated_softmax import collapsed, corpora, plan, study, tables
-from tests.inference.test_whole_documents import WORDS, lda_probability
+from tests.families.factor.test_likelihood import WORDS, lda_probability
 
 
 @given(

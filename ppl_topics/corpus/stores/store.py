@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -16,9 +16,10 @@ from scipy import sparse
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.protocol import AnyCorpus
 from ppl_topics.corpus.stores import columns
 from ppl_topics.corpus.text import TextSettings
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
 
 FORMAT = "ppl-topics corpus"
@@ -33,7 +34,7 @@ _LENGTHS_AT_ONCE = 1 << 18
 _HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError)
 
 
-class CorpusStore:
+class CorpusStore(AnyCorpus[Corpus]):
     """A corpus in a file written by `store_corpus`. It holds no document in memory.
 
     `fit`, `Fit.transform`, `Fit.score` and `Fit.update` take one in place of a Corpus. Where a
@@ -47,6 +48,8 @@ class CorpusStore:
         reading: From `store_corpus`: what it chose and what it pruned.
     """
 
+    in_memory = False
+
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().absolute()
         self.reading: Reading | None = None
@@ -55,10 +58,9 @@ class CorpusStore:
             raise InputError(f"{self.path} is not a store: make one from it with store_corpus.")
         with self._tables() as file:
             header = _header(file, self.path)
-            self.shape: tuple[int, int] = tuple(file["X"].attrs["shape"].tolist())
+            self._shape: tuple[int, int] = tuple(file["X"].attrs["shape"].tolist())
             self.vocabulary: tuple[str, ...] = tuple(file["var"][IDS].asstr()[:])
-            self.word_totals: np.ndarray = file["var/tokens"][:]
-            self.num_tokens = int(self.word_totals.sum())
+            self._word_totals: np.ndarray = file["var/tokens"][:]
             self.digest: str = header["digest"]
             saved = header["text_settings"]
             self.text_settings: TextSettings | None = saved and TextSettings.from_dict(saved)
@@ -68,8 +70,16 @@ class CorpusStore:
             self._entries = len(file["X/data"])
             self._offsets = {name: _offset(file["X"][name]) for name in COUNT_TYPES}
 
-    def __len__(self) -> int:
-        return self.shape[0]
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
+
+    @property
+    def word_totals(self) -> np.ndarray:
+        return self._word_totals
+
+    def fingerprint(self, context: Callable[[Any], np.ndarray]) -> str:
+        return self.digest
 
     def __repr__(self) -> str:
         return (
@@ -96,20 +106,6 @@ class CorpusStore:
         """The whole corpus, in memory."""
         limits.check("The number of tokens", self.num_tokens, limits.TOKENS, "read it in pieces")
         return self.take(slice(None))
-
-    def sample(self, size: int, *, seed: int = 0) -> Corpus:
-        """At most `size` documents, chosen at random, in corpus order."""
-        return self.take(self.sample_rows(size, seed=seed))
-
-    def sample_rows(self, size: int, *, seed: int = 0) -> np.ndarray:
-        """The row numbers that `sample` takes, in order."""
-        size = min(whole_number("size", size), len(self))
-        rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
-        return np.sort(rng.choice(len(self), size, replace=False))
-
-    def pieces(self) -> Iterator[Corpus]:
-        """Every document in order, a few thousand at a time."""
-        return map(self.take, self.spans())
 
     def spans(self) -> Iterator[slice]:
         """The rows of each piece."""
@@ -151,6 +147,8 @@ class CorpusStore:
         starts = np.append(0, sizes.cumsum()).astype(np.int32)
         counts = sparse.csr_array((data, words, starts), shape=(len(sizes), self.shape[1]))
         return counts if isinstance(order, slice) else counts[order]
+
+    counts_of, lengths_of = counts, lengths
 
     def _runs(self, rows: Any) -> tuple[list[slice], Any]:
         """Ascending runs that cover the rows, and where each row is in those runs."""

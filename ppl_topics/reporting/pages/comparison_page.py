@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.comparison import Comparison
-from ppl_topics.evaluation.diagnosis import diagnose
+from ppl_topics.evaluation.diagnosis.verdict import diagnose
+from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.files import PathLike, check_writable
 from ppl_topics.reporting.comparison import plot_comparison, plot_document_scores
 from ppl_topics.reporting.pages import recipe

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import networkx as nx
 import pandas as pd
 
-from ppl_topics.evaluation.diagnosis import Diagnosis
-from ppl_topics.evaluation.groups import Groups
-from ppl_topics.evaluation.predictive import Check
+from ppl_topics.evaluation.checks.predictive import Check
+from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
+from ppl_topics.evaluation.effects.groups import Groups
 
 PROBABILITY = 0.9  # of every interval
 MOST_COLUMNS, _MOST_CATEGORIES = 3, 50

@@ -7,9 +7,9 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from ppl_topics.evaluation.groups import Groups
+from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike
-from ppl_topics.inference.families import family_of
 from ppl_topics.reporting.checks import plot_check
 from ppl_topics.reporting.diagnosis import plot_agreement, plot_traces
 from ppl_topics.reporting.groups import plot_group_map, plot_groups

@@ -1,0 +1,76 @@
+"""What a corpus in memory and a store on disk both provide, so that callers need not ask which."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ppl_topics.errors import whole_number
+
+
+class AnyCorpus[InMemory](ABC):
+    """A `Corpus` or a `CorpusStore`. `rows` are a slice or row numbers."""
+
+    in_memory: ClassVar[bool]
+
+    vocabulary: tuple[str, ...]
+    text_settings: Any
+    metadata: Any  # has `columns`, and gives a Series for each
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The numbers of documents and of words."""
+
+    @property
+    @abstractmethod
+    def word_totals(self) -> np.ndarray:
+        """The tokens of each word."""
+
+    @property
+    def num_tokens(self) -> int:
+        """The tokens of all documents together."""
+        return int(self.word_totals.sum())
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def take(self, rows: Any, /) -> InMemory: ...
+
+    @abstractmethod
+    def load(self) -> InMemory: ...
+
+    @abstractmethod
+    def spans(self) -> Iterator[slice]:
+        """The rows of each piece that is small enough to hold."""
+
+    @abstractmethod
+    def counts_of(self, rows: Any) -> sparse.csr_array: ...
+
+    @abstractmethod
+    def lengths_of(self, rows: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def length_counts(self) -> pd.Series: ...
+
+    @abstractmethod
+    def fingerprint(self, context: Callable[[Any], np.ndarray]) -> str:
+        """Names the counts, the words, and what `context` reads from the metadata."""
+
+    def pieces(self) -> Iterator[InMemory]:
+        """Every document in order: a store's a few thousand at a time."""
+        return map(self.take, self.spans())
+
+    def sample(self, size: int, *, seed: int = 0) -> InMemory:
+        """At most `size` documents, chosen at random by `seed`, in corpus order."""
+        return self.take(self.sample_rows(size, seed=seed))
+
+    def sample_rows(self, size: int, *, seed: int = 0) -> np.ndarray:
+        """The row numbers that `sample` takes, in order."""
+        size = min(whole_number("size", size), len(self))
+        rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
+        return np.sort(rng.choice(len(self), size, replace=False))

@@ -1,0 +1,1 @@
+"""Could the model have made this corpus?"""

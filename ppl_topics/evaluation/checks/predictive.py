@@ -1,0 +1,131 @@
+"""The result of a predictive check: which statistics of the corpus the model does not reproduce."""
+
+import html
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from ppl_topics.evaluation.checks.text_statistics import SCALARS
+
+BAND = (0.05, 0.95)
+_FALSE_ALARMS = 0.01  # for a whole table
+_ONLY_IF_LARGE = ("frequency_error",)  # training documents are closer to the fit than new ones
+_COLUMNS = ["observed", "expected", "lower", "upper", "p_value", "flagged"]
+_ADVICE = {
+    "lengths": "Lengths matter little to the topics; if scale is fixed, let it be learned.",
+    "burstiness": (
+        "Where words repeat more than the model allows, its intervals are too narrow: try more "
+        "topics, or corpus.log_counts()."
+    ),
+    "co-occurrence": "Where words co-occur more than the model allows, more topics may help.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """Statistics of the documents beside those of corpora simulated from the model.
+
+    Attributes:
+        idata: The groups `observed_data` and `posterior_predictive` or `prior_predictive`.
+        summary: A row for each statistic. `docs/checking.md` explains the columns.
+        topics: The same for the co-occurrence of each topic's top words.
+    """
+
+    idata: xr.DataTree
+    _notes: tuple[str, ...] = ()
+    _names: pd.Series | None = None
+
+    @property
+    def kind(self) -> str:
+        """Either "prior" or "posterior"."""
+        return "prior" if "prior_predictive" in self.idata.children else "posterior"
+
+    def values(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """A statistic as observed, and (replicas, ...) as simulated if the model predicts it."""
+        data, simulated = self.idata["observed_data"], self.idata[f"{self.kind}_predictive"]
+        observed = np.asarray(data.to_dataset().get(name, np.nan))
+        if name not in simulated:
+            return observed, None
+        return observed, np.asarray(simulated[name]).reshape(-1, *observed.shape)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        found = {name: self.values(name) for name in SCALARS}
+        replicated = pd.DataFrame({name: x for name, (_, x) in found.items() if x is not None})
+        observed = pd.Series({name: float(x) for name, (x, _) in found.items()})
+        tested = self._tested(observed[replicated.columns], replicated.to_numpy())
+        table = pd.DataFrame(SCALARS.values(), pd.Index(SCALARS, name="statistic")).join(tested)
+        table["observed"], table["applies"] = observed, table.index.isin(tested.index)
+        table["flagged"] = table.index.isin(tested.index[tested["flagged"]])
+        return table[["check", *_COLUMNS[:-1], "applies", "flagged", "meaning"]]
+
+    @cached_property
+    def topics(self) -> pd.DataFrame:
+        observed, replicated = self.values("topic_npmi")
+        if self._names is None or replicated is None:
+            return pd.DataFrame(index=pd.Index([], name="topic"), columns=["name", *_COLUMNS])
+        tested = self._tested(pd.Series(observed, self._names.index), replicated)
+        return self._names.to_frame("name").join(tested)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What does not apply, and what is approximate."""
+        skipped = []
+        if not self.summary.at["mean_length", "applies"]:
+            skipped.append("This model takes the lengths as given, so they are not checked.")
+        if self.kind == "prior":
+            skipped.append("A prior favours no word, so it has no topics or frequencies to match.")
+        return *skipped, *self._notes
+
+    @property
+    def conclusion(self) -> str:
+        """What the model misses, in words."""
+        flagged = self.summary[self.summary["flagged"]]
+        subject = "The prior" if self.kind == "prior" else "The model"
+        if flagged.empty:
+            verb = "covers" if self.kind == "prior" else "reproduces"
+            sentences = [f"{subject} {verb} all {self.summary['applies'].sum()} statistics."]
+        else:
+            misses = (
+                f"{name} ({row['observed']:,.4g} observed, {row['expected']:,.4g} expected)"
+                for name, row in flagged.iterrows()
+            )
+            sentences = [f"{subject} misses {'; '.join(misses)}."]
+        if count := self.topics["flagged"].sum():
+            sentences.append(
+                f"In {count:,} of {len(self.topics):,} topics the top words do not co-occur as "
+                "the model expects."
+            )
+        if self.kind == "posterior":
+            sentences += [text for check, text in _ADVICE.items() if check in set(flagged["check"])]
+        return " ".join(sentences)
+
+    def _tested(self, observed: pd.Series, replicated: np.ndarray) -> pd.DataFrame:
+        """A flag needs a value beyond every replica's. Under a posterior, whose replicas are near
+        Gaussian, it must also be further out than chance would put any row of the table.
+        """
+        values, count = observed.to_numpy(), len(replicated)
+        one_sided = observed.index.isin(_ONLY_IF_LARGE)
+        above, below = (replicated >= values).sum(0), (replicated <= values).sum(0)
+        tail = np.where(one_sided, above, np.minimum(above, below))
+        flagged = tail == 0
+        if self.kind == "posterior":
+            limit = -special.stdtrit(count - 1, _FALSE_ALARMS / (2 * len(values)))
+            spread = replicated.std(0, ddof=1) * np.sqrt(1 + 1 / count)
+            flagged &= np.abs(values - replicated.mean(0)) > limit * spread
+        p_value = np.minimum(np.where(one_sided, 1, 2) * (tail + 1) / (count + 1), 1)
+        bands = np.quantile(replicated, (0.5, *BAND), axis=0)
+        columns = values, *bands, p_value, flagged
+        return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)), observed.index)
+
+    def __repr__(self) -> str:
+        table = self.summary[_COLUMNS].to_string(float_format="{:,.4g}".format)
+        return "\n".join([self.conclusion, "", table, "", *self.notes]).rstrip()
+
+    def _repr_html_(self) -> str:
+        first, *notes = (f"<p>{html.escape(text)}</p>" for text in (self.conclusion, *self.notes))
+        return "".join([first, self.summary.to_html(float_format="{:,.4g}".format), *notes])

@@ -1,0 +1,132 @@
+"""Simulates corpora from a prior or a posterior, and keeps their statistics in ArviZ's groups."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, whole_number
+from ppl_topics.evaluation.checks import text_statistics
+from ppl_topics.evaluation.checks.predictive import Check
+from ppl_topics.evaluation.checks.text_statistics import CURVES, TOP_WORDS, Summariser
+from ppl_topics.evaluation.topics import words as ranking
+from ppl_topics.evaluation.topics.tables import word_strengths
+from ppl_topics.families.registry import family_of
+from ppl_topics.models import Model
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.results.record import Record, chain_draws, topic_names
+from ppl_topics.runtime.simulation import Replica
+
+REPLICATES = 100
+_FEWEST_REPLICATES = 10
+_SAMPLED_TOKENS, _SAMPLED_DOCUMENTS = 150_000, (50, 2000)
+
+
+def prior_check(
+    model: Model, corpus: Corpus, replicates: int, sample: int | None, seed: int
+) -> Check:
+    rng, corpus, notes = _start(corpus, replicates, sample, seed)
+    simulator, words = family_of(model).simulator(rough=True), len(corpus.vocabulary)
+    replicas = (
+        next(simulator.replicas(rng, simulator.prior_draw(rng, words), corpus, 1))
+        for _ in range(replicates)
+    )
+    tree = _statistics("prior", corpus, replicas, chains=1, top_words=None)
+    return Check(tree, (*notes, *filter(None, [simulator.approximation])))
+
+
+def posterior_check(
+    record: Record, corpus: Corpus, replicates: int, sample: int | None, seed: int, *notes: str
+) -> Check:
+    rng, corpus, sampled = _start(corpus, replicates, sample, seed)
+    simulator, chains = family_of(record.model).simulator(), chain_draws(record)
+    shares = _shares(chains, replicates, simulator.affordable_draws)
+    replicas = (
+        replica for params, n in shares for replica in simulator.replicas(rng, params, corpus, n)
+    )
+    top_words = ranking.best(word_strengths(record), TOP_WORDS)
+    tree = _statistics("posterior", corpus, replicas, len(chains), top_words)
+    said = *notes, *sampled, simulator.approximation, _draws_note(record)
+    return Check(tree, tuple(filter(None, said)), topic_names(record))
+
+
+def _start(
+    corpus: Corpus, replicates: int, sample: int | None, seed: int
+) -> tuple[np.random.Generator, Corpus, tuple[str, ...]]:
+    """The random numbers, the documents to check, and a note if those are a sample."""
+    whole_number("replicates", replicates, minimum=_FEWEST_REPLICATES)
+    rng = np.random.default_rng(whole_number("seed", seed, minimum=0))
+    notes: tuple[str, ...] = ()
+    if sample is None:
+        affordable = _SAMPLED_TOKENS / max(corpus.lengths.mean(), 1)
+        sample = int(np.clip(affordable, *_SAMPLED_DOCUMENTS))
+    if whole_number("sample", sample, minimum=2) < len(corpus):
+        notes = (f"A random sample of {sample:,} of the {len(corpus):,} documents was checked.",)
+        corpus = corpus.take(np.sort(rng.choice(len(corpus), sample, replace=False)))
+    if not corpus.lengths.any():
+        raise InputError("The documents to check hold no word of the vocabulary.")
+    return rng, corpus, notes
+
+
+def _shares(chains: list[Params], replicates: int, draws: int) -> Iterator[tuple[Params, int]]:
+    """Evenly spaced draws, chain after chain, each with its number of replicas.
+
+    A point estimate comes up several times, so that an approximate simulator's error shows.
+    """
+    each = -(-replicates // len(chains))
+    parts = np.array_split(np.arange(each), min(each, -(-draws // len(chains))))
+    for chain in chains:
+        stored = len(next(iter(chain.values())))
+        for number, part in enumerate(parts, 1):
+            draw = (number * stored - 1) // len(parts)
+            yield {name: values[draw] for name, values in chain.items()}, len(part)
+
+
+def _draws_note(record: Record) -> str:
+    if record.point_estimate:
+        return "The replicas come from a point estimate, so their spread is too small."
+    if record.approximation:
+        return "The draws are approximate, so a misfit may be the method's."
+    return ""
+
+
+def _statistics(
+    kind: str,
+    corpus: Corpus,
+    replicas: Iterable[Replica],
+    chains: int,
+    top_words: np.ndarray | None,
+) -> xr.DataTree:
+    summariser = Summariser(corpus.lengths, len(corpus.vocabulary), top_words)
+    rows, frequencies = [], []
+    for counts, lengths in replicas:
+        predicted = {} if lengths is None else text_statistics.of_lengths(lengths)
+        rows.append(predicted | summariser.of_words(counts))
+        frequencies.append(text_statistics.word_frequencies(counts))
+    replicated = {name: np.array([row[name] for row in rows], float) for name in rows[0]}
+    observed = text_statistics.of_lengths(corpus.lengths) | summariser.of_words(corpus.counts)
+    coords = summariser.coordinates()
+    if top_words is not None:  # a prior treats all words alike, so it expects no frequencies
+        observed["frequency_error"], replicated["frequency_error"] = (
+            text_statistics.frequency_errors(
+                text_statistics.word_frequencies(corpus.counts), np.array(frequencies)
+            )
+        )
+        coords["topic"] = np.arange(len(top_words))
+    coords |= {"chain": np.arange(chains), "draw": np.arange(len(rows) // chains)}
+    by_chain = {name: x.reshape(chains, -1, *x.shape[1:]) for name, x in replicated.items()}
+    groups = {
+        "observed_data": _dataset(observed, (), coords),
+        f"{kind}_predictive": _dataset(by_chain, ("chain", "draw"), coords),
+    }
+    return xr.DataTree.from_dict(groups)
+
+
+def _dataset(values: dict[str, Any], sample_dims: tuple[str, ...], coords: Any) -> xr.Dataset:
+    dims = {
+        name: (*sample_dims, CURVES[name]) if name in CURVES else sample_dims for name in values
+    }
+    data = xr.Dataset({name: (dims[name], np.asarray(x, float)) for name, x in values.items()})
+    return data.assign_coords({dim: coords[dim] for dim in data.dims})

@@ -1,0 +1,1 @@
+"""Who talks about what, and when?"""

@@ -1,0 +1,1 @@
+"""LDA and the Poisson factor models, which share one document sweep."""

@@ -1,0 +1,107 @@
+"""The globals' starting values, and their Gibbs conditionals given the sweep's statistics."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ppl_topics import ops
+from ppl_topics.families.factor.sweep import Statistics
+from ppl_topics.models import TopicModel
+from ppl_topics.models.hyperparameters import TINY, Pair, Params
+
+
+def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
+    topic_key, gate_key = jax.random.split(key)
+    params = {"topic_word": draw_topic_word(topic_key, 1.0, jnp.zeros((num_words, model.topics)))}
+    if isinstance(model.smoothing, tuple):
+        params["smoothing"] = jnp.float32(0.05)
+    if (shape_prior := model.shape_prior()) is not None:
+        params["topic_shape"] = jnp.full(model.topics, min(50 / model.topics, 1.0), jnp.float32)
+        if isinstance(shape_prior[0], tuple):
+            params["shape_concentration"] = jnp.float32(1)
+    return params | model.gates.initial_parameters(gate_key)
+
+
+def draw_globals(
+    key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
+) -> Params:
+    shape_key, topic_key, gate_key = jax.random.split(key, 3)
+    return (
+        draw_shapes(shape_key, model, params, statistics)
+        | draw_topics(topic_key, model, params, statistics)
+        | model.gates.draw_parameters(gate_key, params, statistics.gate_moments)
+    )
+
+
+def draw_shapes(
+    key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
+) -> Params:
+    """γ0 with r integrated out, if it is learned, and then r."""
+    if (shape_prior := model.shape_prior()) is None:
+        return {}
+    concentration_key, shape_key = jax.random.split(key)
+    prior, rate = shape_prior
+    drawn = {}
+    if isinstance(prior, tuple):
+        drawn["shape_concentration"] = draw_shape_concentration(
+            concentration_key, prior, rate, params["shape_concentration"], statistics
+        )
+    concentration: Any = drawn.get("shape_concentration", prior)
+    shape = gamma(shape_key, concentration + statistics.tables, rate + statistics.exposure)
+    return drawn | {"topic_shape": shape}
+
+
+def draw_shape_concentration(
+    key: jax.Array, prior: Pair, rate: float, current: jax.Array, statistics: Statistics
+) -> jax.Array:
+    round_key, table_key, gamma_key = jax.random.split(key, 3)
+    tables = ops.tables(table_key, whole(round_key, statistics.tables), current).sum()
+    return gamma(
+        gamma_key, prior[0] + tables, prior[1] + jnp.log1p(statistics.exposure / rate).sum()
+    )
+
+
+def draw_topics(
+    key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
+) -> Params:
+    """η with the topics integrated out, if it is learned, and then the topics."""
+    smoothing_key, topic_key = jax.random.split(key)
+    drawn = {}
+    if isinstance(model.smoothing, tuple):
+        drawn["smoothing"] = draw_smoothing(
+            smoothing_key, model.smoothing, params["smoothing"], statistics.word_counts
+        )
+    smoothing = drawn.get("smoothing", model.smoothing)
+    return drawn | {"topic_word": draw_topic_word(topic_key, smoothing, statistics.word_counts)}
+
+
+def draw_smoothing(
+    key: jax.Array, prior: Pair, current: jax.Array, word_counts: jax.Array
+) -> jax.Array:
+    round_key, beta_key, table_key, gamma_key = jax.random.split(key, 4)
+    word_counts = whole(round_key, word_counts)
+    num_words, totals = len(word_counts), word_counts.sum(0)
+    shapes = jnp.stack([jnp.full(totals.shape, num_words * current), totals])
+    log_prior_part, log_data_part = ops.log_gamma(beta_key, shapes)
+    minus_log_y = jax.nn.softplus(log_data_part - log_prior_part)  # 0 for an empty topic
+    tables = ops.tables(table_key, word_counts, current).sum()
+    return gamma(gamma_key, prior[0] + tables, prior[1] + num_words * minus_log_y.sum())
+
+
+def draw_topic_word(key: jax.Array, smoothing: Any, word_counts: jax.Array) -> jax.Array:
+    log_weights = ops.log_gamma(key, word_counts.T.astype(jnp.float32) + jnp.float32(smoothing))
+    return jnp.maximum(jax.nn.softmax(log_weights), TINY)
+
+
+def gamma(key: jax.Array, shape: jax.Array, rate: jax.Array) -> jax.Array:
+    return jnp.maximum(jnp.exp(ops.log_gamma(key, shape)) / rate, TINY).astype(jnp.float32)
+
+
+def whole(key: jax.Array, counts: jax.Array) -> jax.Array:
+    """Counts that were averaged or scaled, rounded at random so that their mean is kept."""
+    if jnp.issubdtype(counts.dtype, jnp.integer):
+        return counts
+    floor = jnp.floor(counts)
+    up = ops.bernoulli(key, jax.scipy.special.logit(counts - floor))
+    return floor.astype(jnp.int32) + up

@@ -1,0 +1,163 @@
+"""LDA and the Poisson factor models behind the interface that every model shares."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logsumexp, softmax
+
+from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, one_of
+from ppl_topics.families.factor import gate_pools, likelihood
+from ppl_topics.families.factor.document_draws import proportion_draws
+from ppl_topics.families.factor.methods.bcdf import BcdfMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
+from ppl_topics.families.factor.new_documents import infer
+from ppl_topics.families.factor.simulation import FactorSimulator
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.runtime.effort import Effort, spread_draws
+from ppl_topics.runtime.family import SWEEPS_PER_DRAW, MixtureFamily, Population, normalised
+from ppl_topics.runtime.method import Method, check_method
+from ppl_topics.runtime.simulation import Simulator
+from ppl_topics.samplers.ais import summarise
+
+METHODS = {method.name: method for method in (GibbsMethod, SgnhtMethod, BcdfMethod)}
+_DRAWS = 32
+_ENOUGH_DRAWS = 8  # to measure the error by how they differ
+_DOUBTFUL_ERROR = 2.0  # nats: one run then holds about nine tenths of the weight
+_ANNEALED_DRAWS = 4
+
+
+class FactorFamily(MixtureFamily):
+    @property
+    def upper_layers(self) -> tuple[int, ...]:
+        return tuple(self.model.gates.layers[1:])
+
+    @property
+    def relation_draws(self) -> int:
+        return super().relation_draws if self.model.gates.normalised else _ANNEALED_DRAWS
+
+    def method(self, name: str | None) -> type[Method]:
+        name = one_of("method", self.model.gates.methods[0] if name is None else name, METHODS)
+        check_method(self.model, name)
+        return METHODS[name]
+
+    def simulator(self, rough: bool = False) -> Simulator:
+        return FactorSimulator(self.model, rough)
+
+    def working_bytes(
+        self, method: Any, shape: tuple[int, int], draw: int, chains: int
+    ) -> dict[str, int]:
+        layers = self.model.gates.layers or (self.model.topics,)
+        grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
+        rows = 4 * method.documents_per_step(shape[0]) * sum(layers)
+        # The multiples count the copies alive at once: per chain, and as one step's temporaries.
+        return {
+            "use fewer topics, smaller layers or a smaller vocabulary": (draw + grams)
+            * (4 * chains + 4),
+            'use fewer topics or chains, or method="sgnht"': rows * (3 * chains + 5),
+        }
+
+    def why_unrelated(self) -> str:
+        if self.upper_layers:
+            return ""
+        return (
+            "This model's prior does not learn which topics go together: for a topic graph, fit "
+            "pt.models.dpfa with two layers or more."
+        )
+
+    def populations(
+        self, key: jax.Array, chain: Params, train: Callable[[], Corpus]
+    ) -> Iterator[Population]:
+        for number, params in enumerate(spread_draws([chain], len(chain["topic_word"]))):
+            pools = gate_pools.for_draws(jax.random.fold_in(key, number), self.model, [params], 1)
+            units, log_weights = pools[0]
+            yield Population(
+                expit(np.asarray(_gate_logits(self.model, params, units), float)),
+                [np.asarray(layer, float) for layer in units[1:]],
+                softmax(np.asarray(log_weights, float)),
+                not self.model.gates.normalised and gate_pools.table(pools)["flagged"].any(),
+            )
+
+    def trial_normalisers(
+        self, key: jax.Array, chains: Sequence[Params], train: Callable[[], Corpus]
+    ) -> pd.DataFrame | None:
+        if self.model.gates.normalised:
+            return None
+        draws = spread_draws(chains, len(chains))
+        return gate_pools.table(gate_pools.for_draws(key, self.model, draws, 1))
+
+    def transform(
+        self, chains: Sequence[Params], weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
+    ) -> np.ndarray:
+        result = np.empty((len(corpus), self.model.topics))
+        blocks = infer(
+            self.model, chains, corpus.counts, seed=seed, sweeps=sweeps, with_words=False
+        )
+        for block in blocks:
+            result[block.rows] = normalised((weights[:, None] * normalised(block.intensity)).sum(0))
+        return result
+
+    def document_draws(
+        self,
+        chains: Sequence[Params],
+        corpus: Corpus,
+        seed: int,
+        sweeps_per_draw: int = SWEEPS_PER_DRAW,
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        return proportion_draws(self.model, chains, corpus.counts, seed, sweeps_per_draw)
+
+    def word_rates(
+        self, chains: Sequence[Params], corpus: Corpus, seed: int, sweeps: int
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        blocks = infer(self.model, chains, corpus.counts, seed=seed, sweeps=sweeps, with_words=True)
+        return ((block.rows, block.word_rates) for block in blocks)
+
+    def _draws(self, chains: Sequence[Params], effort: Effort) -> tuple[list[Params], int]:
+        """The draws to use, and the runs to make on each."""
+        if effort.annealing != "auto":
+            raise InputError("annealing is a choice for the Replicated Softmax only: leave it out.")
+        runs = effort.runs or likelihood.default_runs(self.model)
+        draws = spread_draws(chains, effort.draws or min(runs, _DRAWS))
+        return draws, -(-runs // len(draws))
+
+    def log_likelihood(
+        self,
+        key: jax.Array,
+        chains: Sequence[Params],
+        corpus: Corpus,
+        train: Corpus,
+        effort: Effort,
+    ) -> pd.DataFrame:
+        draws, repeats = self._draws(chains, effort)
+        pools = gate_pools.for_draws(key, self.model, draws, effort.steps)
+        weights = likelihood.log_weights(
+            key, self.model, draws, pools, corpus.counts, repeats=repeats, effort=effort.steps
+        )
+        if len(draws) >= _ENOUGH_DRAWS:
+            weights = logsumexp(weights, axis=2) - np.log(repeats)
+        log_prob, error, _ = summarise(weights.reshape(len(corpus), -1))
+        flagged = (error > _DOUBTFUL_ERROR) | gate_pools.table(pools)["flagged"].any()
+        return pd.DataFrame({"log_prob": log_prob, "std_error": error, "flagged": flagged})
+
+    def log_normaliser(
+        self, key: jax.Array, chains: Sequence[Params], lengths: Any, train: Corpus, effort: Effort
+    ) -> pd.DataFrame:
+        if self.model.gates.normalised:
+            raise InputError(
+                "Only the Replicated Softmax and DPFA's RBM prior have a normaliser to estimate: "
+                "for this model, use log_likelihood."
+            )
+        if lengths is not None or effort.runs is not None:
+            raise InputError("The RBM prior's normaliser takes no lengths or runs: leave them out.")
+        draws = self._draws(chains, effort)[0]
+        return gate_pools.table(gate_pools.for_draws(key, self.model, draws, effort.steps))
+
+
+@jax.jit
+def _gate_logits(model: Any, params: Params, units: Any) -> jax.Array:
+    return model.gates.logits(params, units)

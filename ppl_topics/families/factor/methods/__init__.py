@@ -1,0 +1,1 @@
+"""Gibbs, SGNHT and BCDF: three ways from the sweep's statistics to new globals."""

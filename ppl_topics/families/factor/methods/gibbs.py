@@ -1,0 +1,195 @@
+"""Gibbs sampling: sweep every document, then draw the globals from their conditionals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.infer.mcmc import MCMCKernel
+from numpyro.util import is_prng_key
+
+from ppl_topics import ops
+from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.families.factor.conditionals import draw_globals, initial_globals
+from ppl_topics.families.factor.sweep import (
+    Locals,
+    blank_summary,
+    default_revisits,
+    expected_intensity,
+    fresh_locals,
+    summarise,
+    sweep,
+    token_shares,
+)
+from ppl_topics.models import TopicModel
+from ppl_topics.models.base import as_corpus
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.recognition import recognise
+from ppl_topics.runtime import sharding
+from ppl_topics.runtime.batches import training_batch
+from ppl_topics.runtime.method import Method, check_method
+
+HOLD_GATES = 50
+
+
+class GibbsState(NamedTuple):
+    z: Params  # the globals
+    local: Locals
+    prevalence: jax.Array
+    stats: dict[str, jax.Array]
+    i: jax.Array
+    hold_until: jax.Array
+    rng_key: jax.Array
+    model: TopicModel  # static
+
+
+@partial(jax.jit, static_argnames=("num_documents", "num_words"))
+def init(
+    key: jax.Array, model: TopicModel, num_documents: int, num_words: int, hold_until: int
+) -> GibbsState:
+    key, start_key = jax.random.split(key)
+    params = initial_globals(start_key, model, num_words)
+    local = fresh_locals(model, num_documents, counts=0)  # here chance helps: it sets topics apart
+    prevalence, counters = jnp.zeros(model.topics, jnp.float32), jnp.int32([0, hold_until])
+    return GibbsState(
+        params, local, prevalence, blank_summary(), counters[0], counters[1], key, model
+    )
+
+
+def step(
+    state: GibbsState,
+    batch: ops.Batch,
+    present: jax.Array | None = None,
+    revisits: int | None = None,
+) -> GibbsState:
+    key, sweep_key, global_key = jax.random.split(state.rng_key, 3)
+    model, hold = state.model, state.i < state.hold_until
+    options: dict[str, Any] = {"hold_gates": hold, "present": present, "revisits": revisits}
+    local, statistics = sweep(sweep_key, model, state.z, batch, state.local, **options)
+    statistics = sharding.total(statistics)
+    params = draw_globals(global_key, model, state.z, statistics)
+    # Held gates say nothing about their prior, which would otherwise learn to keep them all open.
+    for name in jax.eval_shape(model.gates.initial_parameters, key):
+        params[name] = jnp.where(hold, state.z[name], params[name])
+    return state._replace(
+        z=params,
+        local=local,
+        prevalence=token_shares(statistics.word_counts),
+        stats=summarise(statistics.totals),
+        i=state.i + 1,
+        rng_key=key,
+    )
+
+
+@dataclass(frozen=True)
+class GibbsMethod(Method):
+    hold_gates: int = field(default=HOLD_GATES, compare=False)  # in the state, so never compiled in
+    revisits: int = field(default_factory=default_revisits)
+
+    name = "gibbs"
+    unit = "sweeps"
+
+    def __post_init__(self) -> None:
+        whole_number("hold_gates", self.hold_gates, minimum=0)
+        whole_number("revisits", self.revisits, minimum=0)
+
+    def init(
+        self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
+    ) -> GibbsState:
+        return init(key, model, *shape, min(self.hold_gates, num_warmup))
+
+    def step(
+        self, state: GibbsState, batch: ops.Batch, present: jax.Array | None = None
+    ) -> GibbsState:
+        return step(state, batch, present, self.revisits)
+
+    def documents_per_step(self, num_documents: int) -> int:
+        return num_documents
+
+    def document_intensity(self, state: GibbsState) -> jax.Array:
+        return expected_intensity(state.model, state.z, state.local)
+
+
+class Gibbs(MCMCKernel):
+    """The Gibbs sampler, for `numpyro.infer.MCMC`. Run it with `mcmc.run(key, corpus)`.
+
+    The samples are the global sites. `extra_fields` may name "stats", a few label-free scalars,
+    and "local", every document's variables.
+
+    Args:
+        model: A program from `ppl_topics.models`, or one whose trace is the same.
+        hold_gates: Sweeps for which all gates stay open, so that topics form before they compete.
+            The hold ends with warm-up at the latest.
+        revisits: Times that a sweep redraws each token with θ and the gates integrated out. The
+            default is 1 on a CPU and 0 on a GPU.
+    """
+
+    sample_field = "z"
+    default_fields = ("z",)
+
+    def __init__(
+        self,
+        model: Callable[..., Any],
+        *,
+        hold_gates: int = HOLD_GATES,
+        revisits: int | None = None,
+    ) -> None:
+        self._model = model
+        self._method = GibbsMethod(hold_gates, default_revisits() if revisits is None else revisits)
+
+    @property
+    def model(self) -> Callable[..., Any]:
+        return self._model
+
+    def init(
+        self,
+        rng_key: jax.Array,
+        num_warmup: int,
+        init_params: Params | None,
+        model_args: tuple[Any, ...],
+        model_kwargs: dict[str, Any],
+    ) -> GibbsState:
+        corpus = _corpus_argument(model_args, model_kwargs)
+        model = recognise(self._model, corpus)
+        check_method(model, self._method.name)
+
+        def start(key: jax.Array, given: Params) -> GibbsState:
+            state = self._method.init(key, model, corpus.counts.shape, num_warmup)
+            return state._replace(z=_started_from(state.z, given))
+
+        return (start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
+
+    def sample(
+        self, state: GibbsState, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]
+    ) -> GibbsState:
+        batch = training_batch(_corpus_argument(model_args, model_kwargs).counts)
+        advance = partial(_jitted_step, batch=batch, revisits=self._method.revisits)
+        return advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
+
+    def get_diagnostics_str(self, state: GibbsState) -> str:
+        return f"log probability per token: {np.mean(state.stats['token_log_prob']):.3f}"
+
+
+_jitted_step = jax.jit(step, static_argnames="revisits")
+
+
+def _corpus_argument(args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Corpus:
+    given = [*args, *(kwargs or {}).values()]
+    if len(given) != 1 or isinstance(given[0], jax.core.Tracer):
+        raise InputError(
+            "Gibbs takes the corpus as its only argument, as in mcmc.run(key, corpus), and without "
+            "jit_model_args."
+        )
+    return as_corpus(given[0])
+
+
+def _started_from(params: Params, given: Params) -> Params:
+    for name, value in given.items():
+        expected = params[one_of("site in init_params", name, params)].shape
+        if jnp.shape(value) != expected:
+            raise InputError(f"init_params[{name!r}] has shape {jnp.shape(value)}, not {expected}.")
+    return params | {name: jnp.asarray(value, jnp.float32) for name, value in given.items()}

@@ -1,0 +1,105 @@
+"""Gradients of the log posterior from the sweep's statistics, by Fisher's identity.
+
+They are taken with respect to unconstrained values, and include the Jacobian.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ppl_topics import ops
+from ppl_topics.families.factor.sweep import (
+    Locals,
+    Statistics,
+    fresh_locals,
+    sweep,
+    zero_statistics,
+)
+from ppl_topics.models import TopicModel
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.priors import GatePrior, Units
+from ppl_topics.runtime.minibatches import Minibatch
+
+
+def mean_statistics(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    chosen: Minibatch,
+    *,
+    discard: int,
+    keep: int,
+    hold_gates: bool | jax.Array = False,
+    revisits: int | None = None,
+) -> tuple[Locals, Statistics]:
+    """Sweep a batch from a fresh start, and average the statistics of the last `keep` sweeps."""
+    batch, present = chosen
+
+    def run(number: Any, local: Locals, tally: bool = True) -> tuple[Locals, Statistics]:
+        sweep_key = jax.random.fold_in(key, number)
+        local, statistics = sweep(
+            sweep_key,
+            model,
+            params,
+            batch,
+            local,
+            hold_gates=hold_gates,
+            present=present,
+            tally=tally,
+            revisits=revisits,
+        )
+        return local, statistics._replace(gate_moments=())
+
+    def collect(number: Any, carry: tuple[Locals, Statistics]) -> tuple[Locals, Statistics]:
+        local, statistics = run(number, carry[0])
+        return local, jax.tree.map(lambda mean, x: mean + x / keep, carry[1], statistics)
+
+    local = fresh_locals(model, len(present))
+    local = jax.lax.fori_loop(0, discard, lambda n, local: run(n, local, False)[0], local)
+    start = local, zero_statistics(model, params, gate_moments=())
+    return jax.lax.fori_loop(discard, discard + keep, collect, start)
+
+
+def simulate_prior(
+    key: jax.Array, prior: GatePrior, params: Params, units: Units, sweeps: int
+) -> Units:
+    """Gibbs sweeps over all layers with no words in sight."""
+    streams = ops.numbered_streams(len(units[0]))
+
+    def one_sweep(number: jax.Array, units: Units) -> Units:
+        gate_key, upper_key = jax.random.split(jax.random.fold_in(key, number))
+        gates = ops.bernoulli(gate_key, prior.logits(params, units), streams)
+        return prior.update_upper(upper_key, streams, params, (gates, *units[1:]))[0]
+
+    return jax.lax.fori_loop(0, sweeps, one_sweep, units)
+
+
+def without_normaliser(
+    statistics: Statistics, prior: GatePrior, params: Params, simulated: Units
+) -> Statistics:
+    """Subtract the gradient of an unnormalised prior's log normaliser: its own mean score."""
+    share = statistics.totals["documents"] / len(simulated[0])
+    expected = prior.scores(params, simulated, None)
+    scores = jax.tree.map(lambda data, own: data - share * own, statistics.gate_scores, expected)
+    return statistics._replace(gate_scores=scores)
+
+
+def gate_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
+    return jax.tree.map(jnp.add, statistics.gate_scores, model.gates.prior_gradient(params))
+
+
+def shape_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
+    """For log r, or LDA's log α."""
+    if (shape_prior := model.shape_prior()) is None:
+        return {}
+    concentration, rate = params.get("shape_concentration", shape_prior[0]), shape_prior[1]
+    pull = statistics.tables + concentration
+    return {"topic_shape": pull - params["topic_shape"] * (statistics.exposure + rate)}
+
+
+def topic_gradient(log_mass: jax.Array, smoothing: Any, word_counts: jax.Array) -> jax.Array:
+    """For z, where a topic is softmax(z) and exp(z) ~ Gamma(η, 1)."""
+    counts = word_counts.T
+    likelihood = counts - jax.nn.softmax(log_mass) * counts.sum(1, keepdims=True)
+    return likelihood + smoothing - jnp.exp(log_mass)

@@ -1,0 +1,282 @@
+"""SGNHT for the topic models: thermostats driven by the sweep's statistics on a minibatch.
+
+Minibatch noise drops words from topics, and they seldom return. So warm-up starts with sparse
+documents and smoothed topics, and the topics' steps shrink as it goes: see `topic_moves.schedule`.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions.transforms import biject_to
+
+from ppl_topics import ops
+from ppl_topics.errors import one_of, positive_number, whole_number
+from ppl_topics.families.factor.conditionals import draw_smoothing, initial_globals
+from ppl_topics.families.factor.methods import gradients
+from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood, schedule
+from ppl_topics.families.factor.sweep import (
+    Statistics,
+    blank_summary,
+    default_revisits,
+    fresh_locals,
+    summarise,
+    token_shares,
+)
+from ppl_topics.models import TopicModel
+from ppl_topics.models.base import global_sites
+from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.priors import Units
+from ppl_topics.runtime import sharding
+from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
+from ppl_topics.samplers import thermostat, thermostat_checks
+from ppl_topics.samplers.slicing import slice_step
+from ppl_topics.samplers.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
+from ppl_topics.samplers.thermostat_checks import Readings
+
+_STEP, _DIFFUSION = 0.05, 1.0  # ε and D, in each block's own units
+_FIRST_SHAPE = 0.1
+_TABLES_RATE = 0.2  # how much of their running mean the tables forget in a step of warm-up
+_SMOOTHING_EVERY = 4  # steps; its counts change slowly, and its draw is costly
+_QUIET_WEIGHT = 30  # above this many batches, steps shrink so that their noise does not grow
+_SHAPE_CAUTION = 2.5  # the shapes' gradient is noisier than its curvature suggests
+_TOPIC_UNIT = 0.5  # of log mass, under thermostats
+
+
+class TopicDynamicsState(NamedTuple):
+    z: Params
+    dynamics: Dynamics
+    log_mass: jax.Array  # (topics, words): each topic is the softmax of its row
+    recent_words: jax.Array  # s, over the last pass, or less of a large corpus
+    recent_tables: jax.Array  # L, as it was towards the end of warm-up
+    simulated: Units  # persistent chains, for a gate prior that is not normalised
+    readings: Readings
+    prevalence: jax.Array
+    stats: dict[str, jax.Array]
+    i: jax.Array
+    num_warmup: jax.Array
+    order_key: jax.Array
+    rng_key: jax.Array
+    model: TopicModel  # static
+
+
+@dataclass(frozen=True)
+class SgnhtMethod(Method):
+    batch_size: int = 512
+    step_size: float = 0.2
+    topic_step_size: float = 1.0
+    local_warmup: int = field(default_factory=lambda: 10 if default_revisits() else 40)
+    local_samples: int = 5
+    integrator: str = "splitting"
+    topic_dynamics: str = "cir"
+    prior_chains: str = "persistent"
+    prior_sweeps: int = 5
+    hold_gates: int = 50
+    revisits: int = field(default_factory=default_revisits)
+
+    name = "sgnht"
+    unit = "minibatches"
+    default_warmup = 700
+    default_samples = 500
+    divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
+
+    def __post_init__(self) -> None:
+        for option in ("batch_size", "local_samples", "prior_sweeps"):
+            whole_number(option, getattr(self, option))
+        for option in ("local_warmup", "hold_gates", "revisits"):
+            whole_number(option, getattr(self, option), minimum=0)
+        for option in ("step_size", "topic_step_size"):
+            positive_number(option, getattr(self, option))
+        one_of("integrator", self.integrator, INTEGRATORS)
+        one_of("topic_dynamics", self.topic_dynamics, ["cir", "thermostat"])
+        one_of("prior_chains", self.prior_chains, ["persistent", "cd"])
+
+    def init(
+        self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
+    ) -> TopicDynamicsState:
+        return _init(self, key, model, self.documents_per_step(shape[0]), shape[1], num_warmup)
+
+    def step(self, state: TopicDynamicsState, batch: ops.Batch) -> TopicDynamicsState:
+        key, noise_key, sweep_key, topic_key, hyper_key = jax.random.split(state.rng_key, 5)
+        weight = jnp.float32(steps_per_pass(corpus_size(batch), self.batch_size))
+        tuning = self._tuning(state, weight, corpus_size(batch))
+        gradient = partial(self._gradient, sweep_key, state, batch, weight)
+        integrate = INTEGRATORS[self.integrator]
+        dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
+
+        rate, floor = schedule(state.i, state.num_warmup, weight, state.log_mass)
+        log_mass = dynamics.position.get("topic_word")
+        if log_mass is None:
+            shape = jnp.maximum(_smoothing(state.model, state.z), floor) + statistics.word_counts.T
+            log_mass = cir_step(topic_key, state.log_mass, shape, self.topic_step_size * rate)
+        kept = 1 - jnp.maximum(1 / weight, rate / 3)
+        recent_words = kept * state.recent_words + statistics.word_counts / weight
+        forgetting = jnp.where(state.i < state.num_warmup, _TABLES_RATE, 0)
+        recent_tables = state.recent_tables + forgetting * (statistics.tables - state.recent_tables)
+        params = _constrained(state, dynamics.position, log_mass)
+        params |= self._draw_hyperparameters(hyper_key, state, params, log_mass, recent_words)
+
+        sampling = (state.i >= state.num_warmup) & (state.i > 0)
+        readings = thermostat_checks.read(dynamics, tuning, state.readings, sampling)
+        return state._replace(
+            z=params,
+            dynamics=dynamics,
+            log_mass=log_mass,
+            simulated=simulated,
+            readings=readings,
+            recent_words=recent_words,
+            recent_tables=recent_tables,
+            prevalence=token_shares(recent_words),
+            stats=summarise(statistics.totals)
+            | thermostat_checks.named(readings, dynamics.position),
+            i=state.i + 1,
+            rng_key=key,
+        )
+
+    def _tuning(self, state: TopicDynamicsState, weight: jax.Array, num_documents: int) -> Tuning:
+        quiet = jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
+        documents = weight * self.documents_per_step(num_documents)
+        # More units above make the weights' posterior stiffer in its narrowest direction.
+        scale = {
+            name: self.step_size * quiet / jnp.sqrt(documents * (1 + x[0].size / 128)) / _STEP
+            for name, x in state.dynamics.position.items()
+        }
+        if "topic_shape" in scale:
+            # L is the curvature for log r, and it differs greatly between topics.
+            curvature = _SHAPE_CAUTION * state.recent_tables + weight
+            scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
+        if "topic_word" in scale:
+            scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * quiet
+        return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION, scale)
+
+    def _gradient(
+        self,
+        key: jax.Array,
+        state: TopicDynamicsState,
+        corpus: ops.Batch,
+        weight: Any,
+        position: Blocks,
+    ) -> tuple[Blocks, tuple[Statistics, Units]]:
+        sweep_key, prior_key = jax.random.split(key)
+        model, log_mass = state.model, position.get("topic_word", state.log_mass)
+        params = _constrained(state, position, log_mass)
+        hold = state.i < jnp.minimum(self.hold_gates, state.num_warmup // 4)
+        local, statistics = gradients.mean_statistics(
+            sweep_key,
+            model,
+            params,
+            minibatch(state.order_key, corpus, self.batch_size, state.i),
+            discard=self.local_warmup,
+            keep=self.local_samples,
+            hold_gates=hold,
+            revisits=self.revisits,
+        )
+        statistics, simulated = sharding.total(statistics), state.simulated
+        if not model.gates.normalised:
+            start = simulated if self.prior_chains == "persistent" else local.units
+            simulated = gradients.simulate_prior(
+                prior_key, model.gates, params, start, self.prior_sweeps
+            )
+            statistics = gradients.without_normaliser(statistics, model.gates, params, simulated)
+        statistics = jax.tree.map(lambda total: weight * total, statistics)
+
+        # Held gates say nothing about their prior.
+        force = gradients.gate_gradient(model, params, statistics)
+        force = jax.tree.map(lambda x: jnp.where(hold, 0, x), force)
+        force |= gradients.shape_gradient(model, params, statistics)
+        if "topic_word" in position:
+            smoothing = _smoothing(model, params)
+            force["topic_word"] = gradients.topic_gradient(
+                log_mass, smoothing, statistics.word_counts
+            )
+        return force, (statistics, simulated)
+
+    def _draw_hyperparameters(
+        self,
+        key: jax.Array,
+        state: TopicDynamicsState,
+        params: Params,
+        log_mass: jax.Array,
+        recent_words: jax.Array,
+    ) -> Params:
+        """The sites that depend on other globals only."""
+        model, (gate_key, shape_key, smoothing_key) = state.model, jax.random.split(key, 3)
+        drawn = model.gates.draw_hyperparameters(gate_key, params)
+        if (shape_prior := model.shape_prior()) and isinstance(shape_prior[0], tuple):
+            likelihood = gamma_likelihood(jnp.log(params["topic_shape"] * shape_prior[1]))
+            drawn["shape_concentration"] = slice_step(
+                shape_key, params["shape_concentration"], shape_prior[0], likelihood
+            )
+        if isinstance(model.smoothing, tuple):
+            prior, current = model.smoothing, params["smoothing"]
+            redraw = (
+                partial(draw_smoothing, smoothing_key, prior, current, recent_words)
+                if self.topic_dynamics == "cir"
+                else partial(slice_step, smoothing_key, current, prior, gamma_likelihood(log_mass))
+            )
+            due = state.i % _SMOOTHING_EVERY == 0
+            drawn["smoothing"] = jax.lax.cond(due, redraw, lambda: current)
+        return drawn
+
+    def documents_per_step(self, num_documents: int) -> int:
+        return rows_per_batch(num_documents, self.batch_size)
+
+    def approximation(self) -> str:
+        return (
+            "SGNHT is approximate: it has no accept step, and its gradients come from a few sweeps "
+            "of a minibatch."
+        )
+
+    def problems(self, state: TopicDynamicsState, traces: dict[str, np.ndarray]) -> list[str]:
+        return thermostat_checks.problems(state.dynamics.position, traces, _STEP, self.integrator)
+
+
+@partial(jax.jit, static_argnames=("method", "rows", "num_words"))
+def _init(
+    method: SgnhtMethod, key: jax.Array, model: TopicModel, rows: int, num_words: int, warmup: int
+) -> TopicDynamicsState:
+    key, order_key, start_key, momentum_key = jax.random.split(key, 4)
+    params, sites = initial_globals(start_key, model, num_words), global_sites(model, num_words)
+    if "topic_shape" in params:
+        params["topic_shape"] = jnp.full(model.topics, _FIRST_SHAPE, jnp.float32)
+    moving = {*model.gates.prior_gradient(params), "topic_shape"} & set(params)
+    position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
+    log_mass = jnp.log(params["topic_word"] * num_words * 0.1)
+    if method.topic_dynamics == "thermostat":
+        position["topic_word"] = log_mass
+    dynamics = thermostat.start(momentum_key, position, _DIFFUSION)
+    readings = thermostat_checks.no_readings(len(position))
+    return TopicDynamicsState(
+        params,
+        dynamics,
+        log_mass,
+        jnp.zeros(log_mass.T.shape, jnp.float32),
+        jnp.full(model.topics, rows * 5, jnp.float32),
+        () if model.gates.normalised else fresh_locals(model, rows).units,
+        readings,
+        jnp.full(model.topics, 1 / model.topics, jnp.float32),
+        blank_summary() | thermostat_checks.named(readings, dynamics.position),
+        jnp.int32(0),
+        jnp.int32(warmup),
+        order_key,
+        key,
+        model,
+    )
+
+
+def _smoothing(model: TopicModel, params: Params) -> Any:
+    return params.get("smoothing", model.smoothing)
+
+
+def _constrained(state: TopicDynamicsState, position: Blocks, log_mass: jax.Array) -> Params:
+    sites = global_sites(state.model, log_mass.shape[1])
+    moved = {
+        name: biject_to(sites[name].support)(x)
+        for name, x in position.items()
+        if name != "topic_word"
+    }
+    return state.z | moved | {"topic_word": jnp.maximum(jax.nn.softmax(log_mass), TINY)}

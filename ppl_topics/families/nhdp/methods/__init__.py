@@ -1,0 +1,1 @@
+"""Stochastic variational Bayes for nHDP, and its first tree."""

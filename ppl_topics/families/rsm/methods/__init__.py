@@ -1,0 +1,1 @@
+"""Ways to train the Replicated Softmax."""

@@ -1,9 +1,0 @@
-"""Kernels for `numpyro.infer.MCMC`, and the methods behind `fit`."""
-
-# ArviZ registers NumPyro lazily. Importing a submodule first would then load that one twice.
-import numpyro  # noqa: F401
-
-from ppl_topics.inference.gibbs import Gibbs
-from ppl_topics.inference.sgnht import SGNHT
-
-__all__ = ["SGNHT", "Gibbs"]

@@ -1,0 +1,178 @@
+"""The joint-distribution test of Geweke (2004).
+
+Each replicate starts at a draw from the program, then alternates new data from the program with a
+step of the kernel. If the kernel is right, every state is again a draw from the program. The
+replicates are independent, so the standard errors need no estimate of autocorrelation.
+"""
+
+import contextlib
+import itertools
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.infer import Predictive
+
+from ppl_topics import ops
+from ppl_topics.families.factor.methods import gibbs
+from ppl_topics.families.factor.sweep import Locals
+from ppl_topics.models.priors.base import layer_site
+
+DOCUMENTS, WORDS, ROOM = 4, 3, 400
+SHAPE = {"num_documents": DOCUMENTS, "num_words": WORDS, "lengths": np.array([0, 2, 5, 9])}
+FORWARD_DRAWS, REPLICATES = 10_000, 200
+LIMIT = 4.5  # standard errors
+
+
+def squash(x):
+    return x / (1 + jnp.abs(x))
+
+
+def summaries(sites, topic_counts):
+    """Bounded functions of the globals, the gates, the scales, the counts and their allocation."""
+    bounded = {
+        name: squash(x.astype(float)) if name not in ("topic_word", "scale") else x
+        for name, x in sites.items()
+        if name not in ("intensity", "proportions")
+    }
+    for name in bounded:
+        if name.startswith("precision"):
+            bounded[name] = squash(sites[name] / 100)
+            weights = sites[name.replace("precision", "weights")]
+            bounded[name] = jnp.stack([bounded[name], squash(sites[name] * weights**2)])
+    found = {name: (x**2).mean() for name, x in bounded.items()}
+    found |= {
+        f"{a} x {b}": found[a] * found[b] for a, b in itertools.combinations(sorted(found), 2)
+    }
+    found |= {f"mean {name}": x.mean() for name, x in bounded.items()}
+    del found["mean topic_word"]  # always 1 / WORDS
+    return found | alignments(sites, bounded, topic_counts)
+
+
+def alignments(sites, bounded, topic_counts):
+    """How each parameter lines up with what it generates, which marginals alone cannot show."""
+    counts = sites["counts"]
+    fit = (sites["topic_word"] - 1 / WORDS) @ counts.T / (1 + counts.sum(1))
+    found = {"topics fit": fit.mean(), "topics fit squared": (fit**2).mean()}
+    shares = topic_counts / (1 + counts.sum(1, keepdims=True))
+    found |= {"allocation fit": (shares * fit.T).mean(), "allocation focus": (shares**2).mean()}
+    if "topic_shape" in sites:
+        found["shape fit"] = (bounded["topic_shape"][:, None] * fit).mean()
+    if "scale" in sites:
+        found["scale fit"] = ((sites["scale"] - 0.5) * squash(counts.sum(1))).mean()
+    layers = [sites[layer_site(level)] - 0.5 for level in (1, 2, 3) if layer_site(level) in sites]
+    if layers:
+        found["gate fit"] = (layers[0] * fit.T).mean()
+        found["gate length"] = (layers[0] * squash(counts.sum(1))[:, None]).mean()
+    if "probability" in sites:
+        found["probability fit"] = (layers[-1] * sites["probability"]).mean()
+    for level, layer in enumerate(layers, start=1):
+        if f"bias_{level}" in sites:
+            found[f"bias_{level} fit"] = (layer * bounded[f"bias_{level}"]).mean()
+        if level < len(layers):
+            weights, above = bounded[f"weights_{level}"], layers[level]
+            found[f"weights_{level} fit"] = (layer * (above @ weights.T)).mean()
+            found[f"weights_{level} use"] = (above @ weights.T**2).mean()
+    return found
+
+
+def to_sites(state):
+    sites = {layer_site(level): x.astype(int) for level, x in enumerate(state.local.units, 1)}
+    if isinstance(state.model.scale, tuple):
+        sites["scale"] = jax.nn.sigmoid(state.local.scale_logit)
+    return sites | state.z
+
+
+def start_at(key, model, sites):
+    state = gibbs.init(key, model, DOCUMENTS, WORDS, 0)
+    units = tuple(sites[layer_site(level + 1)] > 0 for level in range(len(state.local.units)))
+    scale = jnp.broadcast_to(sites.get("scale", model.scale), DOCUMENTS).astype(jnp.float32)
+    local = Locals(state.local.topic_counts, units, jax.scipy.special.logit(scale))
+    return state._replace(z={name: sites[name] for name in state.z}, local=local)
+
+
+def allocated(key, sites, allocate=ops.allocate):
+    """The program has no site for m, so it is drawn to match the program's θ and counts."""
+    counts, tokens = sites["counts"], jnp.tile(jnp.arange(WORDS), DOCUMENTS)
+    words, lengths = jnp.repeat(tokens, counts.ravel(), total_repeat_length=ROOM), counts.sum(1)
+    batch = ops.Batch(words, lengths.cumsum() - lengths, lengths, ops.numbered_streams(DOCUMENTS))
+    theta = sites["intensity" if "intensity" in sites else "proportions"] * sites.get("gates", 1)
+    return batch, allocate(key, batch, jnp.log(theta), sites["topic_word"].T).topic_counts
+
+
+@contextlib.contextmanager
+def quick_draws():
+    """Has a program draw with the tuned primitives, as JAX's own take seconds to compile.
+
+    The forward draws keep JAX's, so a mistake made here would show as a difference from them.
+    """
+
+    def gamma(key, concentration, shape):
+        return jnp.exp(ops.log_gamma(key, jnp.broadcast_to(concentration, shape)))
+
+    def dirichlet(key, concentration, shape):
+        full = jnp.broadcast_to(concentration, shape + concentration.shape[-1:])
+        return jax.nn.softmax(ops.log_gamma(key, full))
+
+    def poisson(key, mean, shape):
+        return ops.poisson(key, jnp.broadcast_to(mean, shape)).astype(int)
+
+    replaced = mock.patch.multiple(jax.random, gamma=gamma, dirichlet=dirichlet, poisson=poisson)
+    with ops.use_backend("tuned"), replaced:
+        yield
+
+
+def with_new_data(key, state):
+    program_key, allocation_key = jax.random.split(key)
+    program = handlers.substitute(handlers.seed(state.model, program_key), to_sites(state))
+    with quick_draws():
+        trace = handlers.trace(program).get_trace(**SHAPE)
+    sites = {name: site["value"] for name, site in trace.items()}
+    batch, topic_counts = allocated(allocation_key, sites)
+    local = state.local._replace(topic_counts=topic_counts)
+    return state._replace(local=local), batch, sites["counts"]
+
+
+class JointTest:
+    """`before_step(switch)` runs while the kernel is traced; it lets one compilation try faults."""
+
+    def __init__(self, model, before_step=lambda switch: None):
+        def summarise(sites):
+            starts = jax.tree.map(lambda x: x[FORWARD_DRAWS:], sites)
+            sites = jax.tree.map(lambda x: x[:FORWARD_DRAWS], sites)
+            keys = jax.random.split(jax.random.key(2), FORWARD_DRAWS)
+            return jax.vmap(summaries)(sites, jax.vmap(allocated)(keys, sites)[1]), starts
+
+        def replicate(key, sites, steps, switch):
+            def iterate(number, carry):
+                state, totals, longest = carry
+                state, batch, counts = with_new_data(jax.random.fold_in(data_key, number), state)
+                before_step(switch)
+                state = gibbs.step(state, batch)
+                now = summaries(to_sites(state) | {"counts": counts}, state.local.topic_counts)
+                totals = {name: totals[name] + now[name] / steps for name in totals}
+                return state, totals, jnp.maximum(longest, counts.sum())
+
+            start_key, data_key = jax.random.split(key)
+            start = start_at(start_key, model, sites), dict.fromkeys(self.forward, 0.0), 0
+            return jax.lax.fori_loop(0, steps, iterate, start)[1:]
+
+        # Not under jit, so that the models share the compiled code of their distributions.
+        forward = Predictive(model, num_samples=FORWARD_DRAWS + REPLICATES, parallel=True)
+        self.forward, self.starts = jax.jit(summarise)(forward(jax.random.key(0), **SHAPE))
+        self.replicates = jax.jit(jax.vmap(replicate, in_axes=(0, 0, None, None)))
+
+    def worst(self, steps, switch=0):
+        """The summary whose two means differ most, and by how many standard errors."""
+        keys = jax.random.split(jax.random.key(1), REPLICATES)
+        chains, longest = self.replicates(keys, self.starts, steps, switch)
+        assert switch or longest.max() <= ROOM
+        scores = {}
+        for name in chains:
+            ours, theirs = np.asarray(chains[name], float), np.asarray(self.forward[name], float)
+            error = np.sqrt(ours.var(ddof=1) / len(ours) + theirs.var() / len(theirs))
+            scores[name] = abs(ours.mean() - theirs.mean()) / error
+        assert np.isfinite(list(scores.values())).all()
+        return max(scores.items(), key=lambda item: item[1])

@@ -1,0 +1,144 @@
+import jax.numpy as jnp
+import pytest
+
+from ppl_topics import ops
+from ppl_topics.families.factor import conditionals, sweep
+from ppl_topics.models import dpfa, lda, nb_ftm, pfa
+from ppl_topics.models.priors import BetaBernoulli, sbn
+from tests.families.factor.geweke import LIMIT, JointTest
+
+STEPS = 60
+SCALE, SMOOTHING, CONCENTRATION = (10, 8), (4, 5), (6, 5)
+LEARNED = {"scale": SCALE, "smoothing": SMOOTHING, "shape_concentration": CONCENTRATION}
+FIXED = {"scale": 0.6, "smoothing": 0.7, "shape_concentration": 1.3}
+
+MODELS = {
+    "dpfa, three layers": dpfa((3, 2, 2), **LEARNED),
+    "dpfa, student-t, beta top": dpfa((3, 2), weights="student-t", top_probability=(2, 3), **FIXED),
+    "dpfa, one layer": dpfa(3, **FIXED | {"scale": SCALE}),
+    "nb_ftm, learned": nb_ftm(3, **LEARNED),
+    "nb_ftm, sparse": nb_ftm(3, probability="sparse", **LEARNED | {"scale": 0.5, "smoothing": 0.7}),
+    "pfa, learned": pfa(3, **LEARNED),
+    "pfa, fixed scale": pfa(3, **FIXED | {"smoothing": SMOOTHING}),
+    "lda, learned": lda(3, alpha=(3, 4), smoothing=SMOOTHING),
+    "lda, fixed": lda(3, alpha=0.6, smoothing=0.7),
+}
+
+
+def test_the_jax_versions_keep_the_joint_distribution():
+    with ops.use_backend("jax"):
+        summary, score = JointTest(MODELS["dpfa, three layers"]).worst(STEPS // 4)
+    assert score < LIMIT, summary
+
+
+# A fault takes the real function, `on`, which is 1 when the fault is active, and the arguments.
+
+
+def intensity_ignores_the_gates(real, on, key, streams, shape, local):
+    return real(key, streams, shape, local._replace(units=(local.gates | on,)))
+
+
+def allocation_ignores_the_words(real, on, key, batch, log_intensity, word_topic, **options):
+    return real(key, batch, log_intensity, jnp.where(on, 1.0, word_topic), **options)
+
+
+def revisits_ignore_the_gates(real, on, model, params, local, hold_gates, passes):
+    return real(model, params, local, hold_gates | on, passes)
+
+
+def open_gates_pay_half(real, on, model, params, local):
+    return real(model, params | {"topic_shape": params["topic_shape"] * (1 - on / 2)}, local)
+
+
+def scale_counts_closed_gates(real, on, key, batch, prior, shape, gates):
+    return real(key, batch, prior, shape, gates | on)
+
+
+def scale_counts_an_extra_token(real, on, key, batch, prior, shape, gates):
+    return real(key, batch._replace(lengths=batch.lengths + on), prior, shape, gates)
+
+
+def omega_ignores_its_tilt(real, on, key, tilt, streams):
+    return real(key, tilt * (1 - on), streams)
+
+
+def upper_units_swap_on_and_off(real, on, key, streams, units, prior_logits, **layer):
+    layer["evidence"] *= 1 - 2 * on
+    return real(key, streams, units, prior_logits, **layer)
+
+
+def tables_count_one_seat_too_many(real, on, key, customers, concentration, streams=None):
+    return real(key, customers, concentration + on * (streams is not None), streams)
+
+
+def concentration_drops_the_logarithm(real, on, key, prior, rate, current, statistics):
+    exposure = jnp.where(on, jnp.expm1(statistics.exposure), statistics.exposure)
+    return real(key, prior, rate, current, statistics._replace(exposure=exposure))
+
+
+def shapes_swap_rate_and_scale(real, on, key, shape, rate):
+    return real(key, shape, jnp.where(on & (jnp.ndim(rate) == 1), 1 / rate, rate))
+
+
+def smoothing_sees_no_repeats(real, on, key, prior, current, word_counts):
+    return real(key, prior, current, jnp.where(on, jnp.minimum(word_counts, 1), word_counts))
+
+
+def topics_add_one(real, on, key, smoothing, word_counts):
+    return real(key, smoothing + on, word_counts)
+
+
+def weights_double_their_precision(real, on, key, regression, precision):
+    return real(key, regression, precision * (1 + on))
+
+
+def precision_drops_the_half(real, on, key, weights):
+    return real(key, weights * jnp.sqrt(1.0 + on))
+
+
+def probability_swaps_on_and_off(real, on, self, key, params, moments):
+    return real(self, key, params, jnp.where(on, moments[::-1], moments))
+
+
+FAULTS = {
+    "dpfa, three layers": [
+        (sweep, "draw_log_intensity", intensity_ignores_the_gates),
+        (ops, "allocate", allocation_ignores_the_words),
+        (sweep, "topic_urn", revisits_ignore_the_gates),
+        (sweep, "unused_evidence", open_gates_pay_half),
+        (sweep, "draw_scale_logit", scale_counts_closed_gates),
+        (ops, "polya_gamma", omega_ignores_its_tilt),
+        (ops, "update_layer", upper_units_swap_on_and_off),
+        (ops, "tables", tables_count_one_seat_too_many),
+        (conditionals, "draw_shape_concentration", concentration_drops_the_logarithm),
+        (conditionals, "gamma", shapes_swap_rate_and_scale),
+        (conditionals, "draw_smoothing", smoothing_sees_no_repeats),
+        (conditionals, "draw_topic_word", topics_add_one),
+        (sbn, "draw_coefficients", weights_double_their_precision),
+    ],
+    "dpfa, student-t, beta top": [
+        (sbn, "draw_precision", precision_drops_the_half),
+        (BetaBernoulli, "draw_parameters", probability_swaps_on_and_off),
+    ],
+    "lda, learned": [(sweep, "draw_scale_logit", scale_counts_an_extra_token)],
+}
+assert set(FAULTS) <= set(MODELS)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_kernel_keeps_the_joint_distribution_and_no_broken_one_does(name, monkeypatch):
+    faults = list(enumerate(FAULTS.get(name, []), start=1))
+
+    def switched(real, fault, on):
+        return lambda *args, **kwargs: fault(real, on, *args, **kwargs)
+
+    def plant(switch):
+        for number, (owner, function, fault) in faults:
+            broken = switched(getattr(owner, function), fault, switch == number)
+            monkeypatch.setattr(owner, function, broken)
+
+    test = JointTest(MODELS[name], plant)
+    summary, score = test.worst(STEPS)
+    assert score < LIMIT, summary
+    scores = {fault.__name__: test.worst(STEPS // 2, number)[1] for number, (_, _, fault) in faults}
+    assert not {fault: score for fault, score in scores.items() if score <= LIMIT}

@@ -1,0 +1,220 @@
+"""SGNHT and BCDF on topic models: their parts, and their agreement with Gibbs."""
+
+import arviz as az
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import integrate, special, stats
+
+import ppl_topics as pt
+from ppl_topics import ops
+from ppl_topics.families.factor.methods import topic_moves
+from ppl_topics.families.factor.methods.bcdf import BcdfMethod
+from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
+from ppl_topics.runtime.batches import training_batch
+from ppl_topics.runtime.minibatches import minibatch, steps_per_pass
+from ppl_topics.samplers.slicing import slice_step
+from tests.planted import agreeing_fit, found_order, planted
+
+KEY = jax.random.key(0)
+QUICK_LOCALS = {"local_warmup": 10, "local_samples": 3}
+ONE_CHAIN = {"num_chains": 1, "progress_bar": False}
+
+
+@settings(max_examples=8)
+@given(st.integers(1, 60), st.integers(1, 70))
+def test_a_pass_visits_every_document_once(documents, batch_size):
+    rows = jnp.arange(documents, dtype=jnp.int32)
+    corpus = ops.Batch(rows, rows, jnp.ones_like(rows), ops.numbered_streams(documents))
+    steps = steps_per_pass(documents, batch_size)
+    second_pass = jax.jit(jax.vmap(lambda step: minibatch(KEY, corpus, batch_size, step)))
+    batches, present = jax.device_get(second_pass(steps + np.arange(steps)))
+    assert present.shape[1] <= batch_size
+    assert sorted(batches.starts[present]) == list(range(documents))
+    np.testing.assert_array_equal(batches.lengths, present)
+
+
+def test_a_step_makes_no_array_that_grows_with_the_corpus(truth):
+    def working_bytes(copies):
+        counts = truth.corpus.take(np.tile(np.arange(400), copies)).counts
+        method, batch = SgnhtMethod(batch_size=100), training_batch(counts)
+        state = method.init(KEY, pt.models.pfa(4), counts.shape, 10)
+        sizes = jax.jit(method.step).lower(state, batch).compile().memory_analysis()
+        return sizes.temp_size_in_bytes + sizes.output_size_in_bytes
+
+    assert working_bytes(250) == pytest.approx(working_bytes(2), rel=0.05)
+
+
+def test_the_cir_step_keeps_its_gamma_and_forgets_at_its_rate():
+    for shape in (0.05, 30.0):
+        before = np.log(np.random.default_rng(0).gamma(shape, size=(200, 500)))
+        after = np.asarray(topic_moves.cir_step(KEY, jnp.float32(before), shape, 0.3), float)
+        assert stats.kstest(np.exp(after).ravel(), stats.gamma(shape).cdf).pvalue > 1e-4
+        memory = np.corrcoef(np.exp(before).ravel(), np.exp(after).ravel())[0, 1]
+        assert memory == pytest.approx(np.exp(-0.3), abs=0.03)
+
+
+@given(st.integers(0, 5000), st.integers(1, 50_000))
+def test_topic_steps_shrink_and_their_floor_ends_with_warm_up(warmup, batches):
+    steps, log_mass = np.arange(5002), np.zeros((1, 3))
+    rate, (floor,) = map(np.asarray, topic_moves.schedule(steps, warmup, batches, log_mass))
+    assert (np.diff(rate) <= 1e-7).all()
+    assert rate[-1] > 0
+    assert np.ptp(rate[warmup:]) == 0
+    assert (floor[:warmup] > 0).all()
+    assert not floor[warmup:].any()
+
+
+def test_slice_sampling_finds_the_conditional_of_a_concentration():
+    values = np.random.default_rng(0).gamma(0.8, size=(2, 3))
+    likelihood = topic_moves.gamma_likelihood(jnp.log(values))
+
+    def step(x, key):
+        return (slice_step(key, x, (2.0, 3.0), likelihood),) * 2
+
+    draws = jax.lax.scan(step, jnp.float32(1), jax.random.split(KEY, 40_000))[1][::10]
+
+    grid = np.linspace(1e-3, 8, 2000)
+    exact = stats.gamma.logpdf(values.reshape(-1, 1), grid).sum(0)
+    density = special.softmax(exact + stats.gamma.logpdf(grid, 2, scale=1 / 3))
+    cdf = integrate.cumulative_trapezoid(density, initial=0)
+    assert stats.kstest(draws, lambda x: np.interp(x, grid, cdf)).pvalue > 1e-4
+
+
+@pytest.fixture(scope="module")
+def held_out():
+    corpus = planted(500, seed=3).corpus
+    return corpus.take(corpus.lengths > 5).split_tokens(0.2, seed=0)
+
+
+def label_free(fit):
+    """Draws of quantities that do not depend on how topics or units are numbered."""
+    posterior = fit.idata["posterior"]
+    return {
+        "smoothing": posterior["smoothing"],
+        "total shape": posterior["topic_shape"].sum("topic"),
+        "topic concentration": (posterior["topic_word"] ** 2).sum(["topic", "word"]),
+        "frequency of a word": posterior["topic_word"].sel(word="a0").sum("topic"),
+    }
+
+
+def test_sgnht_agrees_with_gibbs_on_label_free_summaries(held_out):
+    """The scale is fixed at its true value: a learned one makes both samplers mix too slowly."""
+    corpus, model = planted(200, shape=1.5).corpus, pt.models.dpfa((4, 3), scale=10 / 11)
+    exact = agreeing_fit(model, corpus, num_warmup=500, num_samples=600, hold_gates=200)
+    options = {"batch_size": 100, "local_warmup": 20, "local_samples": 5}
+    fit = agreeing_fit(model, corpus, method="sgnht", num_warmup=300, num_samples=500, **options)
+
+    assert "approximate" in fit.approximation
+    assert not exact.approximation
+    for name, expected in label_free(exact).items():
+        found = label_free(fit)[name]
+        error = np.hypot(*(az.mcse(draws.values).item() for draws in (found, expected)))
+        assert abs(found.mean() - expected.mean()) < 0.75 * expected.std() + 3 * error, name
+        assert 0.6 < found.std() / expected.std() < 1.6, name
+    for name in ("open_gates", "used_topics", "token_log_prob"):
+        found, expected = (x.idata["sample_stats"][name].mean().item() for x in (fit, exact))
+        assert found == pytest.approx(expected, rel=0.05), name
+    found, expected = (x.score(*held_out).perplexity for x in (fit, exact))
+    assert found == pytest.approx(expected, rel=0.01)
+    assert abs(fit.idata["sample_stats"]["temperature_weights_1"].mean() - 1) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (pt.models.dpfa((4, 3), "rbm"), {}),
+        (
+            pt.models.dpfa((4, 3, 2), "rbm", scale=0.7),
+            {"prior_chains": "cd", "integrator": "euler"},
+        ),
+        (
+            pt.models.dpfa((4, 3), weights="student-t"),
+            {"method": "sgnht", "topic_dynamics": "thermostat"},
+        ),
+        (pt.models.nb_ftm(4, smoothing=0.1), {"method": "sgnht"}),
+        (pt.models.nb_ftm(4), {"method": "bcdf", "batch_size": 200, "local_warmup": 700}),
+        (pt.models.lda(4), {"method": "bcdf", "batch_size": 200, "local_warmup": 700}),
+    ],
+    ids=["rbm", "rbm by cd", "thermostats everywhere", "nb_ftm", "nb_ftm, bcdf", "lda, bcdf"],
+)
+def test_planted_topics_are_found(model, options):
+    truth = planted(correlated=len(model.gates.layers) > 1)  # as the model expects
+    if options.get("method") != "bcdf":
+        options = {"num_warmup": 250, "num_samples": 50, "batch_size": 100} | QUICK_LOCALS | options
+    fit = pt.fit(model, truth.corpus, num_chains=3, seed=1, progress_bar=False, **options)
+    assert fit.settings["method"] == options.get("method", "sgnht")
+    found = fit.idata["posterior/topic_word"].mean("draw").values
+    errors = np.abs(found[:, :, None] - truth.topic_word).sum(-1).min(1).max(1)
+    assert errors.min() < 0.2  # some chains mix two topics for good
+
+
+def test_a_topic_model_that_diverges_stops_with_the_site_and_advice(truth):
+    with pytest.raises(pt.DivergenceError, match=r"step \d+: .*topic_shape.*Lower step_size"):
+        pt.fit(
+            pt.models.pfa(4), truth.corpus, "sgnht", step_size=1e3, integrator="euler", **ONE_CHAIN
+        )
+
+
+def test_a_step_that_is_too_long_warns(truth):
+    with pytest.warns(pt.TopicsWarning, match="topic_shape.*step_size"):
+        pt.fit(
+            pt.models.pfa(4),
+            truth.corpus,
+            "sgnht",
+            step_size=6.0,
+            num_warmup=100,
+            num_samples=100,
+            **ONE_CHAIN,
+        )
+
+
+def streamed_tokens(fit):
+    return fit.idata["stream_state"]["running.word_counts"][0].sum().item()
+
+
+def test_a_saved_stream_is_taken_further(truth, planted_fit, held_out, tmp_path):
+    # Most BCDF chains mix topics that are correlated in the first batch, and never part them.
+    start = planted(correlated=False).corpus
+    first = agreeing_fit(truth.model, start, method="bcdf", batch_size=200, first_warmup=600)
+    assert "approximate" in first.approximation
+    assert streamed_tokens(first) == pytest.approx(start.lengths.sum(), rel=1e-5)
+    first.save(tmp_path / "fit.nc")
+    more = planted(400, seed=5).corpus
+
+    second = pt.load(tmp_path / "fit.nc").update(more, progress_bar=False)
+
+    assert streamed_tokens(second) == pytest.approx(
+        streamed_tokens(first) + more.lengths.sum(), rel=1e-5
+    )
+    assert second.idata["training_data"].sizes["document"] == 800
+    np.testing.assert_array_equal(found_order(second, truth), found_order(first, truth))
+    spreads = [fit.idata["posterior/topic_word"].std("draw").mean() for fit in (first, second)]
+    assert spreads[1] / spreads[0] == pytest.approx(0.5**0.5, abs=0.1)
+    exact_score = planted_fit.score(*held_out).perplexity
+    assert second.score(*held_out).perplexity == pytest.approx(exact_score, rel=0.02)
+    in_memory = first.update(more, progress_bar=False)
+    np.testing.assert_array_equal(in_memory.word_probabilities(), second.word_probabilities())
+
+    with pytest.raises(pt.InputError, match='method="bcdf"'):
+        planted_fit.update(more)
+
+
+def test_a_second_pass_counts_documents_twice_and_says_so(truth):
+    fit = pt.fit(pt.models.lda(4), truth.corpus, "bcdf", passes=2, **QUICK_LOCALS, **ONE_CHAIN)
+    assert "counted 2 times" in fit.approximation
+    assert streamed_tokens(fit) == pytest.approx(2 * truth.corpus.lengths.sum(), rel=1e-5)
+
+
+def test_only_the_first_batch_of_a_stream_gets_the_longer_warm_up(truth):
+    batch, longer_first = training_batch(truth.corpus.counts), BcdfMethod(100, 2, 1, first_warmup=3)
+    plain = [jax.jit(BcdfMethod(100, sweeps, 1).step) for sweeps in (5, 2)]
+    step = jax.jit(longer_first.step)
+    state = longer_first.init(KEY, pt.models.lda(4), truth.corpus.shape, 0)
+    for same in plain:
+        expected, state = same(state, batch), step(state, batch)
+        np.testing.assert_array_equal(state.running.word_counts, expected.running.word_counts)
+        state = longer_first.carried_forward(state)  # as `update` does
