@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from types import ModuleType
 
 import jax
+import joblib
 import numpy as np
 
 from ppl_topics.errors import TopicsWarning, one_of, whole_number
@@ -36,12 +37,11 @@ def current() -> ModuleType:
 
 
 def thread_count() -> int:
+    """PPL_TOPICS_THREADS, or else the cores that affinity and a container's quota allow."""
     setting = os.environ.get("PPL_TOPICS_THREADS", "").strip()
     if setting:
         return whole_number("PPL_TOPICS_THREADS", int(setting) if setting.isdecimal() else setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return joblib.cpu_count()
 
 
 @functools.cache

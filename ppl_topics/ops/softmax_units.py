@@ -13,8 +13,7 @@ from jax.typing import ArrayLike
 
 from ppl_topics.ops.backend import backend_name
 from ppl_topics.ops.batch import numbered_streams
-
-WIDTH = 64  # the words are padded to a multiple of this
+from ppl_topics.ops.constants import WORD_PADDING
 
 
 class SoftmaxTables(NamedTuple):
@@ -33,7 +32,7 @@ class Flipped(NamedTuple):
 
 def softmax_tables(weights: ArrayLike, word_bias: ArrayLike) -> SoftmaxTables:
     weights, word_bias = jnp.asarray(weights, jnp.float32), jnp.asarray(word_bias, jnp.float32)
-    spare = (0, -len(word_bias) % WIDTH)
+    spare = (0, -len(word_bias) % WORD_PADDING)
     weights = jnp.pad(weights, ((0, 0), spare))
     factors = jnp.exp(jnp.concatenate([weights, -weights]))
     return SoftmaxTables(jnp.pad(word_bias, spare, constant_values=-jnp.inf), weights, factors)

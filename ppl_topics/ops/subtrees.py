@@ -15,16 +15,16 @@ from jax.scipy.special import digamma, gammaln
 
 from ppl_topics.ops.backend import backend_name
 from ppl_topics.ops.batch import Array
+from ppl_topics.ops.constants import (
+    EMPTY_TOTAL,
+    LEAST_GAIN,
+    LEAST_LOG_PATH,
+    LEAST_WORD_WEIGHT,
+    MOST_NODES,
+    TOLERANCE,
+    UNUSED,
+)
 from ppl_topics.ops.trees import ROOT, Tree
-
-MOST_NODES = 20
-LEAST_GAIN = 1e-3  # of the bound so far, for a node to be added
-TOLERANCE = 1e-3  # the updates stop once they move a smaller share of the tokens
-UNUSED = -1
-
-# Floors that keep a count divided by its word's total weight within float32.
-LEAST_WORD_WEIGHT, LEAST_LOG_PATH = 1e-15, -30.0
-EMPTY_TOTAL = 1e-36  # a word's weight before any node is chosen
 
 
 class Shared(NamedTuple):
@@ -54,7 +54,7 @@ def fit_subtrees(shared: Shared, counts: Array, updates: Array) -> Subtrees:
     if backend_name() == "tuned":
         from ppl_topics.ops.tuned import subtrees
 
-        return Subtrees(*subtrees.fit_subtrees(shared, counts, updates))
+        return Subtrees(*subtrees.fit_subtrees(*shared, counts, updates, slots(shared.tree)))
     return lax.map(lambda row: _settle(shared, row, _choose(shared, row), updates), counts)
 
 

@@ -61,6 +61,12 @@ def test_a_bad_environment_setting_is_named(monkeypatch, name, value):
         ops.thread_count() if name == "THREADS" else ops.backend_name()
 
 
+def test_threads_default_to_the_cores_that_a_quota_allows(monkeypatch):
+    monkeypatch.delenv("PPL_TOPICS_THREADS", raising=False)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib reads it along with a container's quota
+    assert ops.thread_count() == 1
+
+
 FIT_AND_HASH = """
 import gc, hashlib, os, sys
 gc.disable()

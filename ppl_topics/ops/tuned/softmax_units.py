@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl_topics.ops.softmax_units import WIDTH
+from ppl_topics.ops.constants import WORD_PADDING as WIDTH
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32
 from ppl_topics.ops.tuned.intrinsics import inline

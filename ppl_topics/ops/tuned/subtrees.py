@@ -12,9 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl_topics.ops import subtrees
-from ppl_topics.ops.subtrees import EMPTY_TOTAL, LEAST_GAIN, LEAST_LOG_PATH, TOLERANCE, UNUSED
-from ppl_topics.ops.trees import ROOT
+from ppl_topics.ops.constants import EMPTY_TOTAL, LEAST_GAIN, LEAST_LOG_PATH, TOLERANCE, UNUSED
+from ppl_topics.ops.trees import ROOT, Tree
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ZERO, f32, log
 from ppl_topics.ops.tuned.intrinsics import inline, internal
@@ -195,10 +194,15 @@ def _fit_subtrees(frame: int, start: int, stop: int) -> int:
 
 
 def fit_subtrees(
-    shared: subtrees.Shared, counts: jax.Array, updates: jax.Array
+    tree: Tree,
+    word_weights: jax.Array,
+    log_branches: jax.Array,
+    prior: jax.Array,
+    counts: jax.Array,
+    updates: jax.Array,
+    slots: int,
 ) -> Sequence[jax.Array]:
-    tree, *arrays = shared
-    by_slot = len(counts), subtrees.slots(tree)
+    arrays, by_slot = (word_weights, log_branches, prior), (len(counts), slots)
     return _fit_subtrees(
         [jnp.asarray(tree.parents), jnp.stack([jnp.int32(tree.inner), updates]), *arrays, counts],
         [
