@@ -13,8 +13,8 @@ from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation.prediction import comparison, scoring
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import COMPLETION, WHOLE_DOCUMENT, Measure, Scores
-from ppl_topics.families.factor.new_documents import SWEEPS
 from ppl_topics.runtime.effort import Effort
+from ppl_topics.runtime.family import SWEEPS
 
 HELD_OUT = 0.2
 

@@ -1,30 +1,22 @@
-"""The result of a fit, and what can be asked of it."""
+"""`Fit`: what can be asked of a result. The answers are plain functions, by subject."""
 
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-import pandas as pd
-
-from ppl_topics.api import streaming
-from ppl_topics.api.matching import warn_of_unknown_words
-from ppl_topics.api.reporting import Reporting
+from ppl_topics.api import checking, describing, matching, predicting, reporting
 from ppl_topics.api.updating import check_update, take_further
-from ppl_topics.corpus import Corpus, CorpusStore
-from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.prediction import likelihood, retrieval, scoring
-from ppl_topics.evaluation.topics import tables
-from ppl_topics.families.factor.new_documents import SWEEPS
-from ppl_topics.families.registry import family_of
+from ppl_topics.errors import InputError, one_of
 from ppl_topics.files import PathLike
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.priors.custom import UndefinedPrior
-from ppl_topics.results.record import chain_draws
+from ppl_topics.results import annotations, record
 from ppl_topics.results.storage import read_tree, write_tree
-from ppl_topics.runtime.effort import Effort
 
 
-class Fit(Reporting):
+class Fit(record.Record):
     """A fitted topic model. `idata` is its ArviZ DataTree.
+
+    An interval is equal-tailed, and holds `probability`. Where something does not apply it is NaN
+    or empty, and the table's `attrs["note"]` says why.
 
     New documents may be a Corpus, a CorpusStore, texts, or anything else that `read_corpus` takes
     in memory. They are matched to the fit by word. A document's result is the same on every call,
@@ -32,83 +24,49 @@ class Fit(Reporting):
     lowers the noise.
     """
 
-    def transform(self, documents: Any, *, sweeps: int = SWEEPS, layer: int = 1) -> pd.DataFrame:
-        """Documents x topics: the share of each document's further words that a topic would get.
+    # Can it be trusted?
+    diagnose = describing.diagnose
+    check = checking.check
+    report = reporting.report
 
-        A Replicated Softmax gives the probability that each unit is on, so its rows do not sum to
-        1. `layer` reaches the higher units of a deep belief network.
+    # What are the topics?
+    topics = describing.topics
+    top_words = describing.top_words
+    word_probabilities = describing.word_probabilities
+    typical_documents = describing.typical_documents
+    name_topics = describing.name_topics
+    topic_names = property(record.topic_names)
+
+    # How do they go together?
+    topic_correlations = describing.topic_correlations
+    topic_graph = describing.topic_graph
+    topic_tree = describing.topic_tree
+    upper_units = describing.upper_units
+
+    # Who talks about what?
+    proportions = describing.proportions
+    proportion_draws = describing.proportion_draws
+    groups = checking.groups
+
+    # What does it make of new documents?
+    transform = predicting.transform
+    nearest = predicting.nearest
+    predict_labels = predicting.predict_labels
+    predict_words = predicting.predict_words
+    score = predicting.score
+    log_likelihood = predicting.log_likelihood
+    log_normaliser = predicting.log_normaliser
+
+    def without(self, *parts: str) -> Self:
+        """This fit less its documents' "text", "metadata" or both: `fit.without("text").save(...)`.
+
+        The documents' ids and word counts remain.
         """
-        if isinstance(documents, CorpusStore):
-            return pd.concat(streaming.vectors(self, documents, sweeps, layer))
-        return tables.document_vectors(self, self._observed(documents), sweeps, layer)
-
-    def nearest(self, queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
-        """The `count` documents most like each query, by the cosine of the top layer's vectors."""
-        depth = family_of(self.model).depth
-        vectors = (self.transform(part, layer=depth) for part in (queries, documents))
-        return retrieval.nearest(next(vectors), next(vectors), whole_number("count", count))
-
-    def predict_labels(self, documents: Any) -> pd.DataFrame:
-        """Documents x classes: p(label | words), for a Replicated Softmax with a `label`."""
-        return family_of(self.model).labels(chain_draws(self), self._observed(documents))
-
-    def predict_words(self, observed: Any, *, sweeps: int = SWEEPS) -> np.ndarray:
-        """Documents x words: the probability of each document's next word, from all chains."""
-        corpus = self._observed(observed)
-        result = np.empty(corpus.counts.shape)
-        for rows, probabilities in self._predict(corpus, sweeps):
-            result[rows] = probabilities
-        return result
-
-    def score(self, observed: Any, scored: Any, *, sweeps: int = SWEEPS) -> scoring.Score:
-        """How well the `observed` part of each document predicts its `scored` part."""
-        if isinstance(observed, CorpusStore) or isinstance(scored, CorpusStore):
-            pieces = streaming.scores(self, streaming.paired(self, observed, scored), sweeps)
-            return scoring.Score(pd.concat(score.per_document for _, score in pieces))
-        observed, scored = self._observed(observed), self._matched(scored)
-        scoring.check_parts(observed, scored)
-        warn_of_unknown_words(scored, "scored tokens")
-        return scoring.completion_score(self._predict(observed, sweeps), scored)
-
-    def log_likelihood(
-        self,
-        documents: Any,
-        *,
-        draws: int | None = None,
-        runs: int | None = None,
-        effort: float = 1.0,
-        annealing: str = "auto",
-    ) -> pd.DataFrame:
-        """The log probability of each document's word sequence given its length, for any model.
-
-        The columns are `log_prob`, its `std_error`, `tokens`, and `flagged` where a check failed.
-        For nHDP a run is a particle filter, and `effort` multiplies its particles.
-
-        Args:
-            draws: The most stored draws to average over.
-            runs: Annealing runs behind each estimate.
-            effort: Multiplies the number of steps in a run.
-            annealing: For a Replicated Softmax: "length"; "per-length", the published method; or
-                "auto", which enumerates up to 20 units and anneals along length above that.
-        """
-        work, corpus = Effort(draws, runs, effort, annealing), self._matched(documents)
-        warn_of_unknown_words(corpus)
-        return likelihood.log_likelihood(self, corpus, work)
-
-    def log_normaliser(
-        self,
-        lengths: Any = None,
-        *,
-        draws: int | None = None,
-        runs: int | None = None,
-        effort: float = 1.0,
-        annealing: str = "auto",
-    ) -> pd.DataFrame:
-        """log Z and its checks: of a Replicated Softmax at each length, or of DPFA's RBM prior.
-
-        `lengths` defaults to the training documents'. The rest is as in `log_likelihood`.
-        """
-        return likelihood.log_normaliser(self, lengths, Effort(draws, runs, effort, annealing))
+        if not parts:
+            raise InputError('Say what to leave out, as in without("text", "metadata").')
+        groups = {annotations.GROUPS[one_of("part", part, annotations.GROUPS)] for part in parts}
+        kept = self.idata.drop_nodes(groups & set(self.idata.children))
+        return type(self)(kept, self.text_settings)
 
     def update(self, new_documents: Any, *, progress_bar: bool = True) -> "Fit":
         """A new fit that has streamed these documents too. For `method="bcdf"` only.
@@ -116,11 +74,10 @@ class Fit(Reporting):
         Topics keep their ids, and the vocabulary stays as it is. A document that was streamed
         before is counted again. A store must have been counted as the fit's own corpus was.
         """
-        is_store = isinstance(new_documents, CorpusStore)
-        new = new_documents if is_store else self._matched(new_documents)
+        new = matching.readable(self, new_documents)
         check_update(self, new)
-        if not is_store:
-            warn_of_unknown_words(new)
+        if new.in_memory:
+            matching.warn_of_unknown_words(new.load())
         return Fit(take_further(self, new, progress_bar), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -137,9 +94,7 @@ class Fit(Reporting):
             f"{sizes['word']:,} words, {sizes['chain']} chains x {sizes['draw']:,} draws>"
         )
 
-    def _predict(self, observed: Corpus, sweeps: int) -> scoring.Predictions:
-        seed = self.settings["seed"]
-        return scoring.predict(self.model, chain_draws(self), observed, seed=seed, sweeps=sweeps)
+    _repr_html_ = describing.as_html
 
 
 def load(path: PathLike) -> Fit:

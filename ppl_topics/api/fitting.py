@@ -2,30 +2,29 @@
 
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import xarray as xr
 
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.supervision import HeldOut, Supervisor
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation.topics.alignment import align
-from ppl_topics.families.choosing import choose_method
-from ppl_topics.families.registry import family_of
+from ppl_topics.families.registry import choose_method, family_of
 from ppl_topics.files import PathLike
 from ppl_topics.models import Model
-from ppl_topics.models.base import as_corpus
 from ppl_topics.results.tree import build_tree, carried
-from ppl_topics.runtime.memory import check_memory, check_store_memory
+from ppl_topics.runtime.family import Family
+from ppl_topics.runtime.memory import check_memory, streamed
+from ppl_topics.runtime.method import ChecksItself
 from ppl_topics.runtime.run import Plan, Run
 from ppl_topics.runtime.runner import start
 
 
 def fit(
     model: Callable[..., Any],
-    corpus: Corpus | CorpusStore,
+    corpus: AnyCorpus[Corpus],
     method: str | None = None,
     *,
     num_chains: int | None = None,
@@ -61,14 +60,9 @@ def fit(
     """
     lengths = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
     lengths |= {"num_chains": num_chains, "seed": seed}
-    if isinstance(corpus, CorpusStore):
-        plan = plan_fit(
-            model, corpus, method, options, lengths, partial(check_store_memory, corpus)
-        )
-        corpus = corpus if plan.method.streams(corpus) else corpus.load()
-    else:
-        corpus = as_corpus(corpus)
-        plan = plan_fit(model, corpus, method, options, lengths)
+    corpus = as_any_corpus(corpus)
+    plan = plan_fit(model, corpus, method, options, lengths)
+    corpus = streamed(plan, corpus) or corpus.load()
     scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
     supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar)
     return Fit(finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
@@ -76,29 +70,30 @@ def fit(
 
 def plan_fit(
     program: Callable[..., Any],
-    corpus: Corpus | CorpusStore,
+    corpus: AnyCorpus[Corpus],
     method: str | None,
     options: dict[str, Any],
     lengths: dict[str, Any],
-    check: Callable[[Plan, int], None] = check_memory,
+    check: Callable[[Family, Plan, AnyCorpus], None] = check_memory,
 ) -> Plan:
-    """`check` is given the plan and the corpus's tokens, and refuses what would not fit."""
+    """`check` refuses a plan that would not fit in memory."""
     if not corpus.num_tokens:
         raise InputError("The corpus is empty: none of its documents has a word to learn from.")
 
     def plan_for(model: Model) -> Plan:
         chosen = choose_method(model, method, options, others=fit.__kwdefaults__ or ())
         plan = Plan.checked(model, chosen, corpus.shape, **lengths)
-        check(plan, corpus.num_tokens)
+        check(family_of(model), plan, corpus)
         return plan
 
     return plan_for(family_of(program).stock_model(corpus, plan_for))
 
 
-def finish(run: Run, corpus: Corpus | CorpusStore) -> xr.DataTree:
+def finish(run: Run, corpus: AnyCorpus[Corpus]) -> xr.DataTree:
     after_warmup = {name: x[:, run.plan.discarded_steps :] for name, x in run.kept_traces().items()}
-    for problem in run.plan.method.problems(run.position.states[0], after_warmup):
-        warnings.warn(problem, TopicsWarning, stacklevel=3)
+    if isinstance(run.plan.method, ChecksItself):
+        for problem in run.plan.method.problems(run.position.states[0], after_warmup):
+            warnings.warn(problem, TopicsWarning, stacklevel=3)
     means = {name: values.mean(1) for name, values in run.kept_draws().items()}
-    alignment = align(family_of(run.plan.model).profiles(means), means["prevalence"])
+    alignment = align(family_of(run.plan.model).topics.profiles(means), means["prevalence"])
     return build_tree(run, carried(corpus, run.plan.seed), alignment, len(corpus))

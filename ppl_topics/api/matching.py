@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ppl_topics.corpus import Corpus, match_vocabulary
+from ppl_topics.corpus import AnyCorpus, Corpus, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.results.record import Record
@@ -13,35 +13,43 @@ from ppl_topics.results.record import Record
 _IDS_SHOWN = 5
 
 
-class Matching(Record):
-    def _matched(self, documents: Any) -> Corpus:
-        return match_vocabulary(documents, self.vocabulary, self.text_settings)
+def matched(fit: Record, documents: Any) -> Corpus:
+    return match_vocabulary(documents, fit.vocabulary, fit.text_settings)
 
-    def _observed(self, documents: Any) -> Corpus:
-        blanks = _Blanks()
-        corpus = blanks.noted(self._matched(documents))
-        blanks.warn()
-        return corpus
 
-    def _observed_pieces(self, pieces: Iterable[Any]) -> Iterator[Corpus]:
-        """Warns once, after the last piece."""
-        blanks = _Blanks()
-        for piece in pieces:
-            yield blanks.noted(self._matched(piece))
-        blanks.warn()
+def readable(fit: Record, documents: Any) -> AnyCorpus[Corpus]:
+    """A store as it is, since its pieces are matched as they are read."""
+    on_disk = isinstance(documents, AnyCorpus) and not documents.in_memory
+    return documents if on_disk else matched(fit, documents)
 
-    def _scored_pieces(self, parts: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Corpus, Corpus]]:
-        """The observed and scored parts of one piece after another."""
-        blanks, known, unknown = _Blanks(), 0, 0
-        for first, second in parts:
-            observed, scored = blanks.noted(self._matched(first)), self._matched(second)
-            scoring.check_same_documents(observed, scored)
-            known, unknown = known + scored.num_tokens, unknown + scored.unknown_tokens.sum()
-            yield observed, scored
-        blanks.warn()
-        if not known:
-            raise InputError(scoring.NOTHING_TO_SCORE)
-        _warn_of_unknown(unknown, "scored tokens")
+
+def observed(fit: Record, documents: Any) -> Corpus:
+    blanks = _Blanks()
+    corpus = blanks.noted(matched(fit, documents))
+    blanks.warn()
+    return corpus
+
+
+def observed_pieces(fit: Record, pieces: Iterable[Any]) -> Iterator[Corpus]:
+    """Warns once, after the last piece."""
+    blanks = _Blanks()
+    for piece in pieces:
+        yield blanks.noted(matched(fit, piece))
+    blanks.warn()
+
+
+def scored_pieces(fit: Record, parts: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Corpus, Corpus]]:
+    """The observed and scored parts of one piece after another."""
+    blanks, known, unknown = _Blanks(), 0, 0
+    for first, second in parts:
+        observed, scored = blanks.noted(matched(fit, first)), matched(fit, second)
+        scoring.check_same_documents(observed, scored)
+        known, unknown = known + scored.num_tokens, unknown + scored.unknown_tokens.sum()
+        yield observed, scored
+    blanks.warn()
+    if not known:
+        raise InputError(scoring.NOTHING_TO_SCORE)
+    _warn_of_unknown(unknown, "scored tokens")
 
 
 class _Blanks:

@@ -8,22 +8,21 @@ import pandas as pd
 
 from ppl_topics.api.comparing import HELD_OUT, held_out_parts, ranked
 from ppl_topics.api.fitting import fit
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import COMPLETION, Measure, Scores
-from ppl_topics.families.factor.new_documents import SWEEPS
-from ppl_topics.families.registry import family_of
-from ppl_topics.models import MODEL_TYPES, Model
-from ppl_topics.models.base import as_corpus
+from ppl_topics.families.registry import family_of, is_model
+from ppl_topics.models import Model
 from ppl_topics.runtime.effort import Effort
+from ppl_topics.runtime.family import SWEEPS
 
 type Candidate = tuple[Model, dict[str, Any]]  # with its arguments for `fit`
 
 
 def cross_validate(
     models: Mapping[str, Any],
-    corpus: Corpus | CorpusStore,
+    corpus: AnyCorpus[Corpus],
     *,
     folds: int = 5,
     measure: str = COMPLETION,
@@ -42,7 +41,7 @@ def cross_validate(
         **options: Arguments of `fit` for every model. The rest is as in `compare`.
     """
     how = Measure(measure, sweeps, Effort(runs=runs, steps=effort))
-    corpus = corpus.load() if isinstance(corpus, CorpusStore) else as_corpus(corpus)
+    corpus = as_any_corpus(corpus).load()
     candidates = _candidates(models, {"seed": seed} | options)
     fold_of = assign_folds(len(corpus), folds, seed)
     parts = held_out_parts(how, corpus, None, seed)
@@ -65,7 +64,7 @@ def cross_validate(
 def search_sizes(
     constructor: Callable[[Any], Model],
     sizes: Iterable[Any],
-    corpus: Corpus | CorpusStore,
+    corpus: AnyCorpus[Corpus],
     *,
     folds: int = 1,
     **options: Any,
@@ -77,7 +76,7 @@ def search_sizes(
         sizes: Numbers of topics, or tuples of layers.
         **options: As in `cross_validate`.
     """
-    if isinstance(constructor, MODEL_TYPES) or not callable(constructor):
+    if is_model(constructor) or not callable(constructor):
         raise InputError("Give a function of the size, such as pt.models.lda, and not a model.")
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise InputError(f"sizes must be a list, as in [10, 20, 40], not {sizes!r}.")
@@ -107,7 +106,7 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
     found = {}
     for name, given in models.items():
         model, own = given if isinstance(given, tuple) and len(given) == 2 else (given, {})
-        if not isinstance(model, MODEL_TYPES) or not isinstance(own, Mapping):
+        if not is_model(model) or not isinstance(own, Mapping):
             raise InputError(
                 f"{name!r} must be a model from pt.models, or a pair of one and a dictionary of "
                 "arguments for pt.fit. For models that are already fitted, use pt.compare."

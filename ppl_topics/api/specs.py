@@ -1,18 +1,17 @@
 """Named configurations: a TOML file with a [model] table and a [fit] table."""
 
-import inspect
 import tomllib
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.fitting import fit
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of
+from ppl_topics.families.registry import constructors, from_settings
 from ppl_topics.files import PathLike
-from ppl_topics.models import FAMILIES, from_settings
 
-_MODEL_SETTINGS = {name for f in FAMILIES.values() for name in inspect.signature(f).parameters}
 _LARGEST_SPEC = 1 << 20
 # A spec says what to compute. It must not be able to make a fit write or read other files.
 _NOT_IN_SPECS = ("model", "corpus", "checkpoint", "held_out")
@@ -49,11 +48,12 @@ def overridden(
     model: dict[str, Any], arguments: dict[str, Any], overrides: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Each override goes to the table that it belongs in."""
-    of_model = {name: x for name, x in overrides.items() if name in _MODEL_SETTINGS}
+    settings = {name for x in constructors().values() for name in signature(x.make).parameters}
+    of_model = {name: x for name, x in overrides.items() if name in settings}
     return model | of_model, arguments | {n: x for n, x in overrides.items() if n not in of_model}
 
 
-def fit_spec(path: PathLike, corpus: Corpus | CorpusStore, **overrides: Any) -> Fit:
+def fit_spec(path: PathLike, corpus: AnyCorpus[Corpus], **overrides: Any) -> Fit:
     """Fit the configuration in a spec. Keywords override its model settings and fit arguments."""
     model, arguments = overridden(*read_spec(path), overrides)
     return fit(from_settings(model), corpus, **arguments)

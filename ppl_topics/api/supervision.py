@@ -9,12 +9,13 @@ import jax
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from ppl_topics.corpus import Corpus, CorpusStore, match_vocabulary
+from ppl_topics.corpus import AnyCorpus, Corpus, CorpusStore, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.files import PathLike, check_writable
 from ppl_topics.runtime import runner
 from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
+from ppl_topics.runtime.method import Minibatched
 from ppl_topics.runtime.run import Plan, Run
 
 _CURVE_POINTS = 20
@@ -25,13 +26,13 @@ class HeldOut:
     """Scores the chains' current globals. One draw a chain scores worse than a finished fit."""
 
     def __init__(
-        self, documents: Any, train: Corpus | CorpusStore, plan: Plan, every: int | None
+        self, documents: Any, train: AnyCorpus[Corpus], plan: Plan, every: int | None
     ) -> None:
         def matched(part: Any) -> Corpus:
             return match_vocabulary(part, train.vocabulary, train.text_settings)
 
         is_pair = isinstance(documents, tuple | list) and len(documents) == 2
-        if is_pair and all(isinstance(part, Corpus | CorpusStore) for part in documents):
+        if is_pair and all(isinstance(part, AnyCorpus) for part in documents):
             self.observed, self.scored = map(matched, documents)
         else:
             self.observed, self.scored = matched(documents).split_tokens(0.2, seed=0)
@@ -52,7 +53,7 @@ class HeldOut:
         point = {
             "step": position.steps,
             "seconds": position.seconds,
-            "documents_seen": plan.method.documents_seen(position.steps, plan.shape[0]),
+            "documents_seen": plan.documents_seen(position.steps),
             "perplexity": scoring.completion_score(predicted, self.scored).perplexity,
         }
         run.curve.append(point)
@@ -61,7 +62,7 @@ class HeldOut:
 class Supervisor:
     def __init__(
         self,
-        corpus: Corpus | CorpusStore,
+        corpus: AnyCorpus[Corpus],
         checkpoint: PathLike | None = None,
         checkpoint_seconds: float = 60,
         held_out: HeldOut | None = None,
@@ -84,7 +85,7 @@ class Supervisor:
                 raise
             warnings.warn(
                 f"Interrupted after {run.position.steps:,} of {run.plan.total_steps:,} "
-                f"{run.plan.method.unit}: the fit has the {run.num_draws:,} draws a chain so far.",
+                f"{run.plan.method.traits.unit}: the fit has the {run.num_draws:,} draws a chain so far.",
                 TopicsWarning,
                 stacklevel=3,
             )
@@ -97,9 +98,9 @@ class Supervisor:
 
     def _prepare(self, run: Run) -> Any:
         plan = run.plan
-        if isinstance(self._corpus, CorpusStore):
+        if isinstance(self._corpus, CorpusStore) and isinstance(plan.method, Minibatched):
             return plan.method.feed(plan.model, self._corpus, plan.seed)
-        return plan.method.prepare(plan.model, self._corpus)
+        return plan.method.prepare(plan.model, self._corpus.load())
 
     def _advance(self, run: Run) -> None:
         plan, held_out = run.plan, self._held_out
@@ -113,9 +114,11 @@ class Supervisor:
         ) as progress:
             task = progress.add_task("compiling", total=plan.total_steps)
             for _ in runner.advance(run, self._prepare(run), held_out.every if held_out else None):
-                later = "settling" if plan.method.point_estimate else "sampling"
+                later = "settling" if plan.method.traits.point_estimate else "sampling"
                 phase = "warm-up" if run.position.steps <= plan.discarded_steps else later
-                label = f"{plan.method.name}, {plan.num_chains} x {plan.method.unit}: {phase}"
+                label = (
+                    f"{plan.method.name}, {plan.num_chains} x {plan.method.traits.unit}: {phase}"
+                )
                 progress.update(task, completed=run.position.steps, description=label)
                 self._after_block(run)
 

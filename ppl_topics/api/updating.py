@@ -7,10 +7,10 @@ import xarray as xr
 from scipy import sparse
 
 from ppl_topics.api.supervision import Supervisor
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.topics.alignment import match_to, reordered
-from ppl_topics.families.choosing import choose_method
+from ppl_topics.families.registry import choose_method
 from ppl_topics.results import annotations
 from ppl_topics.results.record import Record, array, has_training_data, training_corpus
 from ppl_topics.results.tree import SAMPLE_DOCUMENTS, build_tree, carried
@@ -21,26 +21,26 @@ from ppl_topics.runtime.states import from_arrays
 _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
 
 
-def check_update(record: Record, new: Corpus | CorpusStore) -> None:
+def check_update(record: Record, new: AnyCorpus[Corpus]) -> None:
     if "stream_state" not in record.idata.children:
         raise InputError(
             f'update needs a fit made with method="bcdf", and this one used '
             f'"{record.settings["method"]}": fit again on all the documents.'
         )
-    if isinstance(new, CorpusStore) and _counting(new) != _counting(record):
+    if not new.in_memory and _counting(new) != _counting(record):
         raise InputError(
-            f"{new.path} was not counted as the fit's corpus was: make it again with "
+            "The store was not counted as the fit's corpus was: make it again with "
             "vocabulary=fit.vocabulary and the same log_counts, or give store.load()."
         )
     if not new.num_tokens:
         raise InputError("The new documents hold no word that the fit knows: nothing to learn.")
 
 
-def _counting(counted: Record | CorpusStore) -> tuple[tuple[str, ...], bool]:
+def _counting(counted: Record | AnyCorpus) -> tuple[tuple[str, ...], bool]:
     return counted.vocabulary, bool(counted.text_settings and counted.text_settings.log_counts)
 
 
-def take_further(record: Record, new: Corpus | CorpusStore, progress_bar: bool) -> xr.DataTree:
+def take_further(record: Record, new: AnyCorpus[Corpus], progress_bar: bool) -> xr.DataTree:
     run = Supervisor(new, progress_bar=progress_bar).complete(_resumed(record, new))
     reference = int(record.idata["alignment"].attrs["reference_chain"])
     alignment = match_to(run.kept_draws()["topic_word"].mean(1), reference)
@@ -51,7 +51,7 @@ def take_further(record: Record, new: Corpus | CorpusStore, progress_bar: bool) 
     return tree
 
 
-def _resumed(record: Record, new: Corpus | CorpusStore) -> Run:
+def _resumed(record: Record, new: AnyCorpus[Corpus]) -> Run:
     options = record.settings
     lengths = {name: options.pop(name) for name in _LENGTHS}
     method = choose_method(record.model, options.pop("method"), options)
@@ -65,7 +65,7 @@ def _resumed(record: Record, new: Corpus | CorpusStore) -> Run:
     return run
 
 
-def _kept_documents(record: Record, new: Corpus | CorpusStore) -> tuple[Corpus, int]:
+def _kept_documents(record: Record, new: AnyCorpus[Corpus]) -> tuple[Corpus, int]:
     """The documents for the new fit to carry, and how many it has seen in all."""
     added = carried(new, record.settings["seed"])
     if not has_training_data(record):

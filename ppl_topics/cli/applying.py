@@ -51,16 +51,13 @@ def transform(
     reader: dict[str, Any],
 ) -> None:
     """Give each document's topic proportions, as CSV on standard output unless --out is given."""
+    from ppl_topics.api import streaming
+
     if out:
         tables.check_suffix(out)
         check_output(out, overwrite=overwrite, inputs=[fit_file, file, *reader.values()])
     fit = pt.load(fit_file)
-    if store := open_store(file, reader):
-        from ppl_topics.api import streaming
-
-        pieces: Iterable[Any] = streaming.vectors(fit, store)
-    else:
-        pieces = [fit.transform(read_for_fit(file, reader, fit))]
+    pieces = streaming.vectors(fit, open_store(file, reader) or read_for_fit(file, reader, fit))
     table: Iterable[Any] = (x.add_prefix("topic_").reset_index(names="id") for x in pieces)
     if out:
         table = list(table) if as_json else table  # It is then needed twice.
@@ -110,9 +107,8 @@ def _split(
 ) -> Iterator[tuple["pt.Corpus", "pt.Corpus"]]:
     from ppl_topics.corpus import match_vocabulary
 
-    pieces = documents.pieces() if isinstance(documents, pt.CorpusStore) else [documents]
     unknown = 0
-    for number, piece in enumerate(pieces):
+    for number, piece in enumerate(documents.pieces()):
         matched = match_vocabulary(piece, fit.vocabulary, fit.text_settings)
         unknown += matched.unknown_tokens.sum()
         yield matched.split_tokens(fraction, seed=seed + (number << 32))

@@ -18,9 +18,7 @@ def fit(
     file: File,
     out: Annotated[Path, Option(metavar="FIT.nc", help="Where to save the fit.")],
     spec: Annotated[Path | None, Option(help="A TOML configuration. Flags override it.")] = None,
-    model: Annotated[
-        str | None, Option(help="dpfa (the default), nb-ftm, pfa, lda, rsm, nhdp.")
-    ] = None,
+    model: Annotated[str | None, Option(help="Such as lda or rsm; by default dpfa.")] = None,
     topics: Annotated[int | None, Option(min=1, help="The number of topics.")] = None,
     layers: Annotated[str | None, Option(help="Sizes, as in 128-64-32, or branching.")] = None,
     prior: Annotated[str | None, Option(help="DPFA's prior: sbn or rbm.")] = None,
@@ -45,12 +43,14 @@ def fit(
     reader: dict[str, Any],
 ) -> None:
     """Fit a topic model and save it. Ctrl-C after warm-up saves the draws so far."""
+    from ppl_topics.families.registry import from_settings
+
     inputs = [file, spec, *reader.values()]
     check_output(out, overwrite=overwrite, inputs=[*inputs, checkpoint])
     if checkpoint:
         check_output(checkpoint, overwrite=True, inputs=inputs)
     settings, arguments = _configuration(spec, model)
-    program = pt.models.from_settings(_sized(settings | _given(prior=prior), topics, layers))
+    program = from_settings(_sized(settings | _given(prior=prior), topics, layers))
     arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
     arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
 
@@ -97,7 +97,7 @@ def _configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any]
 
 
 def _sized(settings: dict[str, Any], topics: int | None, layers: str | None) -> dict[str, Any]:
-    from ppl_topics.interop.sizing import LAYERED, with_topics
+    from ppl_topics.families.registry import constructor_of, with_topics
 
     if layers is None:
         return settings if topics is None else with_topics(settings, topics)
@@ -106,6 +106,7 @@ def _sized(settings: dict[str, Any], topics: int | None, layers: str | None) -> 
     if not re.fullmatch(r"[0-9]{1,9}([-,x ]+[0-9]{1,9})*", layers):
         raise InputError(f"--layers must be sizes such as 128-64-32, not {layers!r}.")
     sizes = [int(size) for size in re.findall("[0-9]+", layers)]
-    if len(sizes) == 1 and settings.get("name") not in LAYERED:
-        return with_topics(settings, sizes[0])
-    return settings | {LAYERED.get(settings.get("name", ""), "layers"): sizes}
+    argument = constructor_of(settings).sizes
+    if argument != "topics":
+        return settings | {argument: sizes}
+    return with_topics(settings, sizes[0]) if len(sizes) == 1 else settings | {"layers": sizes}

@@ -31,6 +31,7 @@ def fit_hosts(
 
     from ppl_topics.api.specs import read_spec
     from ppl_topics.distributed.hosts import together
+    from ppl_topics.families.registry import from_settings
 
     if slurm or (coordinator, hosts, host) != (None, None, None):
         pt.distributed.connect(coordinator, hosts, host)
@@ -38,7 +39,7 @@ def fit_hosts(
         if jax.process_index() == 0:
             check_output(out, overwrite=overwrite, inputs=[store, spec, checkpoint])
         corpus, (settings, arguments) = pt.CorpusStore(store), read_spec(spec)
-        model = pt.models.from_settings(settings)
+        model = from_settings(settings)
     terminal.tell(
         f"Host {jax.process_index()} of {jax.process_count()}: {len(corpus):,} documents over "
         f"{jax.device_count()} devices."

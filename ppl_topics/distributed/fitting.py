@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -12,17 +11,17 @@ from ppl_topics import ops
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.fitting import finish, plan_fit
 from ppl_topics.api.supervision import HeldOut
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
 from ppl_topics.distributed import hosts
 from ppl_topics.distributed.connecting import meet
 from ppl_topics.distributed.methods import sharded
 from ppl_topics.distributed.placement import Placement, first_copy, gather_rows
 from ppl_topics.distributed.supervision import HostSupervisor, with_states
 from ppl_topics.files import PathLike
-from ppl_topics.models.base import as_corpus
 from ppl_topics.results.tree import carried_rows
 from ppl_topics.runtime.checkpoint import identity
-from ppl_topics.runtime.memory import check_memory
+from ppl_topics.runtime.family import Family
+from ppl_topics.runtime.memory import estimate, require_room
 from ppl_topics.runtime.run import Plan, Run
 from ppl_topics.runtime.runner import start
 
@@ -31,7 +30,7 @@ _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning")
 
 def fit(
     model: Callable[..., Any],
-    corpus: Corpus | CorpusStore,
+    corpus: AnyCorpus[Corpus],
     method: str | None = None,
     *,
     seed: int = 0,
@@ -55,8 +54,8 @@ def fit(
     with hosts.watching_for_loss(), hosts.deferred_interrupt() as interrupted:
         meet()
         with hosts.together():
-            corpus = corpus if isinstance(corpus, CorpusStore) else as_corpus(corpus)
-            plan = plan_fit(model, corpus, method, options, lengths, partial(_check_share, corpus))
+            corpus = as_any_corpus(corpus)
+            plan = plan_fit(model, corpus, method, options, lengths, _check_share)
             scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
             supervisor = HostSupervisor(
                 corpus,
@@ -77,16 +76,16 @@ def _placement(plan: Plan) -> Placement:
     return sharded(plan.method, plan.model).placement(plan.shape[0], jax.device_count())
 
 
-def _check_share(corpus: Corpus | CorpusStore, plan: Plan, _: int) -> None:
+def _check_share(family: Family, plan: Plan, corpus: AnyCorpus) -> None:
     placement, tokens = _placement(plan), 0
     if (own := placement.own).start < own.stop:
-        lengths = corpus.lengths(own) if isinstance(corpus, CorpusStore) else corpus.lengths[own]
-        tokens = int(lengths.sum())
+        tokens = int(corpus.lengths_of(own).sum())
     # Reading and padding the tokens makes copies of them.
-    check_memory(dataclasses.replace(plan, shape=(placement.host_rows, plan.shape[1])), 2 * tokens)
+    share = dataclasses.replace(plan, shape=(placement.host_rows, plan.shape[1]))
+    require_room(estimate(family, share, 2 * tokens))
 
 
-def _settings(plan: Plan, corpus: Corpus | CorpusStore, scorer: HeldOut | None) -> dict[str, Any]:
+def _settings(plan: Plan, corpus: AnyCorpus[Corpus], scorer: HeldOut | None) -> dict[str, Any]:
     """All on which the hosts must agree, or they would wait for each other or draw differently."""
     return identity(plan, corpus) | {
         "num_samples": plan.num_samples,

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ppl_topics import ops
-from ppl_topics.corpus import Corpus, CorpusStore, limits
+from ppl_topics.corpus import AnyCorpus, Corpus, limits
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import BY_DOCUMENT, Placement, spread
 from ppl_topics.runtime.batches import training_batch
@@ -60,18 +60,18 @@ class Resident(Feed):
         return self._supply
 
 
-def read_batches(corpus: Corpus | CorpusStore, placement: Placement) -> list[ops.Batch]:
+def read_batches(corpus: AnyCorpus[Corpus], placement: Placement) -> list[ops.Batch]:
     """One for each of this host's devices. No other document is read."""
     firsts = range(placement.own.start, placement.own.start + placement.host_rows, placement.rows)
     return [device_batch(corpus, first, placement.rows) for first in firsts]
 
 
-def device_batch(corpus: Corpus | CorpusStore, first: int, rows: int) -> ops.Batch:
+def device_batch(corpus: AnyCorpus[Corpus], first: int, rows: int) -> ops.Batch:
     """The documents keep the random streams that they have in the whole corpus."""
     counts = sparse.csr_array((0, corpus.shape[1]), dtype=np.int32)
     if first < len(corpus):
         span = slice(first, first + rows)
-        counts = corpus.counts(span) if isinstance(corpus, CorpusStore) else corpus.counts[span]
+        counts = corpus.counts_of(span)
     tokens = int(counts.data.sum(dtype=np.int64))
     limits.check("The number of tokens on a device", tokens, limits.TOKENS, "use more devices")
     counts.resize(rows, corpus.shape[1])

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from ppl_topics.api.supervision import HeldOut, Supervisor
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.distributed.checkpoints import CheckpointFolder
 from ppl_topics.distributed.hosts import HostError, exchange, together
 from ppl_topics.distributed.methods import Sharded
@@ -34,7 +34,7 @@ def with_states(run: Run, change: Callable[[Any], Any]) -> Run:
 class HostSupervisor(Supervisor):
     def __init__(
         self,
-        corpus: Corpus | CorpusStore,
+        corpus: AnyCorpus[Corpus],
         placement: Placement,
         interrupted: threading.Event,
         checkpoint: PathLike | None,

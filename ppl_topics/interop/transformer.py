@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from ppl_topics import api
 from ppl_topics.corpus import Corpus
-from ppl_topics.interop.sizing import with_topics
-from ppl_topics.models import from_settings
+from ppl_topics.families.registry import from_settings, with_topics
 
 
 class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -2,11 +2,8 @@
 
 from ppl_topics.models.base import TopicModel
 from ppl_topics.models.constructors import (
-    FAMILIES,
-    MODEL_TYPES,
     Model,
     dpfa,
-    from_settings,
     gated,
     lda,
     nb_ftm,
@@ -17,13 +14,10 @@ from ppl_topics.models.constructors import (
 from ppl_topics.models.priors.custom import CustomPrior
 
 __all__ = [
-    "FAMILIES",
-    "MODEL_TYPES",
     "CustomPrior",
     "Model",
     "TopicModel",
     "dpfa",
-    "from_settings",
     "gated",
     "lda",
     "nb_ftm",

@@ -12,7 +12,7 @@ import numpyro.distributions as dist
 from jax.experimental.sparse import BCOO
 from numpyro import handlers
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
 from ppl_topics.models.priors import GatePrior
@@ -34,7 +34,8 @@ class MixtureModel(ABC):
     simulated, in the shape of the corpus or of `num_documents` and `num_words`.
     """
 
-    conditions_on_length: ClassVar[bool]
+    conditions_on_length: ClassVar[bool] = True
+    reads_metadata = False  # whether a document cannot be read without its metadata
 
     topics: int
     smoothing: Hyperparameter  # η
@@ -71,7 +72,7 @@ class MixtureModel(ABC):
     def settings(self) -> dict[str, Any]:
         """What `from_settings` needs to make this model again."""
 
-    def for_corpus(self, corpus: Corpus) -> Self:
+    def for_corpus(self, corpus: AnyCorpus) -> Self:
         """The model with whatever it learns from a corpus's metadata; these read none."""
         return self
 

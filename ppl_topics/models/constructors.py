@@ -4,8 +4,7 @@ A hyperparameter takes "learned" for a mild prior, a number to fix it, or the tw
 its prior: (shape, rate) of a Gamma, or (a, b) of a Beta for `scale`.
 """
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ppl_topics.errors import InputError, one_of, positive_number, whole_number
@@ -20,7 +19,6 @@ from ppl_topics.models.priors.custom import CustomPrior, require_storable, resto
 from ppl_topics.models.replicated_softmax import RSM
 
 type Model = MixtureModel | RSM
-MODEL_TYPES = MixtureModel, RSM
 
 _LEARNED = {"learned": MILD_GAMMA}
 
@@ -180,24 +178,6 @@ def nhdp(
         fixed("document_concentration", document_concentration),
         (pair[0], pair[1]),
     )
-
-
-FAMILIES: dict[str, Callable[..., Model]] = {
-    constructor.__name__: constructor for constructor in (dpfa, nb_ftm, pfa, lda, rsm, nhdp)
-}
-
-
-def from_settings(settings: Mapping[str, Any]) -> Model:
-    """The model for a constructor's `name` and its arguments, as `model.settings()` gives."""
-    arguments = dict(settings)
-    if "name" not in arguments:
-        raise InputError(f"The model needs a name: one of {', '.join(FAMILIES)}.")
-    name = str(arguments.pop("name")).replace("-", "_")
-    custom = name == gated.__name__ and "prior" in arguments
-    constructor = gated if custom else FAMILIES[one_of("model", name, FAMILIES)]
-    for argument in arguments:
-        one_of(f"{name} setting", argument, inspect.signature(constructor).parameters)
-    return constructor(**arguments)
 
 
 def _several(setting: Any) -> Iterable[Any]:

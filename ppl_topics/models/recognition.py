@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.distributions import MultinomialFactors, PoissonFactors
 from ppl_topics.errors import InputError
+from ppl_topics.models import constructors
 from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.consistency import require_consistent
-from ppl_topics.models.constructors import FAMILIES
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.nested import NHDP
 from ppl_topics.models.poisson import PoissonModel
@@ -17,6 +17,7 @@ from ppl_topics.models.priors import Ungated
 from ppl_topics.models.priors.custom import CustomPrior, require_storable
 from ppl_topics.models.tracing import Sites, refuse
 
+_TRACED_DOCUMENTS = 100
 _BY_LIKELIHOOD: dict[type, Any] = {PoissonFactors: PoissonModel, MultinomialFactors: LDA}
 
 
@@ -27,10 +28,11 @@ def recognise(program: Callable[..., Any], corpus: Corpus) -> TopicModel:
     return model
 
 
-def read_model(program: Callable[..., Any], corpus: Corpus) -> MixtureModel:
+def read_model(program: Callable[..., Any], documents: AnyCorpus[Corpus]) -> MixtureModel:
     """The model whose trace equals the program's, site for site; or an error naming the site."""
-    if not callable(program) or program in FAMILIES.values():
+    if not callable(program) or program in vars(constructors).values():
         raise InputError(f"Expected a model, such as pt.models.dpfa(), but got {program!r}.")
+    corpus = documents.load() if documents.in_memory else documents.sample(_TRACED_DOCUMENTS)
     if type(program) in _BY_LIKELIHOOD.values():
         corpus = corpus.take(slice(2))  # these treat all documents alike, however many there are
     sites = Sites(program, corpus, probe=0)

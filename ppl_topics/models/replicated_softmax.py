@@ -17,7 +17,7 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.distributions.replicated_softmax import MAX_EXACT_UNITS, Layer, ReplicatedSoftmax
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.models import coding
@@ -40,6 +40,10 @@ class RSM:
     @property
     def topics(self) -> int:
         return self.layers[0]
+
+    @property
+    def reads_metadata(self) -> bool:
+        return bool(self.covariates)
 
     @property
     def classes(self) -> tuple[coding.Level, ...]:
@@ -163,7 +167,7 @@ class RSM:
         ]
         return np.concatenate([np.zeros((len(metadata), 0)), *columns], axis=1, dtype=np.float32)
 
-    def for_corpus(self, corpus: Corpus) -> "RSM":
+    def for_corpus(self, corpus: AnyCorpus) -> "RSM":
         """The model with a coding, learned from the corpus, for each column that lacks one."""
         codings = dict(self.codings)
         learn = coding.learn_categories if self.label else coding.learn_coding

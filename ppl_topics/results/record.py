@@ -10,7 +10,8 @@ from scipy import sparse
 
 from ppl_topics.corpus import Corpus, TextSettings
 from ppl_topics.errors import InputError
-from ppl_topics.models import Model, from_settings
+from ppl_topics.families.registry import from_settings
+from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results import annotations
 
@@ -54,6 +55,7 @@ def topic_index(record: Record) -> pd.Index:
 
 
 def topic_names(record: Record) -> pd.Series:
+    """Each topic's name by its id; "" if it has none."""
     return pd.Series(annotations.names(record.idata), topic_index(record), name="name")
 
 

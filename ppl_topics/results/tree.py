@@ -10,9 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from ppl_topics import ops
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.models.base import global_sites
 from ppl_topics.results.annotations import annotate
+from ppl_topics.runtime.method import Filters
 from ppl_topics.runtime.run import Run
 from ppl_topics.runtime.states import to_arrays
 
@@ -32,13 +33,13 @@ class Alignment(NamedTuple):
     close: np.ndarray  # (chain, topic)
 
 
-def carried(corpus: Corpus | CorpusStore, seed: int) -> Corpus:
+def carried(corpus: AnyCorpus[Corpus], seed: int) -> Corpus:
     """The documents that a fit keeps: all of a corpus, or a random sample of a store."""
-    return corpus if isinstance(corpus, Corpus) else corpus.take(carried_rows(corpus, seed))
+    return corpus.load() if corpus.in_memory else corpus.take(carried_rows(corpus, seed))
 
 
-def carried_rows(corpus: Corpus | CorpusStore, seed: int) -> np.ndarray:
-    if isinstance(corpus, Corpus):
+def carried_rows(corpus: AnyCorpus, seed: int) -> np.ndarray:
+    if corpus.in_memory:
         return np.arange(len(corpus))
     affordable = max(_SAMPLE_TOKENS * len(corpus) // corpus.num_tokens, 1)
     return corpus.sample_rows(min(SAMPLE_DOCUMENTS, affordable), seed=seed)
@@ -77,8 +78,8 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
         tree["training_data"].attrs["sampled_from"] = out_of
     if run.position.intensity_sums:
         tree["documents"] = _documents(run, corpus, alignment, coords)
-    onward = [plan.method.carried_forward(state) for state in run.position.states]
-    if onward[0] is not None:
+    if isinstance(plan.method, Filters):
+        onward = [plan.method.carried_forward(state) for state in run.position.states]
         tree["stream_state"] = _stream_state(onward, coords["chain"])
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
@@ -151,8 +152,8 @@ def _attributes(run: Run, corpus: Corpus) -> dict:
         "inference": json.dumps(plan.settings()),
         "seed": plan.seed,
         "approximation": plan.method.approximation(),
-        "point_estimate": int(plan.method.point_estimate),
-        "variational": int(plan.method.variational),
+        "point_estimate": int(plan.method.traits.point_estimate),
+        "variational": int(plan.method.traits.variational),
         "steps_planned": plan.total_steps,
         "steps_taken": run.position.steps,
         "sampling_seconds": run.position.seconds,

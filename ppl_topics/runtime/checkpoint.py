@@ -1,6 +1,5 @@
 """A run in progress as one `.npz` file, without pickles."""
 
-import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError
 from ppl_topics.files import atomic_write
 from ppl_topics.runtime.run import Plan, Position, Run
@@ -18,26 +17,16 @@ FORMAT = "ppl-topics checkpoint"
 FORMAT_VERSION = 1
 
 
-def _digest(plan: Plan, corpus: Corpus | CorpusStore) -> str:
-    if isinstance(corpus, CorpusStore):
-        return corpus.digest
-    counts, digest = corpus.counts, hashlib.sha256(json.dumps(corpus.vocabulary).encode())
-    for array in (counts.indptr, counts.indices, counts.data):
-        digest.update(np.ascontiguousarray(array, "<i4").data)
-    digest.update(plan.model.context(corpus.metadata).tobytes())
-    return digest.hexdigest()
-
-
-def identity(plan: Plan, corpus: Corpus | CorpusStore) -> dict[str, Any]:
+def identity(plan: Plan, corpus: AnyCorpus[Corpus]) -> dict[str, Any]:
     """All that decides the draws. `num_samples` only says when to stop, so it may be raised."""
-    found = {"corpus": _digest(plan, corpus)[:16], "model": plan.model.settings()}
+    found = {"corpus": corpus.fingerprint(plan.model.context)[:16], "model": plan.model.settings()}
     # A variational fit's thinning only repeats num_samples, which sets none of its step sizes.
-    free = ("num_samples", "thinning") if plan.method.variational else ("num_samples",)
+    free = ("num_samples", "thinning") if plan.method.traits.variational else ("num_samples",)
     found |= {name: x for name, x in plan.settings().items() if name not in free}
     return json.loads(json.dumps(found))
 
 
-def write_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None:
+def write_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
     position = run.position
     header = {
         "format": FORMAT,
@@ -57,7 +46,7 @@ def write_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def restore_checkpoint(run: Run, corpus: Corpus | CorpusStore, path: Path) -> None:
+def restore_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
     """Move a run that has just started to where the checkpoint left off."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import psutil
 
-from ppl_topics.corpus import CorpusStore
+from ppl_topics.corpus import AnyCorpus, CorpusStore
 from ppl_topics.errors import InputError
-from ppl_topics.families.registry import family_of
 from ppl_topics.models.base import global_sites
+from ppl_topics.runtime.abilities import PlansMemory
+from ppl_topics.runtime.family import Family
 from ppl_topics.runtime.feeds import WINDOW_TOKENS
+from ppl_topics.runtime.method import Minibatched, documents_per_step
 from ppl_topics.runtime.run import Plan
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -21,34 +23,39 @@ def available_bytes() -> int:
     return min(free, int(limit)) if limit.isdigit() else free
 
 
-def estimate(plan: Plan, tokens: int) -> dict[str, int]:
+def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
     """Bytes for each part of a run, keyed by the advice that would shrink it."""
     model, chains = plan.model, plan.num_chains
     draw = 4 * sum(math.prod(site.shape) for site in global_sites(model, plan.shape[1]).values())
     kept = draw * plan.draws_after(plan.total_steps) * (chains + 1)
-    return {
-        "raise thinning, or lower num_samples or num_chains": kept,
-        **family_of(model).working_bytes(plan.method, plan.shape, draw, chains),
-        "use fewer tokens": 8 * tokens,
-    }
+    parts = {"raise thinning, or lower num_samples or num_chains": kept}
+    if isinstance(family, PlansMemory):
+        parts |= family.working_bytes(plan.method, plan.shape, draw, chains)
+    return parts | {"use fewer tokens": 8 * tokens}
 
 
-def check_memory(plan: Plan, tokens: int) -> None:
-    _require(estimate(plan, tokens))
+def streamed(plan: Plan, corpus: AnyCorpus) -> CorpusStore | None:
+    """The store, if the plan's method reads it from disk as it goes."""
+    if isinstance(corpus, CorpusStore) and isinstance(plan.method, Minibatched):
+        return corpus if plan.method.streams(corpus) else None
+    return None
 
 
-def check_store_memory(store: CorpusStore, plan: Plan, tokens: int) -> None:
-    if plan.method.streams(store):
+def check_memory(family: Family, plan: Plan, corpus: AnyCorpus) -> None:
+    tokens, parts = corpus.num_tokens, estimate(family, plan, 0)
+    if streamed(plan, corpus):
         # Each chain has one window in use and one read ahead, and reading makes copies.
-        batch = plan.method.documents_per_step(len(store)) * tokens // len(store)
+        batch = documents_per_step(plan.method, len(corpus)) * tokens // len(corpus)
         windows = 4 * max(WINDOW_TOKENS, batch) * (3 * plan.num_chains + 8)
-        _require(estimate(plan, 0) | {"lower batch_size or num_chains": windows})
-    else:
+        require_room(parts | {"lower batch_size or num_chains": windows})
+    elif isinstance(corpus, CorpusStore):
         advice = 'use a method that reads the store in minibatches, such as method="sgnht"'
-        _require(estimate(plan, 0) | {advice: 8 * tokens + 2 * store.path.stat().st_size})
+        require_room(parts | {advice: 8 * tokens + 2 * corpus.path.stat().st_size})
+    else:
+        require_room(estimate(family, plan, tokens))
 
 
-def _require(parts: dict[str, int]) -> None:
+def require_room(parts: dict[str, int]) -> None:
     available = available_bytes()
     if (needed := sum(parts.values())) > available:
         raise InputError(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Filters, Method, documents_per_step
 
 _DEFAULT_DRAWS = 100
 
@@ -37,11 +37,11 @@ class Plan:
         thinning: int | None,
         seed: int,
     ) -> "Plan":
-        num_chains = method.default_chains if num_chains is None else num_chains
-        num_warmup = method.default_warmup if num_warmup is None else num_warmup
-        num_samples = method.default_samples if num_samples is None else num_samples
+        num_chains = method.traits.chains if num_chains is None else num_chains
+        num_warmup = method.traits.warmup if num_warmup is None else num_warmup
+        num_samples = method.traits.samples if num_samples is None else num_samples
         num_samples = whole_number("num_samples", num_samples)
-        if method.point_estimate:
+        if method.traits.point_estimate:
             if thinning not in (None, num_samples):
                 message = f"thinning is ignored: {method.name} keeps only its final estimate."
                 warnings.warn(message, TopicsWarning, stacklevel=4)
@@ -51,7 +51,7 @@ class Plan:
         if whole_number("thinning", thinning) > num_samples:
             raise InputError(
                 f"thinning={thinning} would keep none of the num_samples={num_samples} "
-                f"{method.unit}: lower it, or raise num_samples."
+                f"{method.traits.unit}: lower it, or raise num_samples."
             )
         if whole_number("seed", seed, minimum=0) >= 2**32:
             raise InputError(f"seed must be below 2**32, not {seed}.")
@@ -68,14 +68,20 @@ class Plan:
 
     @property
     def discarded_steps(self) -> int:
-        return self.method.lead_in(self.shape[0]) + self.num_warmup
+        lead_in = self.method.lead_in(self.shape[0]) if isinstance(self.method, Filters) else 0
+        return lead_in + self.num_warmup
 
     @property
     def total_steps(self) -> int:
         return self.discarded_steps + self.num_samples
 
+    def documents_seen(self, steps: int) -> int:
+        if isinstance(self.method, Filters):
+            return self.method.documents_seen(steps, self.shape[0])
+        return steps * documents_per_step(self.method, self.shape[0])
+
     def draws_after(self, steps: int) -> int:
-        if self.method.point_estimate:
+        if self.method.traits.point_estimate:
             return int(steps > self.discarded_steps)
         return max(steps - self.discarded_steps, 0) // self.thinning
 

@@ -18,7 +18,7 @@ import numpy as np
 from ppl_topics.errors import DivergenceError
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.feeds import Feed, Supply
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import HoldsDocuments, Method, SpansHosts, Tailors
 from ppl_topics.runtime.run import Plan, Position, Run
 
 _LONGEST_BLOCK = 128
@@ -56,7 +56,7 @@ def _run_block(method: Method, state: Any, batch: Any, steps: int) -> Any:
 
 
 @partial(jax.jit, static_argnames="method")
-def _document_intensity(method: Method, state: Any) -> jax.Array | None:
+def _document_intensity(method: HoldsDocuments, state: Any) -> jax.Array:
     return method.document_intensity(state)
 
 
@@ -93,7 +93,7 @@ def _advance(
     run: Run, supply: Callable[[int, Any, int], Supply], pause_every: int | None
 ) -> Iterator[None]:
     plan, block = run.plan, 1
-    if run.position.steps == 0:
+    if run.position.steps == 0 and isinstance(plan.method, Tailors):
         first = tuple(
             plan.method.tailor(state, supply(chain, state, 0).data, plan.num_samples)
             for chain, state in enumerate(run.position.states)
@@ -107,9 +107,11 @@ def _advance(
             stop = min(stop, (before.steps // pause_every + 1) * pause_every)
 
         states = tuple(_advance_chain(run, chain, s.data, stop) for chain, s in enumerate(supplies))
-        keep = stop == next_draw or (plan.method.point_estimate and plan.draws_after(stop))
+        keep = stop == next_draw or (plan.method.traits.point_estimate and plan.draws_after(stop))
         sums = _keep_draw(run, states, stop) if keep else before.intensity_sums
-        seconds = plan.method.agreed(time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        if isinstance(plan.method, SpansHosts):
+            seconds = plan.method.agreed(seconds)
         run.position = Position(stop, before.seconds + seconds, states, sums)
 
         step_seconds = seconds / plan.num_chains / (stop - before.steps)
@@ -127,7 +129,7 @@ def _advance_chain(run: Run, chain: int, batch: Any, stop: int) -> Any:
         sites = [name for name in broken if name in state.z] or broken
         raise DivergenceError(
             f"Chain {chain} diverged at step {first + int(taken)}: {', '.join(map(repr, sites))} "
-            f"stopped being finite. {method.divergence_advice}"
+            f"stopped being finite. {method.traits.divergence_advice}"
         )
     for name, values in jax.device_get(traces).items():
         run.traces[name][chain, first:stop] = values[: stop - first]
@@ -139,6 +141,7 @@ def _keep_draw(run: Run, states: tuple[Any, ...], steps: int) -> tuple[np.ndarra
     for chain, state in enumerate(states):
         for name, value in _draw(state).items():
             run.draws[name][chain, run.plan.draws_after(steps) - 1] = value
-        if (intensity := _document_intensity(run.plan.method, state)) is not None:
+        if isinstance(run.plan.method, HoldsDocuments):
+            intensity = _document_intensity(run.plan.method, state)
             sums.append(sharding.at_hand(intensity) + (earlier[chain] if earlier else 0))
     return tuple(sums)

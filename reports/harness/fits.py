@@ -11,9 +11,8 @@ import numpy as np
 import ppl_topics as pt
 from ppl_topics.api.specs import overridden, read_spec
 from ppl_topics.errors import TopicsWarning
-from ppl_topics.families.choosing import choose_method
-from ppl_topics.families.factor.new_documents import SWEEPS
-from ppl_topics.models import from_settings
+from ppl_topics.families.registry import choose_method, from_settings
+from ppl_topics.runtime.family import SWEEPS
 from reports.harness.data import Split
 from reports.harness.study import Study
 from reports.harness.work import Task

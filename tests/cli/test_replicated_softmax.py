@@ -4,6 +4,7 @@ import pytest
 
 import ppl_topics as pt
 from ppl_topics.cli import fitting
+from ppl_topics.families.registry import from_settings
 
 
 @pytest.mark.filterwarnings("ignore:.*are stuck")
@@ -23,4 +24,4 @@ def test_the_published_spec_goes_through_every_command(run, posts, pytestconfig)
 
 def test_layers_make_a_deep_network():
     settings = fitting._sized({"name": "rsm"}, None, "8-4")
-    assert pt.models.from_settings(settings) == pt.models.rsm((8, 4))
+    assert from_settings(settings) == pt.models.rsm((8, 4))

@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 
 import ppl_topics as pt
+from ppl_topics.families.registry import from_settings
 from tests.distributed import worker
 from tests.economy import unshared_environment
 from tests.planted import planted
@@ -86,7 +87,7 @@ def check_agreement(seen):
 @pytest.mark.skipif(sys.platform == "win32", reason="JAX has no CPU collectives there")
 def test_two_hosts_match_one_and_survive_a_death(tmp_path):
     """One test, since parallel workers would each repeat a fixture's launches."""
-    corpus, model = write_inputs(tmp_path), pt.models.from_settings(worker.MODEL)
+    corpus, model = write_inputs(tmp_path), from_settings(worker.MODEL)
     methods = {"gibbs": worker.GIBBS, "sgnht": worker.SGNHT}
     alone = {name: pt.fit(model, corpus, progress_bar=False, **x) for name, x in methods.items()}
 

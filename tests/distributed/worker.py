@@ -17,6 +17,7 @@ import ppl_topics as pt
 from ppl_topics.cli import main
 from ppl_topics.distributed import supervision
 from ppl_topics.distributed.supervision import HostSupervisor
+from ppl_topics.families.registry import from_settings
 
 MODEL = {"name": "dpfa", "layers": [3, 2]}
 GIBBS = {"num_chains": 2, "num_warmup": 4, "num_samples": 6, "thinning": 2, "hold_gates": 1}
@@ -27,7 +28,7 @@ INTERRUPT_AT, DIE_AT = 6, 8
 
 
 def fit(**options):
-    model, store = pt.models.from_settings(MODEL), pt.CorpusStore("store.h5ad")
+    model, store = from_settings(MODEL), pt.CorpusStore("store.h5ad")
     return pt.distributed.fit(model, store, progress_bar=False, **options)
 
 

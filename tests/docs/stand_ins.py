@@ -19,7 +19,7 @@ import pandas as pd
 
 import ppl_topics as pt
 from ppl_topics.api import fitting, selecting, specs
-from ppl_topics.families.choosing import choose_method
+from ppl_topics.families.registry import choose_method
 from ppl_topics.runtime.run import Plan
 from tests.by_hand import copied, planted_rsm
 from tests.docs.pages import ROOT

@@ -1,5 +1,6 @@
 """Every Python block runs, in order, with the others of its page."""
 
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -7,7 +8,7 @@ from matplotlib import pyplot
 
 import ppl_topics as pt
 from ppl_topics.corpus.formats.registry import FORMATS
-from ppl_topics.families.factor.family import METHODS
+from ppl_topics.families import registry
 from tests.docs import stand_ins
 from tests.docs.pages import PAGES, PYTHON, ROOT, blocks
 
@@ -40,9 +41,17 @@ def test_the_readme_runs_as_it_stands(capsys):
     assert "Verdict: " in capsys.readouterr().out
 
 
-def test_the_guide_to_extending_runs_as_it_stands():
-    with mock.patch.dict(METHODS), mock.patch.dict(FORMATS):
-        assert run("docs/extending.md", {})["fit"].settings["method"] == "mean-topics"
+def test_the_guide_to_extending_runs_as_it_stands(monkeypatch):
+    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
+    with mock.patch.dict(FORMATS):
+        fit = run("docs/extending.md", {})["fit"]
+    assert fit.diagnose().verdict == "converged"
+    assert "Mixture of unigrams" in Path("unigrams.html").read_text()
+    for lacking in (fit.check, fit.topic_tree, fit.log_normaliser):
+        with pytest.raises(pt.InputError, match="This model"):
+            lacking()
+    section = PAGES["docs/extending.md"].split("## A family of models")[1].split("\n## ")[0]
+    assert sum(code.count("\n") for code in blocks(section, PYTHON)) < 150
 
 
 @pytest.mark.parametrize("page", SHRUNKEN)

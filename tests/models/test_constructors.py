@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import ppl_topics as pt
 from ppl_topics.api.fitting import plan_fit
 from ppl_topics.api.specs import read_spec
-from ppl_topics.models import dpfa, from_settings, lda, nb_ftm, pfa
+from ppl_topics.families.registry import from_settings
+from ppl_topics.models import dpfa, lda, nb_ftm, pfa
 
 SPECS = sorted((Path(__file__).parents[2] / "models").glob("*.toml"))
 

@@ -10,7 +10,8 @@ import numpyro.distributions as dist
 import pytest
 
 import ppl_topics as pt
-from ppl_topics.models import CustomPrior, from_settings, gated
+from ppl_topics.families.registry import from_settings
+from ppl_topics.models import CustomPrior, gated
 from ppl_topics.models.recognition import recognise
 
 CORPUS = pt.Corpus(np.random.default_rng(0).poisson(2.0, (5, 4)))

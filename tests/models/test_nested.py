@@ -16,7 +16,8 @@ from numpyro.infer.util import log_density
 from scipy import stats
 
 import ppl_topics as pt
-from ppl_topics.models import from_settings, nhdp
+from ppl_topics.families.registry import from_settings
+from ppl_topics.models import nhdp
 from ppl_topics.models.nested import NHDP
 from ppl_topics.models.recognition import read_model
 from ppl_topics.ops.trees import Tree

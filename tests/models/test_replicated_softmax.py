@@ -12,6 +12,7 @@ from scipy import stats
 
 import ppl_topics as pt
 from ppl_topics.distributions import ReplicatedSoftmax
+from ppl_topics.families.registry import from_settings
 from tests import softmax_oracle as oracle
 
 UNITS, WORDS = 3, 4
@@ -79,7 +80,7 @@ def test_categories_survive_their_settings(values):
         np.ones((len(values), 2), int), metadata={"c": pd.Series(values, dtype=object)}
     )
     model = pt.models.rsm(2, covariates="c").for_corpus(corpus)
-    again = pt.models.from_settings(json.loads(json.dumps(model.settings())))
+    again = from_settings(json.loads(json.dumps(model.settings())))
     assert again == model
     assert (again.context(corpus.metadata).sum(1) == 1).all()
 

@@ -17,6 +17,7 @@ from ppl_topics.families.registry import family_of
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results.record import Record, chain_draws, topic_names
+from ppl_topics.runtime.abilities import Simulates, require
 from ppl_topics.runtime.simulation import Replica
 
 REPLICATES = 100
@@ -28,7 +29,7 @@ def prior_check(
     model: Model, corpus: Corpus, replicates: int, sample: int | None, seed: int
 ) -> Check:
     rng, corpus, notes = _start(corpus, replicates, sample, seed)
-    simulator, words = family_of(model).simulator(rough=True), len(corpus.vocabulary)
+    simulator, words = require(family_of(model), Simulates).simulator(rough=True), corpus.shape[1]
     replicas = (
         next(simulator.replicas(rng, simulator.prior_draw(rng, words), corpus, 1))
         for _ in range(replicates)
@@ -41,7 +42,8 @@ def posterior_check(
     record: Record, corpus: Corpus, replicates: int, sample: int | None, seed: int, *notes: str
 ) -> Check:
     rng, corpus, sampled = _start(corpus, replicates, sample, seed)
-    simulator, chains = family_of(record.model).simulator(), chain_draws(record)
+    simulator = require(family_of(record.model), Simulates).simulator()
+    chains = chain_draws(record)
     shares = _shares(chains, replicates, simulator.affordable_draws)
     replicas = (
         replica for params, n in shares for replica in simulator.replicas(rng, params, corpus, n)

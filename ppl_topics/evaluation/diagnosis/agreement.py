@@ -32,7 +32,7 @@ class Agreement(NamedTuple):
 def agreement(record: Record, *, assessed: bool) -> Agreement:
     """The chains are matched afresh, so the answer rests on the draws and not on their order."""
     family, means = family_of(record.model), chain_means(record)
-    profiles, strengths = family.profiles(means), family.topic_words(means)[1]
+    profiles, strengths = family.topics.profiles(means), family.topics.words(means)[1]
     match = match_to(profiles, reference_chain(record))
     prevalence = np.take_along_axis(means["prevalence"], match.source_topic, 1)
     shared_strengths = _over_close(
@@ -40,11 +40,11 @@ def agreement(record: Record, *, assessed: bool) -> Agreement:
     )
     top = best(shared_strengths, tables.JUDGED_WORDS)
     r_hat, ess = _mixing(record, match, top) if assessed else np.full((2, len(top)), np.nan)
-    mean = family.describe(_over_close(match, prevalence))["prevalence"]
+    mean = family.topics.describe(_over_close(match, prevalence))["prevalence"]
     table = pd.DataFrame(
         {
             "name": topic_names(record),
-            "status": _status(match, family.unused(mean), r_hat, ess),
+            "status": _status(match, family.topics.unused(mean), r_hat, ess),
             "chains": match.close.sum(0),
             "stability": tables.stability(match.similarity, match.reference_chain),
             "prevalence": mean,
@@ -94,7 +94,7 @@ def _unmatched(
 ) -> pd.DataFrame:
     """Other chains' topics that have no id. One that several chains share is listed once."""
     family = family_of(record.model)
-    left_over = ~np.array([family.unused(own) for own in shares])
+    left_over = ~np.array([family.topics.unused(own) for own in shares])
     for chain, (order, close) in enumerate(zip(match.source_topic, match.close, strict=True)):
         left_over[chain, order[close]] = False
     chains, numbers = np.nonzero(left_over)

@@ -63,7 +63,7 @@ def _predictions(record: Record) -> xr.Dataset:
     predicted = np.zeros((len(chains), *probe.counts.shape), np.float32)
     for chain, draw in np.ndindex(log_probs.shape[:2]):
         params = {name: values[draw] for name, values in chains[chain].items()}
-        words = family.next_words(params, vectors[chain, draw], rng)
+        words = family.topics.next_words(params, vectors[chain, draw], rng)
         terms = entries.data * np.log(np.maximum(words[entries.coords], 1e-30))
         log_probs[chain, draw] = np.bincount(entries.coords[0], terms) / probe.lengths
         predicted[chain] += words

@@ -12,6 +12,7 @@ from ppl_topics.evaluation.diagnosis.agreement import Agreement
 from ppl_topics.evaluation.topics.documents import can_read_training
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.record import Record, array, chain_draws, training_corpus
+from ppl_topics.runtime.abilities import HasNormaliser
 from ppl_topics.runtime.family import reading_key
 from ppl_topics.samplers.thermostat_checks import recorded_problems
 
@@ -196,7 +197,9 @@ def thermostats(record: Record) -> Finding:
 
 
 def stuck_units(record: Record, found: Agreement) -> Finding:
-    stuck = family_of(record.model).describe(found.topics["prevalence"].to_numpy()).get("stuck")
+    stuck = (
+        family_of(record.model).topics.describe(found.topics["prevalence"].to_numpy()).get("stuck")
+    )
     if stuck is None:
         return Finding(NOT_APPLICABLE, "Only a Replicated Softmax's units can stick.")
     if not stuck.any():
@@ -212,7 +215,9 @@ def annealing(record: Record, wanted: bool) -> Finding:
     if not wanted or not can_read_training(record):
         return Finding(NOT_APPLICABLE, _NO_DOCUMENTS if wanted else "Not run, since ais is False.")
     key, chains = reading_key(record.settings["seed"]), chain_draws(record)
-    trials = family_of(record.model).trial_normalisers(key, chains, lambda: training_corpus(record))
+    family, trials = family_of(record.model), None
+    if isinstance(family, HasNormaliser):
+        trials = family.trial_normalisers(key, chains, lambda: training_corpus(record))
     if trials is None:
         return Finding(NOT_APPLICABLE, "This model has no normaliser to estimate.")
     flagged = int(trials["flagged"].sum())

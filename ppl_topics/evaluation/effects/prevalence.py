@@ -56,7 +56,7 @@ def by_group(record: Record, corpus: Corpus, design: Design, by: str, *notes: st
     blocks = family.document_draws(chains, corpus.take(rows), seed)
     shape = len(chains), len(next(iter(chains[0].values()))), record.model.topics
     draws, has_interval, found = estimate(
-        rng, blocks, shape, design, rows, corpus.lengths[rows], family.sums_to_one
+        rng, blocks, shape, design, rows, corpus.lengths[rows], family.topics.sums_to_one
     )
     labels, positions = design.grouping.labels, design.grouping.positions
     return Groups(

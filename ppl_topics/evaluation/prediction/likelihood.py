@@ -12,6 +12,7 @@ from ppl_topics.errors import DivergenceError, InputError, TopicsWarning
 from ppl_topics.families.registry import family_of
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results.record import Record, chain_draws, has_training_data, training_corpus
+from ppl_topics.runtime.abilities import HasLikelihood, HasNormaliser, require
 from ppl_topics.runtime.effort import Effort
 from ppl_topics.runtime.family import reading_key
 
@@ -39,7 +40,8 @@ def _estimate(
         chains = [{name: x.mean(0, keepdims=True) for name, x in one.items()} for one in chains]
     # The training documents only start the search for modes, and these will do in their place.
     starts = training_corpus(record) if has_training_data(record) else corpus
-    table = family_of(record.model).log_likelihood(key, chains, corpus, starts, effort)
+    family = require(family_of(record.model), HasLikelihood)
+    table = family.log_likelihood(key, chains, corpus, starts, effort)
     table.loc[corpus.lengths == 0, ["log_prob", "std_error", "flagged"]] = 0.0, 0.0, False
     if not np.isfinite(table["log_prob"]).all():
         raise DivergenceError("Some likelihoods are not finite: fit again with milder priors.")
@@ -49,7 +51,8 @@ def _estimate(
 
 def log_normaliser(record: Record, lengths: Any, effort: Effort) -> pd.DataFrame:
     key, train = reading_key(record.settings["seed"]), training_corpus(record)
-    table = family_of(record.model).log_normaliser(key, chain_draws(record), lengths, train, effort)
+    family = require(family_of(record.model), HasNormaliser)
+    table = family.log_normaliser(key, chain_draws(record), lengths, train, effort)
     _warn_of_flags(table, "estimates")
     return table
 

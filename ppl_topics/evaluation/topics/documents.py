@@ -33,7 +33,7 @@ _BYTES_IN_A_ROW = 80
 
 def can_read_training(record: Record) -> bool:
     """Whether the fit holds all that its model needs of the training documents."""
-    if family_of(record.model).reads_metadata and GROUPS["metadata"] not in record.idata.children:
+    if record.model.reads_metadata and GROUPS["metadata"] not in record.idata.children:
         return False
     return has_training_data(record)
 
@@ -97,7 +97,7 @@ def _summarised(record: Record, draws: np.ndarray, probability: float) -> np.nda
     mean = np.einsum("ck,cnk->nk", chain_weights(record), draws.mean(1, dtype=float))
     interval = pooled_interval(draws, array(record, "alignment/close")[:, None], probability)
     # Topics are averaged over different chains, so the total can stray from 1.
-    total = mean.sum(1, keepdims=True) if family_of(record.model).sums_to_one else 1
+    total = mean.sum(1, keepdims=True) if family_of(record.model).topics.sums_to_one else 1
     return np.minimum(np.concatenate([mean[None], interval]) / total, 1)
 
 

@@ -17,6 +17,7 @@ from ppl_topics.results.record import (
     topic_index,
     topic_names,
 )
+from ppl_topics.runtime.abilities import HasTree, require
 from ppl_topics.runtime.effort import spread_draws
 
 
@@ -27,7 +28,7 @@ def tree_table(record: Record, words: int) -> pd.DataFrame:
         chain_draws(record),
     )
     family = family_of(record.model)
-    parents = family.parents(spread_draws([chains[chain]], 1)[0])
+    parents = require(family, HasTree).parents(spread_draws([chains[chain]], 1)[0])
     prevalence = tables.prevalence_columns(record)["prevalence"]
     branch = _branch_totals(parents, prevalence)
     paths = _paths(parents, branch)
@@ -37,7 +38,7 @@ def tree_table(record: Record, words: int) -> pd.DataFrame:
         "parent": parents,
         "prevalence": prevalence,
         "branch_prevalence": branch,
-        "unused": family.unused(branch),
+        "unused": family.topics.unused(branch),
         "chains": array(record, "alignment/close").sum(0),
         "name": topic_names(record),
         "top_words": tables.spelled(record, best(tables.word_strengths(record), count)),

@@ -19,7 +19,8 @@ from ppl_topics.results.record import (
     topic_names,
     training_corpus,
 )
-from ppl_topics.runtime.family import Population, reading_key, thinned
+from ppl_topics.runtime.abilities import LACKING, Population, RelatesTopics, require
+from ppl_topics.runtime.family import reading_key, thinned
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -31,7 +32,7 @@ _DOUBTFUL = "The annealed draws from the prior have very uneven weights, so thes
 
 
 def _populations(record: Record, chain: int, draws: int | None) -> Iterator[Population]:
-    family = family_of(record.model)
+    family = require(family_of(record.model), RelatesTopics)
     most = family.relation_draws if draws is None else whole_number("draws", draws, minimum=2)
     key = jax.random.fold_in(reading_key(record.settings["seed"]), chain)
     (kept,) = thinned([chain_draws(record)[chain]], most)
@@ -53,8 +54,9 @@ def _correlations(population: Population) -> np.ndarray:
 
 def correlation_table(record: Record, probability: float, draws: int | None) -> pd.DataFrame:
     check_probability(probability)
-    if reason := family_of(record.model).why_unrelated():
-        return _empty(["topic", "other"], _PAIR_COLUMNS, reason)
+    family = family_of(record.model)
+    if not (isinstance(family, RelatesTopics) and family.relation_draws):
+        return _empty(["topic", "other"], _PAIR_COLUMNS, LACKING[RelatesTopics])
     close, names = array(record, "alignment/close"), topic_names(record).to_numpy(object)
     found = [
         [(_correlations(x), x.flagged) for x in _populations(record, chain, draws)]
@@ -134,7 +136,8 @@ def _given_units(population: Population) -> np.ndarray:
 def unit_table(record: Record, count: int, probability: float, draws: int | None) -> pd.DataFrame:
     count, levels = whole_number("count", count), ["layer", "unit", "rank"]
     check_probability(probability)
-    if not (sizes := family_of(record.model).upper_layers):
+    family = family_of(record.model)
+    if not (isinstance(family, RelatesTopics) and (sizes := family.upper_layers)):
         note = "This model has no units above its topics."
         return _empty(levels, [*_UNIT_COLUMNS, "lower", "upper"], note)
     chain = reference_chain(record)

@@ -26,6 +26,7 @@ from ppl_topics.results.record import (
     topic_names,
     training_counts,
 )
+from ppl_topics.runtime.abilities import HasLayers, depth, require
 from ppl_topics.runtime.family import normalised
 
 JUDGED_WORDS = 10  # behind coherence and exclusivity, however many are shown
@@ -33,7 +34,7 @@ JUDGED_WORDS = 10  # behind coherence and exclusivity, however many are shown
 
 def _topic_words(record: Record) -> tuple[np.ndarray, np.ndarray]:
     """Topics x words: the probabilities, and the strengths that rank the words."""
-    by_chain = family_of(record.model).topic_words(chain_means(record))
+    by_chain = family_of(record.model).topics.words(chain_means(record))
     probabilities, strengths = (np.einsum("ck,ckv->kv", chain_weights(record), x) for x in by_chain)
     return normalised(probabilities), strengths
 
@@ -49,7 +50,7 @@ def word_probabilities(record: Record) -> pd.DataFrame:
 
 def prevalence_columns(record: Record) -> dict[str, np.ndarray]:
     by_chain = array(record, "posterior/prevalence").mean(1, dtype=float)
-    return family_of(record.model).describe((chain_weights(record) * by_chain).sum(0))
+    return family_of(record.model).topics.describe((chain_weights(record) * by_chain).sum(0))
 
 
 def spelled(record: Record, top: np.ndarray) -> list[list[str]]:
@@ -58,7 +59,7 @@ def spelled(record: Record, top: np.ndarray) -> list[list[str]]:
 
 def _scores(record: Record) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     probabilities, strengths = _topic_words(record)
-    own = family_of(record.model).own_words(probabilities, strengths)
+    own = family_of(record.model).topics.own_words(probabilities, strengths)
     return probabilities, {
         "probability": strengths,
         "frex": ranking.frex(own),
@@ -70,7 +71,7 @@ def topic_table(record: Record, words: int, probability: float = 0.9) -> pd.Data
     count, (probabilities, scores) = whole_number("words", words), _scores(record)
     top = {by: spelled(record, ranking.best(score, count)) for by, score in scores.items()}
     judged = ranking.best(scores["probability"], JUDGED_WORDS)
-    own = family_of(record.model).own_words(probabilities, scores["probability"])
+    own = family_of(record.model).topics.own_words(probabilities, scores["probability"])
     first = prevalence_columns(record)
     lower, upper = _prevalence_interval(record, first["prevalence"], probability)
     counted = has_training_data(record)
@@ -133,7 +134,7 @@ def word_draws(record: Record, order: np.ndarray, top: np.ndarray) -> np.ndarray
     family, prevalence = family_of(record.model), array(record, "posterior/prevalence")
     return np.stack(
         [
-            family.topic_words(chain | {"prevalence": shares})[0][:, own[:, None], top]
+            family.topics.words(chain | {"prevalence": shares})[0][:, own[:, None], top]
             for chain, shares, own in zip(chain_draws(record), prevalence, order, strict=True)
         ]
     )
@@ -186,12 +187,12 @@ def rename(record: Record, new: Mapping[Any, str] | Sequence[str] | pd.Series) -
 
 def document_vectors(record: Record, corpus: Corpus, sweeps: int, layer: int) -> pd.DataFrame:
     family, chains = family_of(record.model), chain_draws(record)
-    if whole_number("layer", layer) > family.depth:
-        raise InputError(f"layer must be at most {family.depth} for this model, not {layer}.")
+    if whole_number("layer", layer) > depth(family):
+        raise InputError(f"layer must be at most {depth(family)} for this model, not {layer}.")
     if layer == 1:
         seed = record.settings["seed"]
         vectors = family.transform(chains, chain_weights(record), corpus, seed, sweeps)
         return pd.DataFrame(vectors, corpus.ids, topic_index(record))
     # Upper units are not aligned across chains.
-    vectors = family.layer([chains[reference_chain(record)]], corpus, layer)
+    vectors = require(family, HasLayers).layer([chains[reference_chain(record)]], corpus, layer)
     return pd.DataFrame(vectors, corpus.ids).rename_axis(columns=f"unit_{layer}")

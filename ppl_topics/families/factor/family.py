@@ -1,50 +1,79 @@
 """LDA and the Poisson factor models behind the interface that every model shares."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logsumexp, softmax
 
-from ppl_topics.corpus import Corpus
+from ppl_topics import models
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.families.factor import gate_pools, likelihood
 from ppl_topics.families.factor.document_draws import proportion_draws
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
-from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod, check_method
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.families.factor.new_documents import infer
 from ppl_topics.families.factor.simulation import FactorSimulator
+from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.recognition import read_model
+from ppl_topics.runtime.abilities import LACKING, HasNormaliser, Population
 from ppl_topics.runtime.effort import Effort, spread_draws
-from ppl_topics.runtime.family import SWEEPS_PER_DRAW, MixtureFamily, Population, normalised
-from ppl_topics.runtime.method import Method, check_method
+from ppl_topics.runtime.family import (
+    SWEEPS_PER_DRAW,
+    Blocks,
+    Chains,
+    Constructor,
+    Family,
+    normalised,
+)
+from ppl_topics.runtime.method import Method, documents_per_step
 from ppl_topics.runtime.simulation import Simulator
 from ppl_topics.samplers.ais import summarise
 
-METHODS = {method.name: method for method in (GibbsMethod, SgnhtMethod, BcdfMethod)}
 _DRAWS = 32
 _ENOUGH_DRAWS = 8  # to measure the error by how they differ
 _DOUBTFUL_ERROR = 2.0  # nats: one run then holds about nine tenths of the weight
-_ANNEALED_DRAWS = 4
+_RELATION_DRAWS, _ANNEALED_DRAWS = 25, 4
 
 
-class FactorFamily(MixtureFamily):
+class FactorFamily(Family):
+    program = TopicModel
+    constructors = (
+        Constructor(models.dpfa, "Deep Poisson factor analysis", "layers", upper_shares=(0.5,)),
+        Constructor(models.nb_ftm, "Negative binomial focused topic model"),
+        Constructor(models.pfa, "Poisson factor analysis"),
+        Constructor(models.lda, "Latent Dirichlet allocation"),
+        Constructor(models.gated, "Poisson factor analysis with a custom prior"),
+    )
+    methods: ClassVar = {method.name: method for method in (GibbsMethod, SgnhtMethod, BcdfMethod)}
+
+    def stock_model(self, corpus: AnyCorpus, check: Callable[[Any], object]) -> Any:
+        """The model whose trace equals that of the program given."""
+        if isinstance(self.model, TopicModel):
+            check(self.model)
+        return read_model(self.model, corpus)
+
     @property
     def upper_layers(self) -> tuple[int, ...]:
         return tuple(self.model.gates.layers[1:])
 
     @property
     def relation_draws(self) -> int:
-        return super().relation_draws if self.model.gates.normalised else _ANNEALED_DRAWS
+        if not self.upper_layers:
+            return 0
+        return _RELATION_DRAWS if self.model.gates.normalised else _ANNEALED_DRAWS
 
     def method(self, name: str | None) -> type[Method]:
-        name = one_of("method", self.model.gates.methods[0] if name is None else name, METHODS)
+        default = self.model.gates.methods[0]
+        name = one_of("method", default if name is None else name, self.methods)
         check_method(self.model, name)
-        return METHODS[name]
+        return self.methods[name]
 
     def simulator(self, rough: bool = False) -> Simulator:
         return FactorSimulator(self.model, rough)
@@ -54,21 +83,13 @@ class FactorFamily(MixtureFamily):
     ) -> dict[str, int]:
         layers = self.model.gates.layers or (self.model.topics,)
         grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
-        rows = 4 * method.documents_per_step(shape[0]) * sum(layers)
+        rows = 4 * documents_per_step(method, shape[0]) * sum(layers)
         # The multiples count the copies alive at once: per chain, and as one step's temporaries.
         return {
             "use fewer topics, smaller layers or a smaller vocabulary": (draw + grams)
             * (4 * chains + 4),
             'use fewer topics or chains, or method="sgnht"': rows * (3 * chains + 5),
         }
-
-    def why_unrelated(self) -> str:
-        if self.upper_layers:
-            return ""
-        return (
-            "This model's prior does not learn which topics go together: for a topic graph, fit "
-            "pt.models.dpfa with two layers or more."
-        )
 
     def populations(
         self, key: jax.Array, chain: Params, train: Callable[[], Corpus]
@@ -84,7 +105,7 @@ class FactorFamily(MixtureFamily):
             )
 
     def trial_normalisers(
-        self, key: jax.Array, chains: Sequence[Params], train: Callable[[], Corpus]
+        self, key: jax.Array, chains: Chains, train: Callable[[], Corpus]
     ) -> pd.DataFrame | None:
         if self.model.gates.normalised:
             return None
@@ -92,7 +113,7 @@ class FactorFamily(MixtureFamily):
         return gate_pools.table(gate_pools.for_draws(key, self.model, draws, 1))
 
     def transform(
-        self, chains: Sequence[Params], weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
+        self, chains: Chains, weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
     ) -> np.ndarray:
         result = np.empty((len(corpus), self.model.topics))
         blocks = infer(
@@ -103,21 +124,15 @@ class FactorFamily(MixtureFamily):
         return result
 
     def document_draws(
-        self,
-        chains: Sequence[Params],
-        corpus: Corpus,
-        seed: int,
-        sweeps_per_draw: int = SWEEPS_PER_DRAW,
-    ) -> Iterator[tuple[slice, np.ndarray]]:
+        self, chains: Chains, corpus: Corpus, seed: int, sweeps_per_draw: int = SWEEPS_PER_DRAW
+    ) -> Blocks:
         return proportion_draws(self.model, chains, corpus.counts, seed, sweeps_per_draw)
 
-    def word_rates(
-        self, chains: Sequence[Params], corpus: Corpus, seed: int, sweeps: int
-    ) -> Iterator[tuple[slice, np.ndarray]]:
+    def word_rates(self, chains: Chains, corpus: Corpus, seed: int, sweeps: int) -> Blocks:
         blocks = infer(self.model, chains, corpus.counts, seed=seed, sweeps=sweeps, with_words=True)
         return ((block.rows, block.word_rates) for block in blocks)
 
-    def _draws(self, chains: Sequence[Params], effort: Effort) -> tuple[list[Params], int]:
+    def _draws(self, chains: Chains, effort: Effort) -> tuple[list[Params], int]:
         """The draws to use, and the runs to make on each."""
         if effort.annealing != "auto":
             raise InputError("annealing is a choice for the Replicated Softmax only: leave it out.")
@@ -126,12 +141,7 @@ class FactorFamily(MixtureFamily):
         return draws, -(-runs // len(draws))
 
     def log_likelihood(
-        self,
-        key: jax.Array,
-        chains: Sequence[Params],
-        corpus: Corpus,
-        train: Corpus,
-        effort: Effort,
+        self, key: jax.Array, chains: Chains, corpus: Corpus, train: Corpus, effort: Effort
     ) -> pd.DataFrame:
         draws, repeats = self._draws(chains, effort)
         pools = gate_pools.for_draws(key, self.model, draws, effort.steps)
@@ -145,13 +155,10 @@ class FactorFamily(MixtureFamily):
         return pd.DataFrame({"log_prob": log_prob, "std_error": error, "flagged": flagged})
 
     def log_normaliser(
-        self, key: jax.Array, chains: Sequence[Params], lengths: Any, train: Corpus, effort: Effort
+        self, key: jax.Array, chains: Chains, lengths: Any, train: Corpus, effort: Effort
     ) -> pd.DataFrame:
         if self.model.gates.normalised:
-            raise InputError(
-                "Only the Replicated Softmax and DPFA's RBM prior have a normaliser to estimate: "
-                "for this model, use log_likelihood."
-            )
+            raise InputError(LACKING[HasNormaliser])
         if lengths is not None or effort.runs is not None:
             raise InputError("The RBM prior's normaliser takes no lengths or runs: leave them out.")
         draws = self._draws(chains, effort)[0]

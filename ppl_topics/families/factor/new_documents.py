@@ -19,9 +19,8 @@ from ppl_topics.families.factor.sweep import Locals, expected_intensity, fresh_l
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.runtime.batches import content_batch
-from ppl_topics.runtime.family import DOCUMENT_BLOCK, reading_key, row_blocks, thinned
+from ppl_topics.runtime.family import DOCUMENT_BLOCK, SWEEPS, reading_key, row_blocks, thinned
 
-SWEEPS = 400
 WARMUP = 30
 _FEWEST_TOKENS = 1 << 20  # blocks are padded to this, so that few sizes need compiling
 

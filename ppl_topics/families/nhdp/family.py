@@ -1,52 +1,54 @@
 """nHDP behind the interface that every model shares."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
 import pandas as pd
 
-from ppl_topics.corpus import Corpus, CorpusStore
-from ppl_topics.errors import InputError, one_of, whole_number
-from ppl_topics.families.factor.new_documents import SWEEPS
+from ppl_topics.corpus import AnyCorpus, Corpus
+from ppl_topics.errors import InputError, whole_number
 from ppl_topics.families.nhdp import likelihood
 from ppl_topics.families.nhdp.methods.svb import SvbMethod
 from ppl_topics.families.nhdp.new_documents import Reader
 from ppl_topics.families.nhdp.simulation import NestedSimulator
+from ppl_topics.models import nhdp
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.nested import NHDP, node_of_topic, topic_of_node
+from ppl_topics.models.recognition import read_model
 from ppl_topics.ops.trees import ROOT
 from ppl_topics.runtime.effort import Effort, spread_draws
 from ppl_topics.runtime.family import (
+    SWEEPS,
     SWEEPS_PER_DRAW,
-    MixtureFamily,
-    Population,
+    Blocks,
+    Chains,
+    Constructor,
+    Family,
     normalised,
     row_blocks,
 )
-from ppl_topics.runtime.method import Method
 from ppl_topics.runtime.simulation import Simulator
 from ppl_topics.samplers.ais import summarise
 
 _RUNS = 8
 
 
-class NestedFamily(MixtureFamily):
+class NestedFamily(Family):
     """A chain has one draw: the means of its variational factors."""
 
-    @property
-    def upper_layers(self) -> tuple[int, ...]:
-        return ()
+    program = NHDP
+    constructors = (Constructor(nhdp, "Nested hierarchical Dirichlet process", "branching"),)
+    methods: ClassVar = {SvbMethod.name: SvbMethod}
 
-    def stock_model(self, corpus: Corpus | CorpusStore, check: Callable[[Any], Any]) -> Any:
+    def stock_model(self, corpus: AnyCorpus, check: Callable[[Any], object]) -> Any:
         """The class itself needs no trace, but a subclass may have altered the program."""
-        return self.model if type(self.model) is NHDP else super().stock_model(corpus, check)
-
-    def method(self, name: str | None) -> type[Method]:
-        one_of("nHDP method", SvbMethod.name if name is None else name, [SvbMethod.name])
-        return SvbMethod
+        if type(self.model) is NHDP:
+            return self.model
+        check(self.model)
+        return read_model(self.model, corpus)
 
     def simulator(self, rough: bool = False) -> Simulator:
         return NestedSimulator(self.model, rough)
@@ -65,22 +67,7 @@ class NestedFamily(MixtureFamily):
         above = self.model.tree.parents[node_of_topic(params)]
         return np.where(above == ROOT, ROOT, topic_of_node(params)[above])
 
-    def why_unrelated(self) -> str:
-        return "nHDP relates its topics by a tree, and has no graph: see topic_tree()."
-
-    def populations(
-        self, key: jax.Array, chain: Params, train: Callable[[], Corpus]
-    ) -> Iterator[Population]:
-        raise InputError(self.why_unrelated())
-
-    def trial_normalisers(
-        self, key: jax.Array, chains: Sequence[Params], train: Callable[[], Corpus]
-    ) -> None:
-        return None
-
-    def _proportions(
-        self, chains: Sequence[Params], corpus: Corpus, sweeps: int
-    ) -> Iterator[tuple[slice, np.ndarray]]:
+    def _proportions(self, chains: Chains, corpus: Corpus, sweeps: int) -> Blocks:
         """Blocks of (chain, document, topic). `sweeps` is the most updates of a document."""
         updates = whole_number("sweeps", sweeps)
         readers = [Reader(self.model, params) for params in spread_draws(chains, len(chains))]
@@ -88,7 +75,7 @@ class NestedFamily(MixtureFamily):
             yield rows, np.stack([x.proportions(corpus.counts[rows], updates) for x in readers])
 
     def transform(
-        self, chains: Sequence[Params], weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
+        self, chains: Chains, weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
     ) -> np.ndarray:
         result = np.empty((len(corpus), self.model.topics))
         for rows, block in self._proportions(chains, corpus, sweeps):
@@ -96,30 +83,19 @@ class NestedFamily(MixtureFamily):
         return normalised(result)
 
     def document_draws(
-        self,
-        chains: Sequence[Params],
-        corpus: Corpus,
-        seed: int,
-        sweeps_per_draw: int = SWEEPS_PER_DRAW,
-    ) -> Iterator[tuple[slice, np.ndarray]]:
+        self, chains: Chains, corpus: Corpus, seed: int, sweeps_per_draw: int = SWEEPS_PER_DRAW
+    ) -> Blocks:
         """The one draw stands for the estimate, so it is the mean that `transform` gives."""
         blocks = self._proportions(chains, corpus, SWEEPS)
         return ((rows, block[:, None].astype(np.float32)) for rows, block in blocks)
 
-    def word_rates(
-        self, chains: Sequence[Params], corpus: Corpus, seed: int, sweeps: int
-    ) -> Iterator[tuple[slice, np.ndarray]]:
+    def word_rates(self, chains: Chains, corpus: Corpus, seed: int, sweeps: int) -> Blocks:
         topics = np.stack([chain["topic_word"][-1] for chain in chains], dtype=float)
         blocks = self._proportions(chains, corpus, sweeps)
         return ((rows, (block @ topics).sum(0)) for rows, block in blocks)
 
     def log_likelihood(
-        self,
-        key: jax.Array,
-        chains: Sequence[Params],
-        corpus: Corpus,
-        train: Corpus,
-        effort: Effort,
+        self, key: jax.Array, chains: Chains, corpus: Corpus, train: Corpus, effort: Effort
     ) -> pd.DataFrame:
         """Chains are averaged within a run, so the error is the filter's alone."""
         if effort.annealing != "auto":
@@ -134,8 +110,3 @@ class NestedFamily(MixtureFamily):
         weights = np.logaddexp.reduce(by_chain) - np.log(len(draws))
         (log_prob, error, _), flagged = summarise(weights), likelihood.too_scattered(weights)
         return pd.DataFrame({"log_prob": log_prob, "std_error": error, "flagged": flagged})
-
-    def log_normaliser(
-        self, key: jax.Array, chains: Sequence[Params], lengths: Any, train: Corpus, effort: Effort
-    ) -> pd.DataFrame:
-        raise InputError("nHDP has no normaliser to estimate: use log_likelihood.")

@@ -34,7 +34,7 @@ def write_report(
         fit=record,
         found=found,
         sizes=record.idata["posterior"].sizes,
-        shares=family_of(record.model).sums_to_one,
+        shares=family_of(record.model).topics.sums_to_one,
         probability=PROBABILITY,
         recipe=recipe,
         topics=_topics(found),

@@ -5,22 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ppl_topics.corpus import TextSettings
+from ppl_topics.families.registry import constructor_of
 from ppl_topics.results.record import Record, has_training_data
-
-_NAMES = {
-    "dpfa": "Deep Poisson factor analysis",
-    "nb_ftm": "Negative binomial focused topic model",
-    "pfa": "Poisson factor analysis",
-    "lda": "Latent Dirichlet allocation",
-    "rsm": "Replicated Softmax",
-    "nhdp": "Nested hierarchical Dirichlet process",
-    "gated": "Poisson factor analysis with a custom prior",
-}
 
 
 def model_name(record: Record) -> str:
-    name = record.model.settings()["name"]
-    return _NAMES.get(name, name)
+    return constructor_of(record.model.settings()).title
 
 
 def code(record: Record) -> str:

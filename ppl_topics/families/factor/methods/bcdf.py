@@ -25,7 +25,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Minibatched, Traits
 from ppl_topics.runtime.minibatches import (
     corpus_size,
     minibatch,
@@ -47,7 +47,7 @@ class BcdfState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BcdfMethod(Method):
+class BcdfMethod(Minibatched):
     batch_size: int = 2000
     local_warmup: int = 160
     local_samples: int = 40
@@ -55,9 +55,7 @@ class BcdfMethod(Method):
     first_warmup: int = 0
 
     name = "bcdf"
-    unit = "steps"
-    default_warmup = 20
-    default_samples = 100
+    traits = Traits(unit="steps", warmup=20, samples=100)
 
     def __post_init__(self) -> None:
         for option in ("batch_size", "local_samples", "passes"):
@@ -109,7 +107,7 @@ class BcdfMethod(Method):
         return rows_per_batch(num_documents, self.batch_size)
 
     def documents_seen(self, steps: int, num_documents: int) -> int:
-        return min(super().documents_seen(steps, num_documents), self.passes * num_documents)
+        return min(steps * self.documents_per_step(num_documents), self.passes * num_documents)
 
     def approximation(self) -> str:
         note = (

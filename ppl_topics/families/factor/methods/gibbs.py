@@ -31,7 +31,7 @@ from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.method import Method, check_method
+from ppl_topics.runtime.method import Method
 
 HOLD_GATES = 50
 
@@ -91,7 +91,6 @@ class GibbsMethod(Method):
     revisits: int = field(default_factory=default_revisits)
 
     name = "gibbs"
-    unit = "sweeps"
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)
@@ -106,9 +105,6 @@ class GibbsMethod(Method):
         self, state: GibbsState, batch: ops.Batch, present: jax.Array | None = None
     ) -> GibbsState:
         return step(state, batch, present, self.revisits)
-
-    def documents_per_step(self, num_documents: int) -> int:
-        return num_documents
 
     def document_intensity(self, state: GibbsState) -> jax.Array:
         return expected_intensity(state.model, state.z, state.local)
@@ -175,6 +171,12 @@ class Gibbs(MCMCKernel):
 
 
 _jitted_step = jax.jit(step, static_argnames="revisits")
+
+
+def check_method(model: TopicModel, name: str) -> None:
+    if name not in model.gates.methods:
+        usable = " or ".join(f'method="{method}"' for method in model.gates.methods)
+        raise InputError(f"{name} cannot fit this model: {model.gates.refusal}. Use {usable}.")
 
 
 def _corpus_argument(args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Corpus:

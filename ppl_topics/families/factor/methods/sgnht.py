@@ -31,7 +31,7 @@ from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
 from ppl_topics.runtime import sharding
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Minibatched, Traits
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.samplers import thermostat, thermostat_checks
 from ppl_topics.samplers.slicing import slice_step
@@ -65,7 +65,7 @@ class TopicDynamicsState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SgnhtMethod(Method):
+class SgnhtMethod(Minibatched):
     batch_size: int = 512
     step_size: float = 0.2
     topic_step_size: float = 1.0
@@ -79,10 +79,12 @@ class SgnhtMethod(Method):
     revisits: int = field(default_factory=default_revisits)
 
     name = "sgnht"
-    unit = "minibatches"
-    default_warmup = 700
-    default_samples = 500
-    divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
+    traits = Traits(
+        unit="minibatches",
+        warmup=700,
+        samples=500,
+        divergence_advice='Lower step_size, raise batch_size, or use integrator="splitting".',
+    )
 
     def __post_init__(self) -> None:
         for option in ("batch_size", "local_samples", "prior_sweeps"):

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from ppl_topics import ops
-from ppl_topics.corpus import Corpus, CorpusStore
+from ppl_topics.corpus import AnyCorpus, Corpus, CorpusStore
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.families.nhdp import factors
 from ppl_topics.families.nhdp.factors import Statistics
@@ -28,7 +28,7 @@ from ppl_topics.ops import subtrees
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.family import thinned_positions
 from ppl_topics.runtime.feeds import Feed, Supply, WindowFeed
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Minibatched, Traits
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.runtime.simulation import count_tokens
 
@@ -52,7 +52,7 @@ class SvbState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SvbMethod(Method):
+class SvbMethod(Minibatched):
     """Step t, counted from 1, has the size (delay + t)^-decay, in warm-up and after it."""
 
     batch_size: int = 100
@@ -61,13 +61,15 @@ class SvbMethod(Method):
     local_updates: int = 25
 
     name = "svb"
-    unit = "steps"
-    point_estimate = True
-    variational = True
-    default_chains = 1
-    default_warmup = 1000
-    default_samples = 1000
-    divergence_advice = "Use milder priors."
+    traits = Traits(
+        unit="steps",
+        point_estimate=True,
+        variational=True,
+        chains=1,
+        warmup=1000,
+        samples=1000,
+        divergence_advice="Use milder priors.",
+    )
 
     def __post_init__(self) -> None:
         whole_number("batch_size", self.batch_size)
@@ -156,7 +158,7 @@ def _sparse_counts(batch: ops.Batch, params: Params) -> sparse.csr_array:
     return count_tokens(documents, words[: len(documents)], shape)
 
 
-def _clustered_rows(corpus: Corpus | CorpusStore) -> np.ndarray:
+def _clustered_rows(corpus: AnyCorpus[Corpus]) -> np.ndarray:
     affordable = max(_CLUSTERED_TOKENS * len(corpus) // corpus.num_tokens, 1)
     return thinned_positions(len(corpus), min(_CLUSTERED_DOCUMENTS, affordable))
 

@@ -38,11 +38,13 @@ class Sgnht(Tempered):
     step_size: float = 0.1
 
     name = "sgnht"
-    point_estimate = False
-    default_chains = 2
-    default_warmup = 5000
-    default_samples = 2000
-    divergence_advice = "Lower step_size or learning_rate."
+    traits = Tempered.traits._replace(
+        point_estimate=False,
+        chains=2,
+        warmup=5000,
+        samples=2000,
+        divergence_advice="Lower step_size or learning_rate.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

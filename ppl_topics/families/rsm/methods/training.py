@@ -18,7 +18,7 @@ from ppl_topics.families.rsm.minibatches import DenseBatch, TrainingSet
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.runtime.feeds import Feed
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Minibatched, Traits
 
 STUCK = 0.002  # a unit that is on, or off, in fewer of the documents than this
 _INITIAL_SCALE = 0.01
@@ -74,17 +74,16 @@ def _init(
 
 
 @dataclass(frozen=True)
-class Training(Method):
+class Training(Minibatched):
     """The learning rate holds through `num_warmup` updates, then falls to 0 over `num_samples`."""
 
     batch_size: int = 100
     learning_rate: float = 2e-3
     label_weight: float = 0.0
 
-    unit = "updates"
-    point_estimate = True
-    default_chains = 1
-    divergence_advice = "Lower learning_rate."
+    traits = Traits(
+        unit="updates", point_estimate=True, chains=1, divergence_advice="Lower learning_rate."
+    )
 
     def __post_init__(self) -> None:
         whole_number("batch_size", self.batch_size)
@@ -171,8 +170,7 @@ class Tempered(Training):
     scouts: int = 8  # for each ladder
 
     name = "tempered"
-    default_warmup = 3000
-    default_samples = 3000
+    traits = Training.traits._replace(warmup=3000, samples=3000)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -207,8 +205,7 @@ class ContrastiveDivergence(Training):
     gibbs_steps: int = 5
 
     name = "cd"
-    default_warmup = 1500
-    default_samples = 1500
+    traits = Training.traits._replace(warmup=1500, samples=1500)
 
     def __post_init__(self) -> None:
         super().__post_init__()
