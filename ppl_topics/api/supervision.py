@@ -85,7 +85,8 @@ class Supervisor:
                 raise
             warnings.warn(
                 f"Interrupted after {run.position.steps:,} of {run.plan.total_steps:,} "
-                f"{run.plan.method.traits.unit}: the fit has the {run.num_draws:,} draws a chain so far.",
+                f"{run.plan.method.traits.unit}: the fit has the {run.num_draws:,} draws a chain "
+                "so far.",
                 TopicsWarning,
                 stacklevel=3,
             )

@@ -51,7 +51,7 @@ def test_the_guide_to_extending_runs_as_it_stands(monkeypatch):
         with pytest.raises(pt.InputError, match="This model"):
             lacking()
     section = PAGES["docs/extending.md"].split("## A family of models")[1].split("\n## ")[0]
-    assert sum(code.count("\n") for code in blocks(section, PYTHON)) < 150
+    assert sum(code.strip().count("\n") + 1 for code in blocks(section, PYTHON)) < 150
 
 
 @pytest.mark.parametrize("page", SHRUNKEN)
