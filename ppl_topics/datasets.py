@@ -1,15 +1,18 @@
 """Example corpora: one ships with the package, and one is downloaded."""
 
+import os
 from importlib import resources
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from platformdirs import user_cache_path
 from scipy import io, sparse
 
 from ppl_topics.corpus import Corpus, read_corpus
-from ppl_topics.corpus.downloading import PublishedFile, fetch
 from ppl_topics.corpus.stop_lists import stop_list
 from ppl_topics.corpus.text import TextSettings
+from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
 
 # Words of any speech, whatever its subject.
@@ -20,12 +23,13 @@ _ORATORY = """
     won year years
 """
 
-_NEWSGROUPS = PublishedFile(
-    name="20news_data.mat",
-    url="https://raw.githubusercontent.com/mingyuanzhou/DeepLDA_TLASGR_MCMC/"
-    "5ef748fb75c140194dad115362ff5594da91264d/20news_data.mat",
-    sha256="a2cdbad174a60c6d7efccb34cf7d50956d842115a06e3067102a8b08e4d90f5d",
+_NEWSGROUPS = "20news_data.mat"
+_ADDRESS = (
+    "https://raw.githubusercontent.com/mingyuanzhou/DeepLDA_TLASGR_MCMC/"
+    f"5ef748fb75c140194dad115362ff5594da91264d/{_NEWSGROUPS}"
 )
+_SHA256 = "a2cdbad174a60c6d7efccb34cf7d50956d842115a06e3067102a8b08e4d90f5d"
+_SILENCE_SECONDS = 30
 
 
 class Split(NamedTuple):
@@ -65,7 +69,7 @@ def twenty_newsgroups(source: PathLike | None = None, *, cache: PathLike | None 
             copy of that file, or a folder that holds one. Each must have the same checksum.
         cache: The folder for a download. By default, `ppl-topics/datasets` in your cache folder.
     """
-    contents = io.loadmat(fetch(_NEWSGROUPS, source, cache), squeeze_me=True, spmatrix=False)
+    contents = io.loadmat(_fetch(source or _ADDRESS, cache), squeeze_me=True, spmatrix=False)
 
     def part(counts: str, labels: str) -> Corpus:
         groups = contents["labelsToGroup"][contents[labels].astype(np.intp) - 1]
@@ -82,3 +86,24 @@ def twenty_newsgroups(source: PathLike | None = None, *, cache: PathLike | None 
         observed=part("wordsHeldout", "labelsTest"),
         scored=part("wordsTest", "labelsTest"),
     )
+
+
+def _fetch(source: PathLike, cache: PathLike | None) -> Path:
+    """The path of a checked copy. A local source is read in place, and is not cached."""
+    import pooch
+
+    try:
+        if "://" in os.fspath(source):
+            folder = cache or user_cache_path("ppl-topics", appauthor=False) / "datasets"
+            download = pooch.HTTPDownloader(timeout=_SILENCE_SECONDS)
+            return Path(pooch.retrieve(source, _SHA256, _NEWSGROUPS, folder, downloader=download))
+        path = Path(source).expanduser()
+        path = path / _NEWSGROUPS if path.is_dir() else path
+        if pooch.file_hash(path) != _SHA256:
+            raise ValueError(f"it is not the published file, whose SHA256 hash is {_SHA256}")
+        return path
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Could not get {_NEWSGROUPS} from {source} ({error}): try again, give a mirror's "
+            "address or the path of a copy with source=, or choose another folder with cache=."
+        ) from error

@@ -15,7 +15,6 @@ from scipy import sparse
 from scipy.io import savemat
 
 import ppl_topics as pt
-from ppl_topics.corpus import downloading
 from ppl_topics.corpus.matching import match_vocabulary
 
 NAME = "20news_data.mat"
@@ -60,10 +59,9 @@ def server(monkeypatch, tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.paths, server.status, server.body, server.declared = [], 200, CONTENT, len(CONTENT)
         server.url = f"http://127.0.0.1:{server.server_port}"
-        checksum = hashlib.sha256(CONTENT).hexdigest()
-        file = downloading.PublishedFile(NAME, f"{server.url}/published", checksum)
-        monkeypatch.setattr(pt.datasets, "_NEWSGROUPS", file)
-        monkeypatch.setattr(downloading, "user_cache_path", lambda *_, **__: tmp_path)
+        monkeypatch.setattr(pt.datasets, "_SHA256", hashlib.sha256(CONTENT).hexdigest())
+        monkeypatch.setattr(pt.datasets, "_ADDRESS", f"{server.url}/published")
+        monkeypatch.setattr(pt.datasets, "user_cache_path", lambda *_, **__: tmp_path)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -118,9 +116,9 @@ def test_a_local_copy_is_checked_and_read_in_place(server, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ({"body": CONTENT[::-1]}, "checksum is not"),
-        ({"body": CONTENT[:100]}, "cut short"),
-        ({"status": 404}, "answered 404 Not Found.*source="),
+        ({"body": CONTENT[::-1]}, "hash"),
+        ({"body": CONTENT[:100]}, "IncompleteRead"),
+        ({"status": 404}, "404.*Not Found.*source="),
     ],
 )
 def test_a_failed_download_says_why_and_leaves_nothing(server, tmp_path, fault, message):
@@ -134,7 +132,7 @@ def test_a_failed_download_says_why_and_leaves_nothing(server, tmp_path, fault, 
 @given(sent=st.integers(0, len(CONTENT) - 1), declared=st.sampled_from([None, len(CONTENT)]))
 def test_no_part_of_the_file_is_taken_for_the_whole(server, tmp_path, sent, declared):
     server.body, server.declared = CONTENT[:sent], declared
-    with pytest.raises(pt.InputError, match="cut short" if declared else "incomplete"):
+    with pytest.raises(pt.InputError, match="IncompleteRead" if declared else "hash"):
         pt.datasets.twenty_newsgroups()
     assert files_under(tmp_path) == []
 
@@ -143,34 +141,32 @@ def test_no_part_of_the_file_is_taken_for_the_whole(server, tmp_path, sent, decl
 def test_without_a_network_only_a_cached_copy_works(tmp_path, monkeypatch, listening):
     with unanswered_address(listening=listening) as url:
         with monkeypatch.context() as patch:
-            patch.setattr(downloading, "_SILENCE_SECONDS", 0.05)
-            with pytest.raises(pt.InputError, match="could not be reached"):
+            patch.setattr(pt.datasets, "_SILENCE_SECONDS", 0.05)
+            with pytest.raises(pt.InputError, match="timed out" if listening else "refused"):
                 pt.datasets.twenty_newsgroups(url)
         assert files_under(tmp_path) == []
         pt.datasets.twenty_newsgroups()
         assert len(pt.datasets.twenty_newsgroups(url).train) == 3
 
 
-def test_a_damaged_cached_copy_is_replaced_or_named(server, tmp_path):
+def test_a_damaged_cached_copy_is_replaced(server, tmp_path):
     (tmp_path / NAME).write_bytes(CONTENT[:100])
     server.status = 503
-    with pytest.raises(pt.InputError, match=f"{NAME} is damaged. Could not download.*503"):
+    with pytest.raises(pt.InputError, match="503"):
         pt.datasets.twenty_newsgroups(cache=tmp_path)
     server.status = 200
-    with pytest.warns(pt.TopicsWarning, match="downloaded again") as caught:
-        pt.datasets.twenty_newsgroups(cache=tmp_path)
-    assert caught[0].filename == __file__
+    pt.datasets.twenty_newsgroups(cache=tmp_path)
     assert (files_under(tmp_path), (tmp_path / NAME).read_bytes()) == ([NAME], CONTENT)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"source": "missing.mat"}, "Cannot read missing.mat"),
-        ({"source": "ftp://127.0.0.1/x"}, "http or https"),
-        ({"source": "http://"}, "the request failed"),
-        ({"source": 3}, "source must be text or a path"),
-        ({"cache": "a-file"}, "Cannot keep .* with cache="),
+        ({"source": "missing.mat"}, "missing.mat.*No such file"),
+        ({"source": "ftp://127.0.0.1/x"}, "No connection adapters"),
+        ({"source": "http://"}, "Invalid URL"),
+        ({"source": 3}, "not int.*source="),
+        ({"cache": "a-file"}, "a-file.*cache="),
     ],
 )
 def test_bad_arguments_are_named(tmp_path, monkeypatch, arguments, message):

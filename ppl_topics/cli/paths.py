@@ -48,8 +48,7 @@ def read_for_fit(file: Path, reader: dict[str, Any], fit: "pt.Fit") -> "Corpus":
 
     if store := open_store(file, reader):
         return match_vocabulary(store, fit.vocabulary, fit.text_settings)
-    layout = Layout(**{name: value for name, value in reader.items() if name in LAYOUT})
-    found, reading = read_documents(file, layout)
+    found, reading = read_documents(file, Layout.of(reader))
     warn_of_doubts(reading)
     announce(file, len(found), reading)
     if ignored := [COUNTING[name][0] for name in reader if name in COUNTING]:

@@ -21,7 +21,7 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def checked_counts(counts: Any) -> sparse.csr_array:
+def checked_counts(counts: object) -> sparse.csr_array:
     """A canonical int32 copy of `counts`, which must be whole and not negative."""
     matrix = as_matrix(counts)
     limits.check_shape(*matrix.shape)
@@ -88,14 +88,14 @@ def _frame_values(frame: pd.DataFrame) -> Any:
     return frame.to_numpy(dtype=float, na_value=np.nan)
 
 
-def _is_sparse_around_zero(dtype: Any) -> bool:
+def _is_sparse_around_zero(dtype: object) -> bool:
     # `DataFrame.sparse.from_spmatrix` marks the absent entries of a float matrix as NaN.
     return isinstance(dtype, pd.SparseDtype) and (
         pd.isna(dtype.fill_value) or dtype.fill_value == 0
     )
 
 
-def _check_structure(matrix: Any) -> None:
+def _check_structure(matrix: sparse.sparray) -> None:
     # SciPy's compiled loops trust these arrays, and crash on bad ones.
     width = matrix.shape[1 if matrix.format == "csr" else 0]
     indices = matrix.indices
@@ -110,7 +110,7 @@ def _widened(matrix: sparse.coo_array) -> np.ndarray:
     return matrix.data.astype(np.int32, copy=False)
 
 
-def _check_values(matrix: Any) -> None:
+def _check_values(matrix: sparse.sparray) -> None:
     values = matrix.data
     if values.dtype.kind == "f":
         _refuse(matrix, np.isnan(values), "NaN (missing)", "write 0 for an absent word")
@@ -128,7 +128,7 @@ def _check_total(values: np.ndarray) -> None:
     limits.check("The number of tokens", total, limits.TOKENS, "use fewer documents")
 
 
-def _refuse(matrix: Any, faulty: np.ndarray, fault: str, fix: str) -> None:
+def _refuse(matrix: sparse.sparray, faulty: np.ndarray, fault: str, fix: str) -> None:
     if faulty.any():
         first = int(faulty.argmax())
         row, column = (int(axis[first]) for axis in matrix.tocoo().coords)
@@ -138,7 +138,7 @@ def _refuse(matrix: Any, faulty: np.ndarray, fault: str, fix: str) -> None:
         )
 
 
-def checked_vocabulary(vocabulary: Any, size: int) -> tuple[str, ...]:
+def checked_vocabulary(vocabulary: object, size: int) -> tuple[str, ...]:
     if vocabulary is None:
         return tuple(map(str, range(size)))
     words = word_list(vocabulary)
@@ -213,7 +213,7 @@ def checked_ids(ids: Any, size: int) -> pd.Index:
     return pd.Index(list(map(str, index.tolist())), name=name)
 
 
-def checked_metadata(metadata: Any, ids: pd.Index) -> pd.DataFrame:
+def checked_metadata(metadata: object, ids: pd.Index) -> pd.DataFrame:
     """A copy indexed by `ids`: by label if it is indexed by the same ids, else by position."""
     if metadata is None:
         return pd.DataFrame(index=ids)
@@ -228,7 +228,7 @@ def checked_metadata(metadata: Any, ids: pd.Index) -> pd.DataFrame:
     return frame.copy().set_axis(ids)
 
 
-def as_frame(metadata: Any) -> pd.DataFrame:
+def as_frame(metadata: object) -> pd.DataFrame:
     try:
         return pd.DataFrame(metadata)
     except (TypeError, ValueError) as error:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import sparse
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.display import corpus_html
 from ppl_topics.corpus.documents import Reading
-from ppl_topics.corpus.protocol import AnyCorpus
+from ppl_topics.corpus.protocol import AnyCorpus, Rows
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import InputError, whole_number
 
@@ -48,7 +48,7 @@ class Corpus(AnyCorpus["Corpus"]):
         metadata: Any = None,
         ids: Any = None,
         *,
-        texts: Sequence[str] | None = None,
+        texts: Iterable[str] | None = None,
         text_settings: TextSettings | None = None,
     ) -> None:
         if isinstance(counts, pd.DataFrame):
@@ -85,10 +85,6 @@ class Corpus(AnyCorpus["Corpus"]):
         """The tokens of each word."""
         return self.counts.sum(axis=0)
 
-    def length_counts(self) -> pd.Series:
-        """How many documents have each length, shortest first."""
-        return pd.Series(self.lengths).value_counts().sort_index()
-
     def load(self) -> "Corpus":
         """This corpus itself, which is in memory already."""
         return self
@@ -99,10 +95,10 @@ class Corpus(AnyCorpus["Corpus"]):
     def pieces(self) -> Iterator["Corpus"]:
         yield self
 
-    def counts_of(self, rows: Any) -> sparse.csr_array:
+    def counts_of(self, rows: Rows) -> sparse.csr_array:
         return self.counts[rows]
 
-    def lengths_of(self, rows: Any) -> np.ndarray:
+    def lengths_of(self, rows: Rows) -> np.ndarray:
         return self.lengths[rows]
 
     def fingerprint(self, context: Callable[[Any], np.ndarray]) -> str:
@@ -113,7 +109,7 @@ class Corpus(AnyCorpus["Corpus"]):
         return digest.hexdigest()
 
     def _repr_html_(self) -> str:
-        return corpus_html(self)
+        return corpus_html(self.counts, self.vocabulary, self.metadata, self.texts)
 
     def __repr__(self) -> str:
         return (

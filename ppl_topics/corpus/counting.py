@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ppl_topics.corpus import checks
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.matching import match_vocabulary
+from ppl_topics.corpus.objects import vectorizer_settings
 from ppl_topics.corpus.options import option
 from ppl_topics.corpus.pruning import Pruning, Usage, prune
 from ppl_topics.corpus.stop_lists import other_language, stop_list
@@ -25,14 +26,14 @@ class Counting:
     `found` says what kind the documents are, and may be only the first of them.
     """
 
-    def __init__(
-        self,
-        found: Documents,
-        settings: TextSettings,
-        stop_words: Any,
-        rules: Pruning,
-        reading: Reading,
-    ) -> None:
+    def __init__(self, found: Documents, options: Mapping[str, Any], reading: Reading) -> None:
+        rules = Pruning(options["min_df"], options["max_df"], options["max_words"])
+        splitting = {name: options[name] for name in ("token_pattern", "ngrams", "tokenizer")}
+        settings = TextSettings(lowercase=bool(options["lowercase"]), **splitting)
+        stop_words = options["stop_words"]
+        if found.texts is not None and hasattr(options["vocabulary"], "build_analyzer"):
+            settings, rules = vectorizer_settings(options["vocabulary"]), Pruning()
+            stop_words = settings.stop_words
         self._is_default = isinstance(stop_words, str) and stop_words == "auto"
         self._is_raw_text = found.texts is not None and found.vocabulary is None
         if self._is_default:

@@ -18,7 +18,7 @@ class Documents:
     tokens: Sequence[Sequence[str]] | None = None
     counts: Any = None
     vocabulary: Sequence[str] | None = None
-    ids: Any = None
+    ids: pd.Index | None = None
     metadata: pd.DataFrame | None = None
     text_settings: TextSettings | None = None
     counted_texts: Sequence[str] | None = None  # behind `counts`, and not to be counted again

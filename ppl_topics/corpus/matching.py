@@ -15,7 +15,7 @@ from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.objects import read_object
 from ppl_topics.corpus.options import Layout
-from ppl_topics.corpus.stores.store import CorpusStore
+from ppl_topics.corpus.protocol import AnyCorpus
 from ppl_topics.corpus.text import TextSettings, count_terms, normalised
 from ppl_topics.errors import InputError, TopicsWarning
 
@@ -30,10 +30,10 @@ def match_vocabulary(
     each document lost.
     """
     vocabulary = tuple(vocabulary)
-    if isinstance(documents, CorpusStore):
+    if isinstance(documents, AnyCorpus):
         documents = documents.load()
-    if isinstance(documents, Corpus) and _is_matched(documents, vocabulary, text_settings):
-        return documents
+        if _is_matched(documents, vocabulary, text_settings):
+            return documents
     found = _new_documents(documents)
     settings = _counting_settings(found.text_settings, vocabulary, text_settings)
     counts, words = _count(found, vocabulary, settings)
@@ -60,9 +60,19 @@ def match_vocabulary(
     return matched
 
 
+def as_word(text: str, vocabulary: Sequence[str], text_settings: TextSettings | None) -> str | None:
+    """The word of `vocabulary` that `text` would be counted as, if there is exactly one."""
+    if text in vocabulary:
+        return text
+    settings = _counting_settings(None, tuple(vocabulary), text_settings)
+    spellings = [normalised(text.strip(), lowercase=settings.lowercase)]
+    if settings.tokenizer or not settings.custom_tokenizer:
+        spellings.append(" ".join(w for w in settings.words(text) if w not in settings.stop_words))
+    columns = _columns(spellings, vocabulary, ignore_case=settings.lowercase)
+    return next((vocabulary[column] for column in columns if column >= 0), None)
+
+
 def _new_documents(source: Any) -> Documents:
-    if isinstance(source, Documents):
-        return source
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file_name(source)):
         raise InputError(
             f"{str(source)!r} looks like a file: read it with read_corpus first, or if it is the "

@@ -1,5 +1,6 @@
 """Recognise the Python objects that people hold documents in."""
 
+import dataclasses
 import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,20 +14,25 @@ from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented
 from ppl_topics.corpus.options import Layout
-from ppl_topics.corpus.stores.store import CorpusStore
+from ppl_topics.corpus.protocol import AnyCorpus
 from ppl_topics.corpus.tables.kinds import table_documents
+from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.corpus.tables.texts import as_documents
 from ppl_topics.corpus.text import TextSettings
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 
 
 def read_object(source: Any, layout: Layout, reading: Reading) -> Documents:
-    if isinstance(source, CorpusStore):
-        source = source.load()
-    if isinstance(source, Corpus):
-        return _corpus_documents(source)
+    if isinstance(source, Documents):
+        return source
+    if isinstance(source, AnyCorpus):
+        found = as_counted(source.load())
+        if found.counted_texts is None:
+            return found
+        return dataclasses.replace(found, texts=found.counted_texts, counts=None, vocabulary=None)
     if isinstance(source, pd.DataFrame):
-        return table_documents(source, layout, reading, is_typed=True)
+        return next(table_documents(Table.of(source, is_typed=True), layout, reading, Workspace()))
     if sparse.issparse(source) or _is_numeric_array(source):
         return _matrix_documents(source, layout, reading)
     if isinstance(source, Mapping):
@@ -41,14 +47,6 @@ def read_object(source: Any, layout: Layout, reading: Reading) -> Documents:
     found = _item_documents(list(source), getattr(source, "id2word", None), layout, reading)
     if isinstance(source, pd.Series) and checks.is_labelled(source):
         found.ids = source.index
-    return found
-
-
-def _corpus_documents(corpus: Corpus) -> Documents:
-    found = Documents(texts=corpus.texts, ids=corpus.ids, metadata=corpus.metadata)
-    found.text_settings = corpus.text_settings
-    if corpus.texts is None:
-        found.counts, found.vocabulary = corpus.counts, corpus.vocabulary
     return found
 
 

@@ -1,7 +1,7 @@
 """The options that say how a file is laid out."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ppl_topics.errors import InputError, one_of, whole_number
@@ -53,6 +53,11 @@ class Layout:
             one_of("decimal mark", self.decimal, (".", ","))
         if not isinstance(self.ids, str | int | None):
             raise InputError("ids names a column: to give the ids themselves, index the data.")
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> "Layout":
+        """From those of `read_corpus`'s arguments that belong here."""
+        return cls(**{field.name: arguments.get(field.name) for field in dataclasses.fields(cls)})
 
     @property
     def text_columns(self) -> list[Column]:

@@ -1,14 +1,19 @@
 """What a corpus in memory and a store on disk both provide, so that callers need not ask which."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import whole_number
+
+type Rows = slice | Sequence[int] | np.ndarray
+
+_LENGTHS_AT_ONCE = 1 << 18
 
 
 class AnyCorpus[InMemory](ABC):
@@ -17,7 +22,7 @@ class AnyCorpus[InMemory](ABC):
     in_memory: ClassVar[bool]
 
     vocabulary: tuple[str, ...]
-    text_settings: Any
+    text_settings: TextSettings | None
     metadata: Any  # has `columns`, and gives a Series for each
 
     @property
@@ -39,7 +44,7 @@ class AnyCorpus[InMemory](ABC):
         return self.shape[0]
 
     @abstractmethod
-    def take(self, rows: Any, /) -> InMemory: ...
+    def take(self, rows: Rows, /) -> InMemory: ...
 
     @abstractmethod
     def load(self) -> InMemory: ...
@@ -49,13 +54,18 @@ class AnyCorpus[InMemory](ABC):
         """The rows of each piece that is small enough to hold."""
 
     @abstractmethod
-    def counts_of(self, rows: Any) -> sparse.csr_array: ...
+    def counts_of(self, rows: Rows) -> sparse.csr_array: ...
 
     @abstractmethod
-    def lengths_of(self, rows: Any) -> np.ndarray: ...
+    def lengths_of(self, rows: Rows) -> np.ndarray: ...
 
-    @abstractmethod
-    def length_counts(self) -> pd.Series: ...
+    def length_counts(self) -> pd.Series:
+        """How many documents have each length, shortest first."""
+        counts = pd.Series([], dtype=np.int64)
+        for start in range(0, len(self), _LENGTHS_AT_ONCE):
+            lengths = pd.Series(self.lengths_of(slice(start, start + _LENGTHS_AT_ONCE)))
+            counts = counts.add(lengths.value_counts(), fill_value=0)
+        return counts.sort_index().astype(np.int64)
 
     @abstractmethod
     def fingerprint(self, context: Callable[[Any], np.ndarray]) -> str:

@@ -1,9 +1,8 @@
 """`read_corpus`: from a file, a folder or a Python object to a Corpus."""
 
-import dataclasses
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
 from ppl_topics.corpus import checks
@@ -13,11 +12,11 @@ from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats.registry import read_path, read_table
 from ppl_topics.corpus.formats.vocabulary import Words, given_vocabulary, oriented, words_by_number
 from ppl_topics.corpus.matching import is_numbered, match_vocabulary
-from ppl_topics.corpus.objects import read_object, vectorizer_settings
+from ppl_topics.corpus.objects import read_object
 from ppl_topics.corpus.options import Column, Layout
-from ppl_topics.corpus.pruning import Pruning
 from ppl_topics.corpus.tables.joining import join_metadata
-from ppl_topics.corpus.text import TextSettings, Tokenizer
+from ppl_topics.corpus.text import Tokenizer
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.files import PathLike
 
@@ -89,60 +88,56 @@ def read_corpus(
         decimal: The decimal mark in metadata, "." or ",".
         dayfirst: Whether a date such as 01/02/2024 in metadata starts with the day.
     """
-    layout, settings, rules = grouped(locals())
-    found, reading = read_documents(source, layout)
-    if found.texts is not None and hasattr(vocabulary, "build_analyzer"):
-        settings = vectorizer_settings(vocabulary)
-        corpus = match_vocabulary(found, checks.word_list(vocabulary), settings)
-    else:
-        corpus = Counting(found, settings, stop_words, rules, reading).corpus(found)
+    arguments = dict(locals())
+    found, reading = read_documents(source, Layout.of(arguments))
+    corpus = Counting(found, arguments, reading).corpus(found)
     corpus.reading = reading
     warn_of_doubts(reading)
     return corpus
 
 
-def grouped(arguments: dict[str, Any]) -> tuple[Layout, TextSettings, Pruning]:
-    """`read_corpus`'s arguments, by the stage that heeds them."""
-    layout = Layout(**{field.name: arguments[field.name] for field in dataclasses.fields(Layout)})
-    rules = Pruning(arguments["min_df"], arguments["max_df"], arguments["max_words"])
-    splitting = {name: arguments[name] for name in ("token_pattern", "ngrams", "tokenizer")}
-    return layout, TextSettings(lowercase=bool(arguments["lowercase"]), **splitting), rules
-
-
 def read_documents(source: Any, layout: Layout) -> tuple[Documents, Reading]:
     """Read without counting, which a fit does in its own way."""
     reading = Reading()
-    read = read_path if isinstance(source, str | os.PathLike) else read_object
-    found = read(source, layout, reading)
-    if not len(found):
-        raise InputError("The corpus is empty: it needs at least one document.")
-    if needs_vocabulary(layout, reading):
-        apply_vocabulary(found, given_vocabulary(layout, reading) or (), layout, reading)
+    (found,) = read_pieces(source, layout, reading, Workspace())
     add_metadata(found, layout, reading)
     return found, reading
 
 
+def read_pieces(
+    source: object, layout: Layout, reading: Reading, space: Workspace
+) -> Generator[Documents]:
+    """At least one piece, each with the vocabulary that was given."""
+    pieces: Iterable[Documents]
+    if isinstance(source, str | os.PathLike):
+        pieces = read_path(source, layout, reading, space)
+    else:
+        pieces = [read_object(source, layout, reading)]
+    words, found = None, None
+    for found in filter(len, pieces):
+        if words is None and "vocabulary" not in reading.choices:  # The reader has not used it.
+            words = given_vocabulary(layout, reading)
+        if words is not None:
+            _apply_vocabulary(found, words, layout, reading)
+        yield found
+    if found is None:
+        raise InputError("The corpus is empty: it needs at least one document.")
+
+
 def add_metadata(found: Documents, layout: Layout, reading: Reading) -> None:
     if isinstance(layout.metadata, str | os.PathLike):
-        table, is_typed = read_table(layout.metadata, layout, reading)
-        join_metadata(found, table, layout, reading, is_typed=is_typed)
+        table = read_table(layout.metadata, layout, reading)
+        join_metadata(found, table.whole(), layout, reading, is_typed=table.is_typed)
     elif layout.metadata is not None:
         join_metadata(found, checks.as_frame(layout.metadata), layout, reading, is_typed=True)
 
 
-def needs_vocabulary(layout: Layout, reading: Reading) -> bool:
-    """Whether one was given that the format's reader has not used."""
-    return layout.vocabulary is not None and "vocabulary" not in reading.choices
-
-
-def apply_vocabulary(found: Documents, words: Words, layout: Layout, reading: Reading) -> None:
+def _apply_vocabulary(found: Documents, words: Words, layout: Layout, reading: Reading) -> None:
     """Name a table's numbered columns, or keep only the given words of one that has names."""
     if found.counts is not None and found.vocabulary is None:
         if found.ids is None and layout.transpose is None and found.counts.shape[1] != len(words):
-            found.counts, found.metadata = (
-                oriented(found.counts, words, layout, reading).counts,
-                None,
-            )
+            found.counts = oriented(found.counts, words, layout, reading).counts
+            found.metadata = None
     elif found.vocabulary is not None and found.vocabulary != words:
         if is_numbered(found.vocabulary) and not is_numbered(words):
             found.vocabulary = words_by_number(list(map(int, found.vocabulary)), words, layout)

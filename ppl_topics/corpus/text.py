@@ -84,6 +84,20 @@ class TextSettings:
                 raise InputError(f"The saved text setting {name!r} is damaged.")
         return cls(**values)
 
+    def describe(self) -> list[str]:
+        """What was done to the documents, in order: a short phrase in lower case for each step."""
+        logged = ["each count replaced by round(log(1 + count))"] * self.log_counts
+        if not self.from_text:
+            return ["given as counts or tokens", *logged]
+        rule = f" by the pattern {self.token_pattern}" if self.token_pattern else ""
+        return [
+            "lower-cased" if self.lowercase else "case kept",
+            f"split into words{' by a custom tokenizer' if self.custom_tokenizer else rule}",
+            *[f"{len(self.stop_words):,} stop words removed"] * bool(self.stop_words),
+            *[f"runs of up to {self.ngrams} words also counted"] * (self.ngrams > 1),
+            *logged,
+        ]
+
     def words(self, text: str) -> list[str]:
         """The words of `text` in order, stop words included."""
         fix = "divide it"

@@ -10,7 +10,7 @@ import scipy.io
 from scipy import sparse
 
 from ppl_topics.corpus.corpus import Corpus
-from ppl_topics.corpus.formats.detection import SUFFIXES
+from ppl_topics.corpus.formats.registry import format_by_name
 from ppl_topics.corpus.formats.source import PACKED_SUFFIXES
 from ppl_topics.corpus.formats.vocabulary import vocabulary_name
 from ppl_topics.errors import InputError, one_of
@@ -48,7 +48,7 @@ def write_corpus(
 def output_format(path: Path, stated: str | None) -> str:
     if path.suffix.lower() in PACKED_SUFFIXES:
         raise InputError(f"Counts are written unpacked: leave {path.suffix} off the name.")
-    by_name = SUFFIXES.get(path.suffix.lower(), "uci" if path.name.startswith("docword") else None)
+    by_name = format_by_name(path.name)
     if stated is None and by_name not in _WRITERS:
         raise InputError(
             f"The name {path.name} does not say how to write counts: end it in .mtx, .uci, .ldac "

@@ -5,14 +5,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ppl_topics as pt
-from ppl_topics.corpus.display import corpus_html
 
 
 class Page(HTMLParser):
     def __init__(self, corpus):
         super().__init__()
         self.tags, self.texts = set(), []
-        self.feed(corpus_html(corpus))
+        self.feed(corpus._repr_html_())
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import ppl_topics as pt
 from ppl_topics.corpus import TextSettings, match_vocabulary
+from ppl_topics.corpus.matching import as_word
 from tests.corpus.samples import TEXTS, bags
 
 
@@ -88,3 +89,11 @@ def test_a_documents_counts_do_not_depend_on_the_others(documents):
     train = pt.read_corpus(TEXTS, ngrams=2)
     texts = list(map(" ".join, documents))
     assert bags(matched_to(train, texts)) == [bags(matched_to(train, text))[0] for text in texts]
+
+
+def test_a_keyword_is_read_as_the_text_was():
+    corpus = pt.read_corpus(["State of the Union dues"], ngrams=2)
+    asked = ["UNION", " state of the union", "the", "union state", ""]
+    found = [as_word(text, corpus.vocabulary, corpus.text_settings) for text in asked]
+    assert found == ["union", "state union", None, None, None]
+    assert as_word("nasa", ["NASA", "orbit"], None) == "NASA"

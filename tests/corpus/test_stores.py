@@ -18,8 +18,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import ppl_topics as pt
-from ppl_topics.corpus.formats import matrix_pieces, pairs, pieces, registry, triples
+from ppl_topics.corpus import workspace
+from ppl_topics.corpus.formats import pairs, triples
 from ppl_topics.corpus.stores import store as store_module
+from ppl_topics.corpus.tables import grid
 from tests.corpus import samples
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1.h5ad"
@@ -29,8 +31,8 @@ shared_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fi
 
 @pytest.fixture(autouse=True)
 def tiny_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 15)
-    monkeypatch.setattr(matrix_pieces, "PIECE_ENTRIES", 3)
+    monkeypatch.setattr(workspace, "PIECE_BYTES", 15)
+    monkeypatch.setattr(triples, "PIECE_ENTRIES", 3)
     monkeypatch.setattr(pairs, "_BLOCK_CHARACTERS", 5)
     monkeypatch.setattr(triples, "_BLOCK_CHARACTERS", 9)
     monkeypatch.setattr(store_module, "_PIECE_DOCUMENTS", 2)
@@ -47,9 +49,8 @@ def assert_same(found, expected):
 def assert_stored_as_read(path, **options):
     with warnings.catch_warnings(action="ignore"):
         expected = pt.read_corpus(path, **options)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(registry, "read_source", None)  # It must not be read whole.
-            store = pt.store_corpus(path, path.with_name("a.h5ad"), overwrite=True, **options)
+        warnings.filterwarnings("error", ".* is read whole")
+        store = pt.store_corpus(path, path.with_name("a.h5ad"), overwrite=True, **options)
     assert_same(store.load(), expected)
     assert store.reading.choices == expected.reading.choices
     assert store.reading.removed == expected.reading.removed
@@ -91,8 +92,9 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_each_format_is_read_in_pieces(saved, monkeypatch, name):
     if name == "late_quote.tsv":
-        monkeypatch.setattr(pieces, "PIECE_BYTES", 3000)
-        monkeypatch.setattr(pieces, "_CELL_BYTES", 0)
+        monkeypatch.setattr(workspace, "PIECE_BYTES", 3000)
+        monkeypatch.setattr(workspace, "CELL_BYTES", 0)
+        monkeypatch.setattr(grid, "CELL_BYTES", 0)
     saved("vocab.txt", samples.VOCABULARY)
     assert_stored_as_read(saved(name, FILES[name]))
 
@@ -176,7 +178,7 @@ def test_any_rows_can_be_read_in_any_order(rows):
     ("name", "content"), [("a.csv", samples.LONG), ("a.json", json.dumps(LINES, indent=1))]
 )
 def test_what_cannot_be_read_in_pieces_says_so(saved, tmp_path, monkeypatch, name, content):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 60)
+    monkeypatch.setattr(workspace, "PIECE_BYTES", 60)
     with pytest.warns(pt.TopicsWarning, match="is read whole"):
         store = pt.store_corpus(saved(name, content), tmp_path / "a.h5ad")
     assert_same(store.load(), pt.read_corpus(tmp_path / name))

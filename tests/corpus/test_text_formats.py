@@ -78,7 +78,7 @@ def test_one_table_however_it_was_saved(saved, form, name):
 @pytest.mark.parametrize(
     ("content", "guess"),
     [
-        (CSV.encode("cp1252"), "Windows-1252"),
+        (CSV.encode("cp1252"), "read as cp1252"),
         ("Survey of pets\n\n" + CSV, "skip_rows"),
         ("Made by,Ann,\nOn,Monday,\n" + CSV, "skip_rows"),
         ("Survey of pets,,\n,,\n" + CSV.partition("\n")[2], "skip_rows"),
@@ -203,8 +203,8 @@ def test_a_folder(saved, tmp_path):
 def test_options_settle_what_cannot_be_told(saved):
     russian = saved("a.txt", "Привет мир\n".encode("cp1251"))
     sheets = saved("a.xlsx", workbook(old=FRAME[:1], new=FRAME))
-    with pytest.raises(pt.InputError, match="--encoding"):
-        pt.read_corpus(russian)
+    with pytest.warns(pt.TopicsWarning, match="cp1251.*--encoding"):
+        assert pt.read_corpus(russian).vocabulary == ("мир", "привет")
     with pytest.raises(pt.InputError, match="'old', 'new' with sheet="):
         pt.read_corpus(sheets)
     assert pt.read_corpus(russian, encoding="cp1251").vocabulary == ("мир", "привет")
@@ -218,7 +218,6 @@ def test_options_settle_what_cannot_be_told(saved):
         ("id,text\n", "no rows"),
         ("id,text\n1,rain, then snow\n2,fog, then sun\n", "Line 2 has 3 cells"),
         ('id,text\n1,"rain"\n2,"cut sho', "line 3.*cut short"),
-        ("text\ncafé\n".encode() + "thé\n".encode("cp1252"), "Line 3 is not UTF-8"),
         ('{"text": "rain"}\n{"text": ', "Line 2.*not valid JSON"),
         (gzip.compress(CSV.encode())[:-9], "cut short"),
         (workbook(posts=FRAME)[:-30], "cut short"),
@@ -239,3 +238,16 @@ def test_a_missing_file_and_a_misspelt_column(saved, tmp_path):
         pt.read_corpus(tmp_path / "absent.csv")
     with pytest.raises(pt.InputError, match="did you mean 'text'"):
         pt.read_corpus(saved("a.csv", CSV), text="txet")
+
+
+def test_an_accent_late_in_a_large_file_decides_its_encoding(saved):
+    content = (b"rain " * 1000 + b"\n") * 450 + "Größe der Häuser\n".encode("cp1252")
+    with pytest.warns(pt.TopicsWarning, match="not UTF-8"):
+        assert "größe" in pt.read_corpus(saved("a.txt", content), min_df=1).vocabulary
+
+
+def test_a_workbooks_escapes_are_the_characters_that_they_stand_for(saved):
+    frame = pd.DataFrame({"text": ["rain_x000B_snow_x000D_fog caf_x00E9_"], "n": [2.0]})
+    corpus = pt.read_corpus(saved("a.xlsx", workbook(posts=frame)))
+    assert corpus.vocabulary == ("café", "fog", "rain", "snow")
+    assert corpus.metadata["n"].dtype == "int64"

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from scipy import sparse
 
 from ppl_topics.corpus import checks, limits
 from ppl_topics.corpus.documents import Documents
+from ppl_topics.corpus.formats import triples
 from ppl_topics.corpus.formats.source import Source, library_errors
+from ppl_topics.corpus.formats.triples import Entries
 from ppl_topics.corpus.formats.vocabulary import Words, find_vocabulary, oriented
 from ppl_topics.corpus.objects import as_counted
 from ppl_topics.corpus.options import option
@@ -19,27 +22,71 @@ from ppl_topics.corpus.stores.store import CorpusStore
 from ppl_topics.corpus.tables import names
 from ppl_topics.errors import InputError, one_of
 
+_NPZ = "a SciPy or NumPy matrix"
 _NOT_NUMBERS = ("cell", "char", "struct", "object", "function", "opaque")
 _VOCABULARY_NAMES = {"vocab", "vocabulary", "words", "terms", "dictionary", "wo"}
 
 
-def read_npz(source: Source) -> Documents:
-    with library_errors("a SciPy or NumPy matrix"), source.content.open("rb") as stream:
+def read_npz(source: Source) -> Iterator[Documents]:
+    with library_errors(_NPZ), source.content.open("rb") as stream:
         saved = np.load(stream, allow_pickle=False)
-        if isinstance(saved, np.ndarray):
-            matrix = saved
-        elif "format" in saved and "shape" in saved:
-            limits.check_shape(max(saved["shape"]), min(saved["shape"]))
+        is_sparse = not isinstance(saved, np.ndarray) and "format" in saved and "shape" in saved
+        if is_sparse:
+            layout, shape = saved["format"].astype(str).item(), tuple(saved["shape"].tolist())
+            limits.check_shape(max(shape), min(shape))
+            in_order = layout in ("csr", "csc", "coo") and "coords" not in saved
+            if in_order and source.workspace.in_pieces:
+                size = saved.zip.getinfo("data.npy").file_size // 2  # An entry has a byte or more.
+                yield from triples.either_way(
+                    _entries(saved.zip, layout, shape), shape, size, source
+                )
+                return
+        source.workspace.warn_whole(f"this {layout} matrix" if is_sparse else "a dense matrix")
+        if is_sparse:
             matrix = sparse.load_npz(source.content)
             if matrix.format == "bsr":
                 matrix.check_format(full_check=True)
         else:
-            matrix = saved[_chosen(saved.files, saved.files, source)]
-    return oriented(matrix, find_vocabulary(source), source.layout, source.reading)
+            is_one = isinstance(saved, np.ndarray)
+            matrix = saved if is_one else saved[_chosen(saved.files, saved.files, source)]
+    yield oriented(matrix, find_vocabulary(source), source.layout, source.reading)
 
 
-def read_store(source: Source) -> Documents:
-    return as_counted(CorpusStore(source.content).load())
+def _entries(archive: zipfile.ZipFile, layout: str, shape: tuple[int, int]) -> Iterator[Entries]:
+    if layout == "coo":
+        places = _blocks(archive, "row"), _blocks(archive, "col")
+    else:
+        major = _expanded(np.concatenate(list(_blocks(archive, "indptr"))))
+        minor = _blocks(archive, "indices")
+        places = (major, minor) if layout == "csr" else (minor, major)
+    for rows, columns, counts in zip(*places, _blocks(archive, "data"), strict=True):
+        checked = sparse.coo_array((counts, (rows, columns)), shape=shape)
+        yield checked.row, checked.col, counts
+
+
+def _expanded(starts: np.ndarray) -> Iterator[np.ndarray]:
+    """The row of each entry, from where each row starts."""
+    if starts[0] != 0 or (starts[1:] < starts[:-1]).any():
+        raise ValueError("its rows are out of order")
+    for first in range(0, starts[-1], triples.PIECE_ENTRIES):
+        last = min(first + triples.PIECE_ENTRIES, starts[-1])
+        low, high = np.searchsorted(starts, [first, last - 1], side="right")
+        sizes = np.diff(starts[low - 1 : high + 1].clip(first, last))
+        yield np.arange(low - 1, high, dtype=np.int32).repeat(sizes)
+
+
+def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[np.ndarray]:
+    with archive.open(f"{name}.npy") as stream:
+        is_short = np.lib.format.read_magic(stream) == (1, 0)
+        headers = np.lib.format.read_array_header_1_0, np.lib.format.read_array_header_2_0
+        _, _, dtype = headers[0 if is_short else 1](stream)
+        while content := stream.read(triples.PIECE_ENTRIES * dtype.itemsize):
+            yield np.frombuffer(content, dtype)
+
+
+def read_store(source: Source) -> Iterator[Documents]:
+    store = CorpusStore(source.content)
+    return map(as_counted, store.pieces() if source.workspace.in_pieces else [store.load()])
 
 
 def read_mat(source: Source) -> Documents:

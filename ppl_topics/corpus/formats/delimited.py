@@ -5,15 +5,14 @@ import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-
-import pandas as pd
+from collections.abc import Iterable, Iterator
 
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.formats.source import Source
 from ppl_topics.corpus.options import option
 from ppl_topics.corpus.tables import names
 from ppl_topics.corpus.tables.grid import Row, to_table
+from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.errors import InputError
 
 _SEPARATORS = ("\t", ",", ";", "|")
@@ -72,15 +71,10 @@ class Trial:
     agreement: float
 
 
-def read_delimited(source: Source) -> pd.DataFrame:
-    return with_rows(source, lambda rows: to_table(rows, source.layout, source.reading))
-
-
-def with_rows[Result](source: Source, use: Callable[[Iterable[Row]], Result]) -> Result:
-    """`use` may be called a second time, to start again in another dialect."""
+def read_delimited(source: Source) -> Table:
     dialect = best_trial(source).dialect
     try:
-        return _read(source, dialect, use)
+        return _read(source, dialect)
     except InputError:
         # Tab-separated text is seldom quoted, and its first stray quote may come late.
         if dialect.separator != "\t" or source.layout.quote is not None or not dialect.quote:
@@ -89,12 +83,10 @@ def with_rows[Result](source: Source, use: Callable[[Iterable[Row]], Result]) ->
             "Its quotation marks do not pair up within cells, so they were read as plain text: "
             f"if the file is cut short or they do enclose cells, see {option('quote')}."
         )
-        return _read(source, Dialect("\t", ""), use)
+        return _read(source, Dialect("\t", ""))
 
 
-def _read[Result](
-    source: Source, dialect: Dialect, use: Callable[[Iterable[Row]], Result]
-) -> Result:
+def _read(source: Source, dialect: Dialect) -> Table:
     separator = "none" if dialect.separator == _ONE_COLUMN else repr(dialect.separator)
     source.reading.choices.update(separator=separator, quote=dialect.quote or "none")
     skipped = _preamble(source)
@@ -102,7 +94,7 @@ def _read[Result](
         rows = dialect.rows(itertools.islice(stream, skipped, None), skipped + 1)
         if dialect.separator == "\t" and dialect.quote and source.layout.quote is None:
             rows = _refusing_swallowed_rows(rows)
-        return use(rows)
+        return to_table(rows, source.layout, source.reading, source.workspace)
 
 
 def _refusing_swallowed_rows(rows: Iterable[Row]) -> Iterator[Row]:

@@ -11,18 +11,10 @@ from ppl_topics.corpus.stores.store import is_store
 from ppl_topics.corpus.tables import names
 from ppl_topics.errors import InputError
 
-SUFFIXES = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
-    **dict.fromkeys((".mtx", ".mm"), "matrix-market"),
-    **dict.fromkeys((".ldac", ".lda-c", ".blei"), "lda-c"),
-    **dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight"),
-    **{f".{name}": name for name in ("uci", "mallet", "xlsx", "parquet", "npz", "mat")},
-}
 _SIGNATURES = {b"PAR1\x15": "parquet", b"MATLAB 5": "mat", b"MATLAB 7": "mat", b"\x93NUMPY": "npz"}
+_SIGNATURES[b"\xd0\xcf\x11\xe0"] = "xlsx"  # An older workbook, or another Office file.
 _UNREADABLE = {
     rb"%PDF-": "a PDF file: extract its text first",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file: save it as .xlsx or CSV",
     rb"\x89HDF|CDF[\x01\x02]": "a netCDF or HDF5 file, such as a fit: give the documents instead",
     rb"\x80[\x02-\x05]": "a Python pickle, which could run code: save it in another format",
     rb"(?s).{257}ustar": "a tar archive: unpack it and give the folder",
@@ -36,7 +28,7 @@ _OPENING_WORDS = {"the", "was", "is", "we", "this", "and", "of", "in", "-", "–
 _LINES_JUDGED = 200
 
 
-def detect_format(source: Source) -> str:
+def detect_format(source: Source, by_name: str | None) -> str:
     if binary := _binary_format(source):
         return binary
     lines = [line.strip() for line in source.sample[:_LINES_JUDGED] if line.strip()]
@@ -44,13 +36,10 @@ def detect_format(source: Source) -> str:
         raise InputError("The corpus is empty: the file has nothing in it.")
     if lines and lines[0].startswith("```"):
         raise InputError("It starts with a Markdown code fence: remove that line and the last.")
-    by_name = SUFFIXES.get(source.suffix)
     if lines and (by_content := _structured_format(lines, by_name)):
         return by_content
     if by_name:
         return by_name
-    if source.name.startswith("docword"):
-        return "uci"
     if source.layout.separator or is_spaced_table(lines) or _is_table(source):
         return "csv"
     return "mallet" if _is_mallet(lines, source) else "lines"

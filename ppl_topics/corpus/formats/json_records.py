@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from ppl_topics.corpus import limits
 from ppl_topics.corpus.formats.source import Source
 from ppl_topics.corpus.options import option
 from ppl_topics.corpus.tables import names
+from ppl_topics.corpus.tables.pieces import Table, numbered
 from ppl_topics.errors import InputError, one_of
 
 _TOO_DEEP = f"It is nested more than {limits.NESTING} deep: flatten it."
@@ -18,8 +19,19 @@ _MOST_LINES = 200
 _DECODER = json.JSONDecoder(strict=False)  # Allows raw tabs and line breaks in strings.
 
 
-def read_json(source: Source) -> pd.DataFrame:
+def read_json(source: Source) -> Table:
     """Nested objects become columns with dotted names, such as `author.name`."""
+    space = source.workspace
+    if not (space.in_pieces and _is_json_lines(source)):
+        space.warn_whole("one JSON array or object")
+        return Table.of(_whole_table(source))
+    batches = space.batched(_json_lines(source), lambda sized: sized[0])
+    records = space.kept([_as_record(value) for _, value in batch] for batch in batches)
+    fields = _Fields(records)
+    return Table(lambda: numbered(map(fields.table, records)))
+
+
+def _whole_table(source: Source) -> pd.DataFrame:
     found = json_values(source)
     is_one_value = len(found) == 1 and source.suffix not in (".jsonl", ".ndjson")
     if len(found) == 1 and isinstance(found[0], list) and _are_records(found[0]):
@@ -36,7 +48,7 @@ def json_values(source: Source) -> list[Any]:
         return _decoded(stream.read())
 
 
-def is_json_lines(source: Source) -> bool:
+def _is_json_lines(source: Source) -> bool:
     """Whether the first line is a whole value, with more after it."""
     with source.text() as stream:
         lines = list(itertools.islice(filter(str.strip, stream), 2))
@@ -46,7 +58,7 @@ def is_json_lines(source: Source) -> bool:
         return False
 
 
-def json_lines(source: Source) -> Iterator[tuple[int, Any]]:
+def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
     """Each value of JSON Lines, after its length. A string may run over a few lines."""
     pending: list[str] = []
     with source.text() as stream:
@@ -174,30 +186,28 @@ def _with_keys(table: pd.DataFrame, keys: list[Any]) -> pd.DataFrame:
 
 
 def _table(items: list[Any]) -> pd.DataFrame:
-    fields, records = Fields(), list(map(as_record, items))
-    fields.see(records)
-    return fields.table(records)
+    records = list(map(_as_record, items))
+    return _Fields([records]).table(records)
 
 
-def as_record(item: Any) -> dict[str, Any]:
+def _as_record(item: Any) -> dict[str, Any]:
     if isinstance(item, dict):
         return dict(_flattened(item))
     return {} if item is None else {"text": item}
 
 
-class Fields:
+class _Fields:
     """Makes "Text" in one record and "text" in another one column, unless a record has both."""
 
-    def __init__(self) -> None:
+    def __init__(self, batches: Iterable[list[dict[str, Any]]]) -> None:
         self._spelling: dict[str, str] = {}
         self._first: dict[str, str] = {}
         self._has_both = False
-
-    def see(self, records: list[dict[str, Any]]) -> None:
-        for name in dict.fromkeys(name for record in records for name in record):
-            self._spelling[name] = self._first.setdefault(name.strip().casefold(), name)
-        if len(self._first) < len(self._spelling):
-            self._has_both |= any(len(self._merged(each)) < len(each) for each in records)
+        for records in batches:
+            for name in dict.fromkeys(name for record in records for name in record):
+                self._spelling[name] = self._first.setdefault(name.strip().casefold(), name)
+            if len(self._first) < len(self._spelling):
+                self._has_both |= any(len(self._merged(each)) < len(each) for each in records)
 
     def table(self, records: list[dict[str, Any]]) -> pd.DataFrame:
         """With a column for every field that was seen."""

@@ -17,7 +17,7 @@ from ppl_topics.corpus.formats.source import Source
 from ppl_topics.corpus.formats.triples import first_fault, parse_numbers
 from ppl_topics.corpus.formats.vocabulary import Words, find_vocabulary
 from ppl_topics.corpus.options import option
-from ppl_topics.corpus.tables.pieces import typed_pieces
+from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.errors import InputError
 
 _BLOCK_CHARACTERS = 2**21
@@ -30,16 +30,8 @@ class Lines(NamedTuple):
     counts: np.ndarray
 
 
-def read_ldac(source: Source) -> Documents:
-    return next(ldac_pieces(source, [_joined(blocks(source))]))
-
-
-def read_svmlight(source: Source) -> Documents:
-    return next(svmlight_pieces(source, [_joined(blocks(source))]))
-
-
-def ldac_pieces(source: Source, parsed: Iterable[Lines]) -> Iterator[Documents]:
-    """`parsed` is gone through several times."""
+def read_ldac(source: Source) -> Iterator[Documents]:
+    parsed = _parsed(source)
     declared = (pair for lines in parsed for pair in zip(lines.heads, lines.sizes, strict=True))
     for document, (head, size) in enumerate(declared, start=1):
         if head != str(size):
@@ -52,8 +44,8 @@ def ldac_pieces(source: Source, parsed: Iterable[Lines]) -> Iterator[Documents]:
     return (_documents(lines, first, words) for lines in parsed)
 
 
-def svmlight_pieces(source: Source, parsed: Iterable[Lines]) -> Iterator[Documents]:
-    """`parsed` is gone through several times."""
+def read_svmlight(source: Source) -> Iterator[Documents]:
+    parsed = _parsed(source)
     vocabulary, (lowest, highest) = find_vocabulary(source), _word_range(parsed)
     first = source.layout.first_index
     if first is None:
@@ -65,11 +57,8 @@ def svmlight_pieces(source: Source, parsed: Iterable[Lines]) -> Iterator[Documen
             )
     source.reading.choices["first word number"] = str(first)
     words = _words((lowest, highest), first, vocabulary)
-
-    def labels() -> Iterator[pd.DataFrame]:
-        return (pd.DataFrame({"label": lines.heads}, dtype=object) for lines in parsed)
-
-    typed = typed_pieces(labels, source.layout, source.reading)
+    labels = Table(lambda: (pd.DataFrame({"label": x.heads}, dtype=object) for x in parsed))
+    typed = labels.typed(source.layout, source.reading)
     for lines, metadata in zip(parsed, typed, strict=True):
         yield dataclasses.replace(_documents(lines, first, words), metadata=metadata)
 
@@ -83,7 +72,12 @@ def split_line(line: str) -> tuple[str, list[str]] | None:
     return head, pairs[1:] if pairs and pairs[0].startswith("qid:") else pairs
 
 
-def blocks(source: Source) -> Iterator[Lines]:
+def _parsed(source: Source) -> Iterable[Lines]:
+    space = source.workspace
+    return space.kept(_blocks(source)) if space.in_pieces else [_joined(_blocks(source))]
+
+
+def _blocks(source: Source) -> Iterator[Lines]:
     documents = 0
     with source.text() as stream:
         while text := stream.readlines(_BLOCK_CHARACTERS):

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -12,37 +12,32 @@ from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats.source import Source, opened, without_packing
 from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.tables import names, values
+from ppl_topics.corpus.tables.pieces import Table
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 
 _TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|rst|[0-9]+)", re.IGNORECASE)
 
 
-def read_lines(source: Source) -> Documents:
-    lines = dict(filled_lines(source))
-    return line_documents(lines, numbered=has_blank_lines(lines, source.reading))
-
-
-def has_blank_lines(filled: Iterable[int], reading: Reading) -> bool:
-    """Whether these ascending line numbers have gaps, which are then reported."""
-    if blank := sum(later - earlier - 1 for earlier, later in itertools.pairwise(filled)):
-        reading.doubts.append(
+def read_lines(source: Source) -> Iterator[Documents]:
+    numbers = (number for number, _ in _filled_lines(source))
+    if blank := sum(later - earlier - 1 for earlier, later in itertools.pairwise(numbers)):
+        source.reading.doubts.append(
             f"{blank:,} blank line(s) were skipped, so the documents' ids are their line numbers."
         )
-    return bool(blank)
+    for lines in map(dict, _batches(source)):
+        ids = pd.Index(list(lines), name="line") if blank else None
+        yield Documents(texts=list(lines.values()), ids=ids)
 
 
-def line_documents(lines: dict[int, str], *, numbered: bool) -> Documents:
-    ids = pd.Index(list(lines), name="line") if numbered else None
-    return Documents(texts=list(lines.values()), ids=ids)
+def read_mallet(source: Source) -> Iterator[Documents]:
+    table = Table(source.workspace.kept(map(_mallet_table, _batches(source))).__iter__)
+    labels = table.changed(lambda piece: piece[["label"]]).typed(source.layout, source.reading)
+    for piece, ids, metadata in zip(table, table.ids(0), labels, strict=True):
+        yield Documents(texts=list(piece["text"]), ids=ids, metadata=metadata)
 
 
-def read_mallet(source: Source) -> Documents:
-    table = mallet_table(filled_lines(source))
-    labels = values.typed(table[["label"]], source.layout, source.reading)
-    return Documents(texts=list(table["text"]), ids=values.as_ids(table["id"]), metadata=labels)
-
-
-def mallet_table(lines: Iterable[tuple[int, str]]) -> pd.DataFrame:
+def _mallet_table(lines: Iterable[tuple[int, str]]) -> pd.DataFrame:
     rows = []
     for number, line in lines:
         fields = line.split("\t", 2) if "\t" in line else line.split(maxsplit=2)
@@ -52,24 +47,21 @@ def mallet_table(lines: Iterable[tuple[int, str]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["id", "label", "text"], dtype=object)
 
 
-def filled_lines(source: Source) -> Iterator[tuple[int, str]]:
+def _batches(source: Source) -> Iterator[list[tuple[int, str]]]:
+    return source.workspace.batched(_filled_lines(source), lambda numbered: len(numbered[1]))
+
+
+def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
     with source.text() as stream:
         for number, line in enumerate(stream, start=1):
             if number > (source.layout.skip_rows or 0) and line.strip():
                 yield number, line.strip()
 
 
-def read_folder(folder: Path, layout: Layout, reading: Reading) -> Documents:
-    """Ids are paths within the folder, and the subfolder is the label."""
-    return next(folder_pieces(folder, layout, reading, lambda paths: [paths]))
-
-
-def folder_pieces(
-    folder: Path,
-    layout: Layout,
-    reading: Reading,
-    divide: Callable[[list[Path]], Iterable[list[Path]]],
+def read_folder(
+    folder: Path, layout: Layout, reading: Reading, space: Workspace
 ) -> Iterator[Documents]:
+    """Ids are paths within the folder, and the subfolder is the label."""
     paths, skipped = _text_files(folder)
     if skipped:
         left_out = names.listed([path.relative_to(folder).as_posix() for path in skipped])
@@ -77,7 +69,7 @@ def folder_pieces(
             raise InputError(f"{folder} has no text files, only {left_out}: give one of them.")
         reading.doubts.append(f"Only text files were read from {folder}, not {left_out}.")
     has_labels = any(path.parent != folder for path in paths)
-    for part in divide(paths):
+    for part in space.batched(paths, lambda path: path.stat().st_size):
         texts = [_file_text(path, layout, reading) for path in part]
         reading.choices.pop("encoding", None)  # Each file has its own.
         ids = [storable(path.relative_to(folder).as_posix()) for path in part]

@@ -1,11 +1,12 @@
 """The formats by name, and reading a path as one of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from ppl_topics.corpus import workspace
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats import arrays, pairs, plain_text, spreadsheets, triples
 from ppl_topics.corpus.formats.delimited import read_delimited
@@ -14,6 +15,8 @@ from ppl_topics.corpus.formats.json_records import read_json
 from ppl_topics.corpus.formats.source import Source, opened
 from ppl_topics.corpus.options import Layout, option
 from ppl_topics.corpus.tables.kinds import KINDS, table_documents
+from ppl_topics.corpus.tables.pieces import Table
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.files import PathLike
 
@@ -23,78 +26,88 @@ _GRID = _TABLE | {"header", "skip_rows"}
 
 
 class Format(NamedTuple):
-    """A reader, which gives documents or a table, and the options that it heeds."""
+    """A reader, the options that it heeds, and the suffixes of its files.
 
-    read: Callable[[Source], Documents | pd.DataFrame]
+    `read` gives documents or a table. With `in_pieces` it keeps to `source.workspace`, and may give
+    several sets of documents, all with the same kind of ids and of metadata.
+    """
+
+    read: Callable[[Source], Documents | Iterator[Documents] | pd.DataFrame | Table]
     options: set[str]
+    suffixes: str = ""
+    in_pieces: bool = False
 
 
 FORMATS = {
-    "csv": Format(read_delimited, _GRID | {"separator", "quote"}),
-    "xlsx": Format(spreadsheets.read_xlsx, _GRID | {"sheet"}),
-    "parquet": Format(spreadsheets.read_parquet, _TABLE),
-    "json": Format(read_json, _TABLE | {"variable"}),
-    "lines": Format(plain_text.read_lines, {"skip_rows"}),
-    "mallet": Format(plain_text.read_mallet, {"skip_rows"}),
-    "matrix-market": Format(triples.read_matrix_market, {"transpose"}),
-    "uci": Format(triples.read_uci, set()),
-    "lda-c": Format(pairs.read_ldac, {"first_index"}),
-    "svmlight": Format(pairs.read_svmlight, {"first_index"}),
-    "npz": Format(arrays.read_npz, {"transpose", "variable"}),
-    "mat": Format(arrays.read_mat, {"transpose", "variable"}),
-    "h5ad": Format(arrays.read_store, set()),
+    "csv": Format(read_delimited, _GRID | {"separator", "quote"}, "csv tsv tab psv", True),
+    "xlsx": Format(spreadsheets.read_workbook, _GRID | {"sheet"}, "xlsx xls ods"),
+    "parquet": Format(spreadsheets.read_parquet, _TABLE, "parquet", True),
+    "json": Format(read_json, _TABLE | {"variable"}, "json jsonl ndjson", True),
+    "lines": Format(plain_text.read_lines, {"skip_rows"}, "", True),
+    "mallet": Format(plain_text.read_mallet, {"skip_rows"}, "mallet", True),
+    "matrix-market": Format(triples.read_matrix_market, {"transpose"}, "mtx mm", True),
+    "uci": Format(triples.read_uci, set(), "uci", True),
+    "lda-c": Format(pairs.read_ldac, {"first_index"}, "ldac lda-c blei", True),
+    "svmlight": Format(pairs.read_svmlight, {"first_index"}, "svm svmlight libsvm", True),
+    "npz": Format(arrays.read_npz, {"transpose", "variable"}, "npz", True),
+    "mat": Format(arrays.read_mat, {"transpose", "variable"}, "mat"),
+    "h5ad": Format(arrays.read_store, set(), "", True),
 }
-_ALIASES = {"tsv": "csv", "jsonl": "json", "mtx": "matrix-market", "ldac": "lda-c"}
 
 
-def read_path(path: PathLike, layout: Layout, reading: Reading) -> Documents:
-    if folder := as_folder(path, layout, reading):
-        return plain_text.read_folder(folder, layout, reading)
+def format_by_name(file_name: str) -> str | None:
+    suffix = Path(file_name).suffix.lower()[1:]
+    named = (name for name, format in FORMATS.items() if suffix in format.suffixes.split())
+    return next(named, "uci" if file_name.startswith("docword") else None)
+
+
+def read_path(
+    path: PathLike, layout: Layout, reading: Reading, space: Workspace
+) -> Iterator[Documents]:
+    """The documents of a file or a folder: in one piece, unless `space` asks for several."""
+    if _is_folder(path):
+        _note_format("folder", set(), layout, reading)
+        yield from plain_text.read_folder(Path(path).expanduser(), layout, reading, space)
+        return
     with opened(path, layout, reading) as source:
-        return read_source(source, format_of(source))
+        if source.content.stat().st_size > workspace.PIECE_BYTES:
+            source.workspace = space
+        reading.choices["format"] = ""  # Holds first place.
+        name = _stated_format(layout) or detect_format(source, format_by_name(source.name))
+        _note_format(name, FORMATS[name].options, layout, reading)
+        found = _read(source, name)
+        if isinstance(found, Table):
+            found = table_documents(found, layout, reading, source.workspace)
+        elif layout.format in KINDS:
+            raise InputError(f"It is in {name} format, and not a {layout.format} table.")
+        yield from found
 
 
-def as_folder(path: PathLike, layout: Layout, reading: Reading) -> Path | None:
-    if not str(path):
-        raise InputError("The path is empty: give a file or a folder.")
-    if not _is_folder(path):
-        return None
-    reading.choices["format"] = "folder"
-    _report_unused(layout, set(), reading)
-    return Path(path).expanduser()
-
-
-def format_of(source: Source) -> str:
-    choices = source.reading.choices
-    choices["format"] = ""  # Holds first place.
-    name = choices["format"] = _stated_format(source.layout) or detect_format(source)
-    _report_unused(source.layout, FORMATS[name].options, source.reading)
-    return name
-
-
-def read_source(source: Source, name: str) -> Documents:
+def _read(source: Source, name: str) -> Iterator[Documents] | Table:
+    if not FORMATS[name].in_pieces:
+        source.workspace.warn_whole(f"the {name} format")
+        source.workspace = Workspace()
     found = FORMATS[name].read(source)
     if isinstance(found, pd.DataFrame):
-        return table_documents(found, source.layout, source.reading, is_typed=name == "parquet")
-    if source.layout.format in KINDS:
-        raise InputError(f"It is in {name} format, and not a {source.layout.format} table.")
-    return found
+        return Table.of(found)
+    return iter([found]) if isinstance(found, Documents) else found
 
 
-def read_table(path: PathLike, layout: Layout, reading: Reading) -> tuple[pd.DataFrame, bool]:
-    """A table of metadata, and whether its columns have types of their own."""
+def read_table(path: PathLike, layout: Layout, reading: Reading) -> Table:
+    """A table of metadata."""
     own = Layout(encoding=layout.encoding, header=True)
     with opened(path, own, Reading(doubts=reading.doubts)) as source:
-        name = detect_format(source)
+        name = detect_format(source, format_by_name(source.name))
         if name in ("lines", "mallet"):  # One label a line, as beside a matrix.
-            return pd.DataFrame({"label": plain_text.read_lines(source).texts}), False
-        table = FORMATS[name].read(source)
-        if not isinstance(table, pd.DataFrame):
+            return Table.of(pd.DataFrame({"label": next(plain_text.read_lines(source)).texts}))
+        if not isinstance(table := _read(source, name), Table):
             raise InputError(f"Metadata must be a table, and this is in {name} format.")
-        return table, name == "parquet"
+        return table
 
 
 def _is_folder(path: PathLike) -> bool:
+    if not str(path):
+        raise InputError("The path is empty: give a file or a folder.")
     if "\0" in str(path) or "://" in str(path):
         raise InputError(f"{str(path)[:80]!r} is not a file on this computer: download it first.")
     try:
@@ -108,12 +121,15 @@ def _is_folder(path: PathLike) -> bool:
 def _stated_format(layout: Layout) -> str | None:
     if layout.format is None or layout.format in KINDS:
         return None
-    return one_of("format", _ALIASES.get(layout.format, layout.format), [*FORMATS, *KINDS])
+    return format_by_name(f"a.{layout.format}") or one_of(
+        "format", layout.format, [*FORMATS, *KINDS]
+    )
 
 
-def _report_unused(layout: Layout, heeded: set[str], reading: Reading) -> None:
-    for name in sorted(layout.given() - heeded - _ALWAYS):
+def _note_format(name: str, heeded: set[str], layout: Layout, reading: Reading) -> None:
+    reading.choices["format"] = name
+    for unused in sorted(layout.given() - heeded - _ALWAYS):
         reading.doubts.append(
-            f"{option(name)} has no effect on the {reading.choices['format']} format: "
+            f"{option(unused)} has no effect on the {name} format: "
             f"if that is the wrong format, give the right {option('format')}."
         )

@@ -5,26 +5,29 @@ import codecs
 import dataclasses
 import functools
 import gzip
+import itertools
 import lzma
 import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import chardet
+
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.documents import Reading
-from ppl_topics.corpus.formats.encoding import detect_encoding
 from ppl_topics.corpus.options import Layout, option
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 ZIP_MAGIC = b"PK\x03\x04"
-_STREAMS: dict[bytes, Any] = {
+_STREAMS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
@@ -32,10 +35,7 @@ _STREAMS: dict[bytes, Any] = {
 _UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 _SAMPLE_CHARACTERS = 2**20
 _MOST_WRAPPINGS = 3
-
-
-class NotInPieces(Exception):
-    """Names what it is about a file that lets it be read only whole."""
+_BLOCK_BYTES, _BLOCKS_JUDGED = 2**20, 16
 
 
 @dataclasses.dataclass
@@ -47,6 +47,7 @@ class Source:
     name: str
     layout: Layout
     reading: Reading
+    workspace: Workspace = dataclasses.field(default_factory=Workspace)
 
     @property
     def suffix(self) -> str:
@@ -54,13 +55,35 @@ class Source:
 
     @functools.cached_property
     def encoding(self) -> str:
-        encoding = self.layout.encoding or detect_encoding(self.content, self.reading)
+        encoding = self.layout.encoding or self._detected_encoding()
         try:
             "".encode(encoding)
         except LookupError as error:
             raise InputError(f"Unknown encoding {encoding!r}: try utf-8 or cp1252.") from error
         self.reading.choices["encoding"] = encoding
         return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+    def _detected_encoding(self) -> str:
+        with self.content.open("rb") as stream:
+            # The file may not fit in memory, and its blocks of plain ASCII tell nothing.
+            start, rest = stream.read(_BLOCK_BYTES), iter(lambda: stream.read(_BLOCK_BYTES), b"")
+            telling = itertools.islice(itertools.filterfalse(bytes.isascii, rest), _BLOCKS_JUDGED)
+            content = b"".join([start, *telling])
+        found = chardet.detect(
+            content,
+            max_bytes=_BLOCK_BYTES * _BLOCKS_JUDGED,
+            prefer_superset=not content.isascii(),
+            compat_names=False,
+            exclude_encodings=["hz", "utf-7"],  # Plain English can pass for these.
+        )["encoding"]
+        fix = f"give its {option('encoding')}"
+        if found is None:
+            raise InputError(f"It is neither text nor a known format: if it is text, {fix}.")
+        if not found.startswith(("ascii", "utf")):
+            self.reading.doubts.append(
+                f"Text that is not UTF-8 was read as {found}: if its letters look wrong, {fix}."
+            )
+        return found
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -152,14 +175,14 @@ def _inner_stream(
     if len(members) != 1:
         raise InputError(
             f"This zip archive holds {len(members)} files, not one: unpack it and give the folder "
-            "or one file. Save a Word or OpenDocument file as text, CSV or .xlsx."
+            "or one file. Save a Word file as text."
         )
     return stack.enter_context(archive.open(members[0])), PurePosixPath(members[0]).name
 
 
 def zip_format(members: list[str]) -> str | None:
     """The format, if this zip archive is one in its own right."""
-    if "xl/workbook.xml" in members:
+    if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(members):
         return "xlsx"
     return "npz" if members and all(member.endswith(".npy") for member in members) else None
 

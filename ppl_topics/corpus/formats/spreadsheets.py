@@ -1,97 +1,65 @@
-"""Excel workbooks and Parquet files."""
-
-import datetime
-import warnings
-from collections.abc import Iterator
-from typing import Any
+"""Workbooks (xlsx, xls and ods) and Parquet files."""
 
 import pandas as pd
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from ppl_topics.corpus import limits
+from ppl_topics.corpus import limits, workspace
 from ppl_topics.corpus.formats.source import Source, library_errors
 from ppl_topics.corpus.options import option
 from ppl_topics.corpus.tables import names
 from ppl_topics.corpus.tables.grid import Row, to_table
+from ppl_topics.corpus.tables.pieces import Table, numbered
 from ppl_topics.errors import InputError, one_of
 
-_EXCEL_ROWS = 2**20
+
+def read_workbook(source: Source) -> Table:
+    with library_errors("a workbook"), source.content.open("rb") as stream:
+        sheet = _sheet(CalamineWorkbook.from_filelike(stream), source)
+        limits.check_cells((sheet.total_height + 1) * (sheet.total_width + 1))
+        lines = enumerate(sheet.to_python(skip_empty_area=False), start=1)
+    skipped = source.layout.skip_rows or 0
+    rows = (Row(line, list(map(_cell_text, cells))) for line, cells in lines if line > skipped)
+    filled = (row for row in rows if any(row.cells))
+    return to_table(filled, source.layout, source.reading, source.workspace)
 
 
-def read_xlsx(source: Source) -> pd.DataFrame:
-    import openpyxl  # A quarter of a second, which other formats should not pay.
-
-    with (
-        library_errors("an Excel workbook"),
-        source.content.open("rb") as stream,
-        warnings.catch_warnings(action="ignore"),  # About styles and charts that it drops.
-    ):
-        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        rows = list(_rows(_sheet(workbook, source)))
-    # A worksheet does not store trailing blanks, so a short row is no sign of damage.
-    width = max((len(row.cells) for row in rows), default=0)
-    limits.check_cells(width * len(rows))
-    padded = (
-        Row(line, cells + [""] * (width - len(cells)))
-        for line, cells in rows
-        if line > (source.layout.skip_rows or 0)
-    )
-    return to_table(padded, source.layout, source.reading)
-
-
-def _sheet(workbook: Any, source: Source) -> Any:
-    sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+def _sheet(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
     if source.layout.sheet is not None:
-        title = one_of("sheet", source.layout.sheet, list(sheets))
+        titles = [one_of("sheet", source.layout.sheet, workbook.sheet_names)]
     else:
-        used = [
-            title
-            for title, sheet in sheets.items()
-            if sheet.sheet_state == "visible" and next(_rows(sheet), None)
-        ]
-        if len(used) > 1:
-            raise InputError(
-                f"It has several sheets: choose one of {names.listed(used)} with {option('sheet')}."
-            )
-        title = (used or list(sheets))[0]
-    source.reading.choices["sheet"] = title
-    return sheets[title]
+        titles = [x.name for x in workbook.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
+    sheets = list(map(workbook.get_sheet_by_name, titles))
+    used = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    if len(used) > 1:
+        choices = names.listed([sheet.name for sheet in used])
+        raise InputError(f"It has several sheets: choose one of {choices} with {option('sheet')}.")
+    source.reading.choices["sheet"] = used[0].name
+    return used[0]
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut rows off.
-    visited = 0
-    for line, row in enumerate(sheet.iter_rows(values_only=True), start=1):
-        visited += len(row)
-        limits.check_cells(visited)
-        limits.check("A row's number", line, _EXCEL_ROWS, "the workbook is damaged")
-        cells = [_cell_text(value) for value in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield Row(line, cells)
+def _cell_text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def _cell_text(value: Any) -> str:
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    # Excel writes a carriage return inside a cell in this way.
-    return "" if value is None else str(value).replace("_x000D_", "").strip()
-
-
-def parquet_library() -> Any:
+def read_parquet(source: Source) -> Table:
     try:
         from pyarrow import parquet
     except ImportError as error:
         raise InputError("Reading Parquet needs one more package: pip install pyarrow.") from error
-    return parquet
-
-
-def read_parquet(source: Source) -> pd.DataFrame:
-    parquet = parquet_library()
-    with library_errors("a Parquet file"):
-        declared = parquet.read_metadata(source.content)
-        limits.check_cells(declared.num_rows * declared.num_columns)
-        groups = map(declared.row_group, range(declared.num_row_groups))
-        unpacked = sum(group.total_byte_size for group in groups)
-        limits.check_unpacked(unpacked, source.content.stat().st_size)
-        return pd.read_parquet(source.content)
+    with (
+        library_errors("a Parquet file"),
+        parquet.ParquetFile(source.content, buffer_size=2**22, pre_buffer=False) as file,
+    ):
+        rows, columns = file.metadata.num_rows, file.metadata.num_columns
+        size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        if not source.workspace.in_pieces:
+            limits.check_cells(rows * columns)
+            limits.check_unpacked(size, source.content.stat().st_size)
+            return Table.of(pd.read_parquet(source.content), is_typed=True)
+        size += workspace.CELL_BYTES * rows * columns
+        batches = file.iter_batches(workspace.PIECE_BYTES * rows // (size + 1) + 1)
+        tables = (batch.to_pandas() for batch in batches)
+        # pandas saves a range as its ends alone, which mean nothing to a part of the table.
+        index = ((file.schema_arrow.pandas_metadata or {}).get("index_columns") or [{}])[0]
+        pieces = numbered(tables, **index) if isinstance(index, dict) else tables
+        return Table(source.workspace.kept(pieces).__iter__, is_typed=True)

@@ -4,8 +4,10 @@ SciPy's Matrix Market reader is not used because it ignores whatever follows a n
 "2.5" in an integer file, or "2,5" in any, as 2.
 """
 
+import dataclasses
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
@@ -17,6 +19,7 @@ from ppl_topics.corpus import limits
 from ppl_topics.corpus.documents import Documents
 from ppl_topics.corpus.formats.source import Source
 from ppl_topics.corpus.formats.vocabulary import find_vocabulary, oriented
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 
 _BANNER = re.compile(
@@ -24,7 +27,7 @@ _BANNER = re.compile(
     r"(integer|unsigned-integer|real|double|pattern)\s+(general|symmetric)"
 )
 _BLOCK_CHARACTERS = 2**22
-
+PIECE_ENTRIES = 1_000_000
 
 type Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows and columns from 0, and counts
 
@@ -37,19 +40,23 @@ class Header(NamedTuple):
     symmetry: str = "general"
 
 
-def read_matrix_market(source: Source) -> Documents:
+def read_matrix_market(source: Source) -> Iterator[Documents]:
     with source.text() as stream:
-        header = matrix_market_header(stream)
+        header = _matrix_market_header(stream)
+        if header.entries is not None and header.symmetry == "general":
+            yield from either_way(_entries(stream, header), header.shape, header.entries, source)
+            return
+        source.workspace.warn_whole("a dense or symmetric matrix")
         if header.entries is None:
             matrix = _dense(stream, header.lines, header.shape, header.symmetry)
         else:
-            matrix = _sparse(stream, header)
+            matrix = _joined(_entries(stream, header), header.shape)
     if header.symmetry == "symmetric":
         matrix = matrix + matrix.T - sparse.diags_array(matrix.diagonal())
-    return oriented(matrix, find_vocabulary(source), source.layout, source.reading)
+    yield oriented(matrix, find_vocabulary(source), source.layout, source.reading)
 
 
-def matrix_market_header(stream: IO[str]) -> Header:
+def _matrix_market_header(stream: IO[str]) -> Header:
     lines = _filled_lines(stream)
     banner = _BANNER.fullmatch(next(lines, (0, ""))[1].lower())
     if banner is None:
@@ -64,18 +71,16 @@ def matrix_market_header(stream: IO[str]) -> Header:
     return Header(number, shape, entries, 2 if field == "pattern" else 3, symmetry)
 
 
-def read_uci(source: Source) -> Documents:
+def read_uci(source: Source) -> Iterator[Documents]:
     with source.text() as stream:
-        matrix = _sparse(stream, uci_header(stream))
-    ids = pd.RangeIndex(1, matrix.shape[0] + 1, name="id")
-    return Documents(counts=matrix, vocabulary=find_vocabulary(source), ids=ids)
-
-
-def uci_header(stream: IO[str]) -> Header:
-    lines = list(itertools.islice(_filled_lines(stream), 3))
-    documents, words, entries = _sizes(" ".join(line for _, line in lines), 3)
-    limits.check_shape(documents, words)
-    return Header(lines[-1][0], (documents, words), entries)
+        lines = list(itertools.islice(_filled_lines(stream), 3))
+        documents, width, size = _sizes(" ".join(line for _, line in lines), 3)
+        limits.check_shape(documents, width)
+        header, words = Header(lines[-1][0], (documents, width), size), find_vocabulary(source)
+        start = 1
+        for counts in _by_row(_entries(stream, header), header.shape, size, source.workspace):
+            ids = pd.RangeIndex(start, start := start + counts.shape[0], name="id")
+            yield Documents(counts=counts, vocabulary=words, ids=ids)
 
 
 def _filled_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
@@ -90,20 +95,45 @@ def _sizes(line: str, wanted: int) -> list[int]:
     return list(map(int, fields))
 
 
-def _sparse(stream: IO[str], header: Header) -> sparse.coo_array:
-    fix = "use fewer documents"
-    limits.check("The declared number of entries", header.entries or 0, limits.TOKENS, fix)
-    rows, columns, counts = joined(entries_of(stream, header))
-    return sparse.coo_array((counts, (rows, columns)), shape=header.shape)
+def either_way(
+    entries: Iterable[Entries], shape: tuple[int, int], size: int, source: Source
+) -> Iterator[Documents]:
+    """The documents, whether they are the rows or the columns."""
+    words = find_vocabulary(source)
+    blank = oriented(sparse.coo_array(shape), words, source.layout, source.reading)
+    if source.reading.choices["documents"] == "columns":
+        entries = ((columns, rows, counts) for rows, columns, counts in entries)
+    for counts in _by_row(entries, blank.counts.shape, size, source.workspace):
+        yield dataclasses.replace(blank, counts=counts)
 
 
-def joined(parts: Iterable[Entries]) -> Entries:
+def _by_row(
+    entries: Iterable[Entries], shape: tuple[int, int], size: int, space: Workspace
+) -> Iterator[sparse.coo_array]:
+    """Deals about `size` entries, in any order, into bands of rows, and then gathers each band."""
+    if not space.in_pieces:
+        limits.check("The declared number of entries", size, limits.TOKENS, "use fewer documents")
+        yield _joined(entries, shape)
+        return
+    height = max(shape[0] * PIECE_ENTRIES // max(size, 10 * shape[0], 1), 1)
+    parts, spool = defaultdict(list), space.kept(list[Entries]())
+    for rows, columns, counts in entries:
+        order = np.argsort(rows // height, kind="stable")
+        bands, firsts = np.unique(rows[order] // height, return_index=True)
+        for band, chosen in zip(bands.tolist(), np.split(order, firsts)[1:], strict=True):
+            parts[band].append(len(spool))
+            spool.append((rows[chosen] - band * height, columns[chosen], counts[chosen]))
+    for band, start in enumerate(range(0, shape[0], height)):
+        yield _joined((spool[n] for n in parts[band]), (min(height, shape[0] - start), shape[1]))
+
+
+def _joined(parts: Iterable[Entries], shape: tuple[int, int]) -> sparse.coo_array:
     none = np.empty(0, np.int32)
     rows, columns, counts = map(np.concatenate, zip((none, none, none), *parts, strict=True))
-    return rows, columns, counts
+    return sparse.coo_array((counts, (rows, columns)), shape=shape)
 
 
-def entries_of(stream: IO[str], header: Header) -> Iterator[Entries]:
+def _entries(stream: IO[str], header: Header) -> Iterator[Entries]:
     shape, found = header.shape, 0
     for block in _blocks(stream, header.lines, header.width):
         place = block[:, :2]

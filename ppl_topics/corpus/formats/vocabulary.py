@@ -80,7 +80,7 @@ def _table_words(source: Source) -> Words:
     if source.sample and not any(mark in source.sample[0] for mark in ",;\t"):
         has_header = first in names.WORD | {"vocab", "vocabulary", "x", "0"}
         source = dataclasses.replace(source, layout=Layout(header=has_header))
-    table = read_delimited(source)
+    table = read_delimited(source).whole()
     worded = [i for i in range(table.shape[1]) if not cells.is_numeric(list(table.iloc[:, i]))]
     position = (names.named(table, names.WORD - {"wordid", "termid"}) or worded or [0])[0]
     words = list(table.iloc[:, position])

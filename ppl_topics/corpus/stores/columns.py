@@ -6,6 +6,7 @@ and other cells as JSON.
 
 import contextlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import h5py
@@ -14,10 +15,12 @@ import pandas as pd
 
 from ppl_topics.corpus.checks import storable
 
+type Element = h5py.Group | h5py.Dataset
+
 _CHUNK_CELLS = 32, 4096
 
 
-def mark(element: Any, encoding: str, version: str = "0.2.0") -> Any:
+def mark(element: Element, encoding: str, version: str = "0.2.0") -> Element:
     element.attrs.update({"encoding-type": encoding, "encoding-version": version})
     return element
 
@@ -35,7 +38,7 @@ def append(group: h5py.Group, key: str, values: np.ndarray) -> None:
     dataset[len(dataset) - len(values) :] = values
 
 
-def strings(texts: Any) -> np.ndarray:
+def strings(texts: Iterable[str]) -> np.ndarray:
     return np.array([storable(text) for text in texts], object)
 
 
@@ -53,7 +56,7 @@ def append_column(group: h5py.Group, key: str, column: pd.Series) -> None:
     describe(group[key], column)
 
 
-def describe(element: Any, column: pd.Series | pd.Index) -> None:
+def describe(element: Element, column: pd.Series | pd.Index) -> None:
     description = {"name": _plain(column.name), "dtype": str(column.dtype)}
     if isinstance(column.dtype, pd.CategoricalDtype):
         earlier = _description(element)["categories"] if "pandas" in element.attrs else []
@@ -72,11 +75,11 @@ def _plain(cell: Any) -> Any:
     return cell if isinstance(cell, int | float | None) else storable(str(cell))
 
 
-def _description(element: Any) -> dict[str, Any]:
+def _description(element: Element) -> dict[str, Any]:
     return json.loads(element.attrs["pandas"])
 
 
-def name_of(element: Any) -> Any:
+def name_of(element: Element) -> Any:
     name = _description(element)["name"]
     return tuple(name) if isinstance(name, list) else name
 
@@ -86,7 +89,7 @@ def read_array(dataset: h5py.Dataset, runs: list[slice]) -> np.ndarray:
     return np.concatenate([source[run] for run in runs])
 
 
-def read_column(element: Any, runs: list[slice]) -> pd.Series:
+def read_column(element: Element, runs: list[slice]) -> pd.Series:
     if isinstance(element, h5py.Dataset):
         cells = read_array(element, runs)
     else:

@@ -5,7 +5,6 @@ Pruning needs every document's counts, so they wait on disk until the words have
 
 import inspect
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -16,19 +15,17 @@ import pandas as pd
 from scipy import sparse
 
 from ppl_topics.corpus import limits
-from ppl_topics.corpus import reading as whole
 from ppl_topics.corpus.corpus import Corpus, logged_counts, logged_settings
 from ppl_topics.corpus.counting import Counting
 from ppl_topics.corpus.documents import Documents, Reading
-from ppl_topics.corpus.formats.pieces import read_pieces
-from ppl_topics.corpus.formats.vocabulary import given_vocabulary
-from ppl_topics.corpus.objects import as_counted, read_object, vectorizer_settings
+from ppl_topics.corpus.objects import as_counted
 from ppl_topics.corpus.options import Layout
-from ppl_topics.corpus.pruning import Pruning, Usage
-from ppl_topics.corpus.stores.spool import Spool
+from ppl_topics.corpus.pruning import Usage
+from ppl_topics.corpus.reading import add_metadata, read_corpus, read_pieces, warn_of_doubts
 from ppl_topics.corpus.stores.store import CorpusStore
 from ppl_topics.corpus.stores.writer import StoreWriter, writing
 from ppl_topics.corpus.text import TextSettings
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike, atomic_write
 
@@ -51,7 +48,7 @@ def store_corpus(
             there is left as it was.
         log_counts: Whether to store round(log(1 + count)), as `Corpus.log_counts` gives.
     """
-    bound = inspect.signature(whole.read_corpus).bind(source, **options)
+    bound = inspect.signature(read_corpus).bind(source, **options)
     bound.apply_defaults()
     if isinstance(source, CorpusStore):
         source = source.path
@@ -67,7 +64,7 @@ def store_corpus(
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     store = CorpusStore(path)
     store.reading, store.text_settings = reading, settings
-    whole.warn_of_doubts(reading)
+    warn_of_doubts(reading)
     return store
 
 
@@ -79,13 +76,12 @@ def _convert(
     writer: StoreWriter,
     folder: Path,
 ) -> TextSettings | None:
-    layout = whole.grouped(arguments)[0]
-    with closing(_pieces(source, layout, reading, folder)) as pieces, Spool[Any](folder) as spool:
-        if (first := next(pieces, None)) is None or not len(first):
-            raise InputError("The corpus is empty: it needs at least one document.")
-        counting, labels = _counting(first, arguments, reading), _Labels(writer, layout, reading)
+    layout = Layout.of(arguments)
+    with Workspace(folder) as space, closing(read_pieces(source, layout, reading, space)) as pieces:
+        first = next(pieces)
+        counting, labels = Counting(first, arguments, reading), _Labels(writer, layout, reading)
         settings = logged_settings(counting.text_settings) if log_counts else counting.text_settings
-        tally = _Tally(spool, is_alphabetical=first.counts is None and first.vocabulary is None)
+        tally = _Tally(space, is_alphabetical=first.counts is None and first.vocabulary is None)
         for found in itertools.chain([first], pieces):
             tally.add(*_counted(found, counting, tally.documents))
             labels.add(found)
@@ -103,30 +99,9 @@ def _convert(
     return settings
 
 
-def _pieces(source: Any, layout: Layout, reading: Reading, folder: Path) -> Any:
-    if isinstance(source, str | os.PathLike):
-        pieces = read_pieces(source, layout, reading, folder)
-    else:
-        is_read = isinstance(source, Documents)
-        pieces = iter([source if is_read else read_object(source, layout, reading)])
-    words = None
-    for found in pieces:
-        if words is None and whole.needs_vocabulary(layout, reading):
-            words = given_vocabulary(layout, reading)
-        if words is not None:
-            whole.apply_vocabulary(found, words, layout, reading)
-        yield found
-
-
-def _counting(first: Documents, arguments: dict[str, Any], reading: Reading) -> Counting:
-    layout, settings, rules = whole.grouped(arguments)
-    if first.texts is not None and hasattr(layout.vocabulary, "build_analyzer"):
-        settings = vectorizer_settings(layout.vocabulary)
-        return Counting(first, settings, settings.stop_words, Pruning(), reading)
-    return Counting(first, settings, arguments["stop_words"], rules, reading)
-
-
-def _counted(found: Documents, counting: Counting, before: int) -> tuple[Any, Sequence[str]]:
+def _counted(
+    found: Documents, counting: Counting, before: int
+) -> tuple[sparse.csr_array, Sequence[str]]:
     try:
         return counting.count(found)
     except InputError as error:
@@ -140,7 +115,7 @@ class _Labels:
 
     def __init__(self, writer: StoreWriter, layout: Layout, reading: Reading) -> None:
         self._writer, self._layout, self._reading = writer, layout, reading
-        self._held: list[tuple[int, Any, Any]] = []
+        self._held: list[tuple[int, pd.Index | None, pd.DataFrame | None]] = []
 
     def add(self, found: Documents) -> None:
         if self._layout.metadata is None:
@@ -157,15 +132,16 @@ class _Labels:
             ids=None if ids[0] is None else ids[0].append(list(ids[1:])),
             metadata=None if tables[0] is None else pd.concat(tables, ignore_index=True),
         )
-        whole.add_metadata(found, self._layout, self._reading)
+        add_metadata(found, self._layout, self._reading)
         self._writer.add_labels(len(found), found.ids, found.metadata)
 
 
 class _Tally:
     """Counts set aside, each piece over its own words, and how much every word was used."""
 
-    def __init__(self, spool: Spool[tuple[Any, np.ndarray]], *, is_alphabetical: bool) -> None:
-        self._spool, self._is_alphabetical = spool, is_alphabetical
+    def __init__(self, space: Workspace, *, is_alphabetical: bool) -> None:
+        self._spool = space.kept(list[tuple[sparse.csr_array, np.ndarray]]())
+        self._is_alphabetical = is_alphabetical
         self._numbers: dict[str, int] = {}
         self._used = np.zeros((2, 0), np.int64)  # tokens and documents, by number
         self.documents = 0

@@ -16,7 +16,7 @@ from scipy import sparse
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Reading
-from ppl_topics.corpus.protocol import AnyCorpus
+from ppl_topics.corpus.protocol import AnyCorpus, Rows
 from ppl_topics.corpus.stores import columns
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import InputError
@@ -30,7 +30,6 @@ COUNT_TYPES = {"indptr": "<i8", "indices": "<i4", "data": "<i4"}
 
 _PIECE_DOCUMENTS = 8192
 _PIECE_TOKENS = 1_000_000
-_LENGTHS_AT_ONCE = 1 << 18
 _HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError)
 
 
@@ -87,7 +86,7 @@ class CorpusStore(AnyCorpus[Corpus]):
             f"{self.num_tokens:,} tokens>"
         )
 
-    def take(self, rows: Any) -> Corpus:
+    def take(self, rows: Rows) -> Corpus:
         """These documents, with their ids, metadata and texts."""
         counts, (runs, order) = self.counts(rows), self._runs(rows)
         with self._tables() as file:
@@ -116,21 +115,13 @@ class CorpusStore(AnyCorpus[Corpus]):
             yield slice(start, stop)
             start = stop
 
-    def lengths(self, rows: Any) -> np.ndarray:
+    def lengths(self, rows: Rows) -> np.ndarray:
         """The tokens in each of those documents, without reading their counts."""
         runs, order = self._runs(rows)
         with self._tables() as file:
             return columns.read_array(file["obs"][LENGTHS], runs)[order].astype(np.int64)
 
-    def length_counts(self) -> pd.Series:
-        """How many documents have each length, shortest first."""
-        counts = pd.Series([], dtype=np.int64)
-        for start in range(0, len(self), _LENGTHS_AT_ONCE):
-            lengths = pd.Series(self.lengths(slice(start, start + _LENGTHS_AT_ONCE)))
-            counts = counts.add(lengths.value_counts(), fill_value=0)
-        return counts.sort_index().astype(np.int64)
-
-    def counts(self, rows: Any) -> sparse.csr_array:
+    def counts(self, rows: Rows) -> sparse.csr_array:
         """The counts alone. Neighbouring rows cost one read between them."""
         runs, order = self._runs(rows)
         with self._opened() as file:
@@ -150,7 +141,7 @@ class CorpusStore(AnyCorpus[Corpus]):
 
     counts_of, lengths_of = counts, lengths
 
-    def _runs(self, rows: Any) -> tuple[list[slice], Any]:
+    def _runs(self, rows: Rows) -> tuple[list[slice], slice | np.ndarray]:
         """Ascending runs that cover the rows, and where each row is in those runs."""
         if isinstance(rows, slice):
             span = range(len(self))[rows]

@@ -51,7 +51,7 @@ class StoreWriter:
         self._hashes: dict[str, Any] = {}
         self.documents = 0
 
-    def add_labels(self, size: int, ids: Any, metadata: Any) -> None:
+    def add_labels(self, size: int, ids: pd.Index | None, metadata: pd.DataFrame | None) -> None:
         """Without `ids`, documents are numbered. Every piece must have the same columns."""
         if ids is None:
             ids = pd.RangeIndex(self.documents, self.documents + size)
@@ -145,7 +145,7 @@ def _new_table(file: h5py.File, name: str) -> h5py.Group:
     return table
 
 
-def _keys(names: Iterable[Any]) -> list[str]:
+def _keys(names: Iterable[object]) -> list[str]:
     """A column's own name, unless HDF5 cannot take it or it is in use."""
     keys: list[str] = []
     for number, name in enumerate(names, start=1):

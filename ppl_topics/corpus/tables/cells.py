@@ -17,17 +17,17 @@ _WORD = re.compile(r"[^\W\d_]")
 SAMPLE = 200
 
 
-def is_missing(cell: Any) -> bool:
+def is_missing(cell: object) -> bool:
     return pd.api.types.is_scalar(cell) and bool(pd.isna(cell)) if cell is not None else True
 
 
-def is_number(cell: Any) -> bool:
+def is_number(cell: object) -> bool:
     if isinstance(cell, str):
         return _NUMBER.fullmatch(cell) is not None
     return isinstance(cell, int | float | np.number | np.bool_)
 
 
-def word_count(cell: Any) -> float:
+def word_count(cell: object) -> float:
     if isinstance(cell, list | tuple | np.ndarray):
         return sum(isinstance(item, str) for item in cell)
     if not isinstance(cell, str):

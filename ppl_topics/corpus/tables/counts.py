@@ -11,7 +11,7 @@ from ppl_topics.corpus import checks
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.options import Layout, as_columns, option
 from ppl_topics.corpus.tables import cells, names, texts, values
-from ppl_topics.corpus.tables.grid import unnamed_columns
+from ppl_topics.corpus.tables.pieces import unnamed_columns
 from ppl_topics.errors import InputError
 
 _NOT_WORDS = {"year", "label", "class", "target", "total", "sum", "grandtotal", "length"} | names.ID
@@ -33,13 +33,6 @@ def numeric_columns(table: pd.DataFrame) -> list[int]:
 
 def is_mostly_zeros(table: pd.DataFrame) -> bool:
     return bool(table.isin([0, "0", "0.0", ""]).to_numpy().mean() > 0.4)
-
-
-def ends_with_sums(table: pd.DataFrame) -> bool:
-    last = table.iloc[-1].tolist()
-    summed = [position for position, cell in enumerate(last) if cells.is_number(cell)][:20]
-    columns = (pd.to_numeric(table.iloc[:, i], errors="coerce").fillna(0) for i in summed)
-    return all(np.isclose(column.iloc[:-1].sum(), column.iloc[-1]) for column in columns)
 
 
 def read_wide(table: pd.DataFrame, layout: Layout, reading: Reading) -> Documents:

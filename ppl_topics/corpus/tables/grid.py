@@ -12,6 +12,8 @@ from ppl_topics.corpus import limits
 from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.options import Layout, option
 from ppl_topics.corpus.tables import cells, names
+from ppl_topics.corpus.tables.pieces import Table, numbered, unnamed_columns
+from ppl_topics.corpus.workspace import CELL_BYTES, Workspace
 from ppl_topics.errors import InputError
 
 _LOOKAHEAD = 200
@@ -24,26 +26,8 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Grid(NamedTuple):
-    header: list[str]
-    is_padding: list[bool]  # for each column: whether to drop it if it is blank throughout
-    body: Iterator[list[str]]
-
-
-def to_table(rows: Iterable[Row], layout: Layout, reading: Reading) -> pd.DataFrame:
+def to_table(rows: Iterable[Row], layout: Layout, reading: Reading, space: Workspace) -> Table:
     """A table of stripped strings. Without a header its columns are column_1, column_2, ..."""
-    header, is_padding, rest = to_grid(rows, layout, reading)
-    flat: list[str] = []
-    for row in rest:
-        limits.check_cells(len(flat) + len(row))
-        flat += row
-    body = np.array(flat, object).reshape(-1, len(header))
-    used = [not pad or any(body[:, column]) for column, pad in enumerate(is_padding)]
-    labels = pd.Index(header, dtype=object)[used]
-    return pd.DataFrame(body if all(used) else body[:, used], columns=labels, dtype=object)
-
-
-def to_grid(rows: Iterable[Row], layout: Layout, reading: Reading) -> Grid:
     rest = (Row(row.line, [cell.strip() for cell in row.cells]) for row in rows if row.cells)
     top = list(itertools.islice(itertools.dropwhile(_is_blank, rest), _LOOKAHEAD))
     filled = [row for row in top if not _is_blank(row)]
@@ -64,11 +48,22 @@ def to_grid(rows: Iterable[Row], layout: Layout, reading: Reading) -> Grid:
         top = [row for row in top if row.line > line]
         header = _with_row_names(filled[position].cells, [row.cells for row in top])
     body = _rectangular(itertools.chain(top, rest), len(header), reading)
-    return Grid(header, [not name or position is None for name in header], body)
+    if not space.in_pieces:
+        body = _within_limit(body)
+    batches = space.batched(body, lambda row: sum(map(len, row)) + CELL_BYTES * len(row))
+    blocks = space.kept(np.array(batch, object).reshape(-1, len(header)) for batch in batches)
+    # A column without a name is dropped if it is blank throughout.
+    used = np.array([bool(name) and position is not None for name in header])
+    for block in () if used.all() else blocks:
+        used[~used] = (block[:, ~used] != "").any(axis=0)
+    labels = pd.Index(header, dtype=object)[used]
+    return Table(lambda: numbered(pd.DataFrame(x[:, used], None, labels, object) for x in blocks))
 
 
-def unnamed_columns(width: int) -> list[str]:
-    return [f"column_{number}" for number in range(1, width + 1)]
+def _within_limit(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    for number, row in enumerate(rows, start=1):
+        limits.check_cells(number * len(row))
+        yield row
 
 
 def _is_blank(row: Row) -> bool:

@@ -6,6 +6,7 @@ from ppl_topics.corpus.checks import is_labelled
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.tables import names, texts, values
+from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.errors import InputError
 
 
@@ -40,7 +41,7 @@ def join_metadata(
 
 def _id_column(found: Documents, table: pd.DataFrame, layout: Layout) -> int | None:
     if found.ids is None:
-        return texts.id_column(table, layout) if table.shape[1] else None
+        return Table.of(table).id_column(layout) if table.shape[1] else None
     own_name = {names.key(found.ids.name)} if found.ids.name else set()
     if by_name := names.named(table, own_name) or names.named(table, names.ID):
         return by_name[0]

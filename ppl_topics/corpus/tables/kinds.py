@@ -2,43 +2,67 @@
 
 import dataclasses
 import re
+from collections import deque
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.options import Layout, option
 from ppl_topics.corpus.tables import cells, counts, names, texts, values
-from ppl_topics.corpus.tables.grid import unnamed_columns
+from ppl_topics.corpus.tables.pieces import Table, unnamed_columns
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 
 KINDS = ("wide", "long")
-MALLET_COLUMNS = ["id", "label", "text"]
+_MALLET_COLUMNS = ["id", "label", "text"]
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 
 
 def table_documents(
-    table: pd.DataFrame, layout: Layout, reading: Reading, *, is_typed: bool
-) -> Documents:
-    """`is_typed` says that the table's source has types of its own, which are to be kept."""
-    if table.empty:
+    table: Table, layout: Layout, reading: Reading, space: Workspace
+) -> Iterator[Documents]:
+    if next(iter(table), pd.DataFrame()).empty:
         raise InputError("The corpus is empty: the table has no rows of data.")
-    if not is_typed:
-        table = without_totals(table, reading)
-    kind = kind_of(table, layout, reading)
-    if kind == "text" and is_mallet(table, layout, reading):
-        table = table.set_axis(MALLET_COLUMNS, axis=1)
-        layout = dataclasses.replace(layout, ids="id")
+    table = table if table.is_typed else _without_totals(table, reading)
+    kind = _kind_of(next(iter(table)), layout, reading)
     if kind == "text":
-        found = texts.read_texts(table, layout, reading)
-    else:
-        reading.choices["table"] = f"{kind} counts"
-        found = (counts.read_wide if kind == "wide" else counts.read_long)(table, layout, reading)
-    if not is_typed and found.metadata is not None:
+        return _texts(table, layout, reading)
+    space.warn_whole("a table of counts")
+    reading.choices["table"] = f"{kind} counts"
+    read = counts.read_wide if kind == "wide" else counts.read_long
+    found = read(table.whole(), layout, reading)
+    if not table.is_typed and found.metadata is not None:
         found.metadata = values.typed(found.metadata, layout, reading)
-    return found
+    return iter([found])
 
 
-def kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
+def _texts(table: Table, layout: Layout, reading: Reading) -> Iterator[Documents]:
+    overview = table.overview()
+    if _is_mallet(overview, layout, reading):
+        overview = overview.set_axis(_MALLET_COLUMNS, axis=1)
+        table = table.changed(lambda piece: piece.set_axis(_MALLET_COLUMNS, axis=1))
+        layout = dataclasses.replace(layout, ids="id")
+    chosen = texts.text_positions(overview, layout, reading)
+    id_position = table.id_column(layout, besides=chosen)
+    if id_position is not None:
+        reading.choices["id column"] = str(overview.columns[id_position]) or "the first"
+    elif unusable := names.named(overview, names.ID):
+        reading.doubts.append(
+            f"Column {overview.columns[unusable[0]]!r} has blank or repeated values, so it is "
+            f"metadata: {option('ids')} makes it the ids all the same."
+        )
+    others = [i for i in range(overview.shape[1]) if i not in (*chosen, id_position)]
+    rest = table.changed(lambda piece: piece.iloc[:, others].reset_index(drop=True))
+    as_tokens = any(any(map(texts.is_list, piece.iloc[:, chosen[0]])) for piece in table)
+    parts = zip(table, table.ids(id_position), rest.typed(layout, reading), strict=True)
+    for piece, ids, metadata in parts:
+        found = texts.table_texts(piece, chosen, as_tokens=as_tokens)
+        yield dataclasses.replace(found, ids=ids, metadata=metadata)
+
+
+def _kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
     if layout.format in KINDS:
         return layout.format
     if layout.text_columns:
@@ -76,7 +100,7 @@ def kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
     return "wide"
 
 
-def is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
+def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
     if list(table.columns) != unnamed_columns(3) or layout.ids is not None:
         return False
     if any(str(name).startswith("column") for name in layout.text_columns):
@@ -89,15 +113,17 @@ def is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
     )
 
 
-def totals_label(table: pd.DataFrame) -> str | None:
-    """The label of the last row, if it looks like a row of totals."""
-    last = cells.filled(table.iloc[-1])
-    is_labelled = len(last) >= 2 and _TOTAL.fullmatch(str(last[0]))
-    return last[0] if is_labelled and all(map(cells.is_number, last[1:])) else None
+def _without_totals(table: Table, reading: Reading) -> Table:
+    last = deque(table, maxlen=1)[0].iloc[-1:]
+    label, *numbers = cells.filled(last.iloc[0]) or [""]
+    if not (_TOTAL.fullmatch(str(label)) and numbers and all(map(cells.is_number, numbers))):
+        return table
+    summed = [position for position, cell in enumerate(last.iloc[0]) if cells.is_number(cell)][:20]
 
+    def sums(piece: pd.DataFrame) -> np.ndarray:
+        return np.array([pd.to_numeric(piece.iloc[:, i], errors="coerce").sum() for i in summed])
 
-def without_totals(table: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    if len(table) < 3 or not (label := totals_label(table)) or not counts.ends_with_sums(table):
+    if last.index[0] < 2 or not np.allclose(sum(map(sums, table)), 2 * sums(last)):
         return table
     reading.doubts.append(f"The last row, {label!r}, adds up the others and was left out.")
-    return table.iloc[:-1]
+    return Table(lambda: filter(len, (x.drop(index=last.index, errors="ignore") for x in table)))

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -23,12 +22,12 @@ COUNT = frozenset({"count", "counts", "n", "freq", "frequency", "tf", "value"})
 _LISTED = 12
 
 
-def key(name: Any) -> str:
+def key(name: object) -> str:
     """A name without its case, spaces and punctuation, so that "Doc ID " meets "doc_id"."""
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
-def is_unnamed(name: Any) -> bool:
+def is_unnamed(name: object) -> bool:
     """Whether this is what pandas or R calls a saved row index."""
     return key(name) in ("", "unnamed:0")
 
@@ -66,6 +65,6 @@ def named(table: pd.DataFrame, customary: Collection[str]) -> list[int]:
     return [position for position, name in enumerate(table.columns) if key(name) in customary]
 
 
-def listed(labels: Sequence[Any]) -> str:
+def listed(labels: Sequence[object]) -> str:
     shown = ", ".join(f"{str(label)[:60]!r}" for label in labels[:_LISTED])
     return shown + (f" and {len(labels) - _LISTED:,} more" if len(labels) > _LISTED else "")

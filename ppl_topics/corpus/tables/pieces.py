@@ -1,80 +1,101 @@
-"""A table of texts that is too large to hold. Its ids and its types are judged on all its rows."""
+"""A table that may be too large to hold. Its ids and its types are judged on all its rows."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.options import Layout
-from ppl_topics.corpus.tables import cells, kinds, names, texts, values
-
-type Pieces = Callable[[], Iterator[pd.DataFrame]]  # each call starts again from the first
+from ppl_topics.corpus.tables import cells, names, texts, values
 
 
-def text_pieces(
-    pieces: Pieces, layout: Layout, reading: Reading, *, is_typed: bool
-) -> Iterator[Documents]:
-    """What `table_documents` finds in a table of texts. The pieces' indexes must run on."""
-    pieces = pieces if is_typed else _without_totals(pieces, reading)
-    overview = _overview(pieces)
-    if kinds.is_mallet(overview, layout, reading):
-        overview = overview.set_axis(kinds.MALLET_COLUMNS, axis=1)
-        pieces = _changed(pieces, lambda piece: piece.set_axis(kinds.MALLET_COLUMNS, axis=1))
-        layout = dataclasses.replace(layout, ids="id")
-    chosen = texts.text_positions(overview, layout, reading)
-    if layout.ids is not None:
-        id_position: int | None = names.find(overview, layout.ids)
-    else:
-        likely = texts.likely_ids(overview, besides=chosen)
-        id_position = next((i for i in likely if _identifies_rows(pieces, i)), None)
-    texts.report_unusable_ids(overview, id_position, reading)
-    rest = texts.ids_and_rest(overview, id_position, chosen, reading)[1]
-    others = [i for i in range(overview.shape[1]) if i not in (*chosen, id_position)]
-    metadata = _changed(pieces, lambda piece: piece.iloc[:, others].reset_index(drop=True))
-    if rest.shape[1] == 0:
-        described: Iterable[pd.DataFrame | None] = itertools.repeat(None)
-    else:
-        described = _uniform(metadata) if is_typed else typed_pieces(metadata, layout, reading)
-    as_tokens = any(any(map(texts.is_list, piece.iloc[:, chosen[0]])) for piece in pieces())
-    ids_of = id_reader(pieces, id_position)
-    for piece, table in zip(pieces(), described, strict=False):
-        found = texts.table_texts(piece, chosen, as_tokens=as_tokens)
-        yield dataclasses.replace(found, ids=ids_of(piece), metadata=table)
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Each call of `pieces` starts again. `is_typed` says that its source has types of its own."""
+
+    pieces: Callable[[], Iterator[pd.DataFrame]]
+    is_typed: bool = False
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, *, is_typed: bool = False) -> "Table":
+        return cls([frame].__iter__, is_typed)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return self.pieces()
+
+    def whole(self) -> pd.DataFrame:
+        first, *rest = self
+        return pd.concat([first, *rest]) if rest else first
+
+    def changed(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> "Table":
+        return Table(lambda: map(change, self), self.is_typed)
+
+    def overview(self) -> pd.DataFrame:
+        """The only piece, or the rows that `cells.sample` would take from the whole table."""
+        starts = np.cumsum([0, *map(len, self)])
+        step = max(1, starts[-1] // cells.SAMPLE) if len(starts) > 2 else 1
+        parts = (x.iloc[-start % step :: step] for x, start in zip(self, starts, strict=False))
+        return pd.concat(part.copy() for part in parts)
+
+    def id_column(self, layout: Layout, besides: Collection[int] = ()) -> int | None:
+        first = next(iter(self))
+        if layout.ids is not None:
+            return names.find(first, layout.ids)
+        return next(filter(self._identifies_rows, texts.likely_ids(first, besides)), None)
+
+    def _identifies_rows(self, position: int) -> bool:
+        """By 64-bit hashes, which take a tenth of the memory that a set of the ids would."""
+        hashes, start = np.empty(sum(map(len, self)), np.uint64), 0
+        for labels in self._labels(position):
+            if "" in labels:
+                return False
+            hashes[start : start + len(labels)] = pd.util.hash_array(np.array(labels, object))
+            start += len(labels)
+        hashes.sort()
+        return not (hashes[1:] == hashes[:-1]).any()
+
+    def _labels(self, position: int) -> Iterator[list[str]]:
+        return (list(map(values.id_text, piece.iloc[:, position])) for piece in self)
+
+    def ids(self, position: int | None) -> Iterator[pd.Index | None]:
+        """For each piece, from that column, or else from an index that is not just 0, 1, ..."""
+        if position is not None:
+            as_numbers = all(map(values.are_whole, self._labels(position)))
+            return (values.as_ids(x.iloc[:, position], as_numbers=as_numbers) for x in self)
+        pairs = zip(self, numbered(self), strict=True)
+        is_plain = all(piece.index.equals(plain.index) for piece, plain in pairs)
+        return (None if is_plain else piece.index for piece in self)
+
+    def typed(self, layout: Layout, reading: Reading) -> Iterator[pd.DataFrame]:
+        """The pieces with the types that the whole would have: see `values.typed`."""
+        if self.is_typed:
+            dtypes = _common_dtypes(self)
+            return (_cast(piece, dtypes) for piece in self)
+        conventions = values.conventions(self, layout, reading)
+
+        def converted(piece: pd.DataFrame, dtype: type | None = None) -> pd.DataFrame:
+            found = [each.typed(piece.iloc[:, i], dtype) for i, each in enumerate(conventions)]
+            return values.as_table(found, piece)
+
+        dtypes = _common_dtypes(map(converted, self))
+        return (_cast(converted(piece, object), dtypes) for piece in self)
 
 
-def id_reader(pieces: Pieces, position: int | None) -> Callable[[pd.DataFrame], pd.Index | None]:
-    if position is not None:
-        as_numbers = all(values.are_whole(_labels(piece, position)) for piece in pieces())
-        return lambda piece: values.as_ids(piece.iloc[:, position], as_numbers=as_numbers)
-    start = 0
-    for piece in pieces():
-        if not piece.index.equals(pd.RangeIndex(start, start := start + len(piece))):
-            return lambda piece: piece.index
-    return lambda _: None
+def numbered(
+    pieces: Iterable[pd.DataFrame], start: int = 0, step: int = 1, name: Any = None, **_: object
+) -> Iterator[pd.DataFrame]:
+    """The pieces with indexes that run on from one to the next."""
+    for piece in pieces:
+        stop = start + step * len(piece)
+        yield piece.set_axis(pd.RangeIndex(start, stop, step, name=name))
+        start = stop
 
 
-def typed_pieces(pieces: Pieces, layout: Layout, reading: Reading) -> Iterator[pd.DataFrame]:
-    """The pieces of what `values.typed` gives for the whole table."""
-    conventions = values.conventions(pieces(), layout, reading)
-
-    def converted(piece: pd.DataFrame, convert: Callable[..., pd.Series]) -> pd.DataFrame:
-        found = [convert(each, piece.iloc[:, i]) for i, each in enumerate(conventions)]
-        return values.as_table(found, piece)
-
-    def as_objects(convention: values.Convention, column: pd.Series) -> pd.Series:
-        return pd.Series(convention.values(column), column.index, object)
-
-    dtypes = _common_dtypes(converted(piece, values.Convention.typed) for piece in pieces())
-    return (_cast(converted(piece, as_objects), dtypes) for piece in pieces())
-
-
-def _uniform(pieces: Pieces) -> Iterator[pd.DataFrame]:
-    dtypes = _common_dtypes(pieces())
-    return (_cast(piece, dtypes) for piece in pieces())
+def unnamed_columns(width: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, width + 1)]
 
 
 def _common_dtypes(pieces: Iterable[pd.DataFrame]) -> list[Any]:
@@ -101,50 +122,3 @@ def _cast(piece: pd.DataFrame, dtypes: list[Any]) -> pd.DataFrame:
         if not isinstance(dtype, pd.CategoricalDtype):  # Each piece has categories of its own.
             piece.isetitem(position, piece.iloc[:, position].astype(dtype))
     return piece
-
-
-def _changed(pieces: Pieces, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Pieces:
-    return lambda: map(change, pieces())
-
-
-def _overview(pieces: Pieces) -> pd.DataFrame:
-    """The rows that `cells.sample` would take from the whole table."""
-    step, start, parts = max(1, sum(map(len, pieces())) // cells.SAMPLE), 0, []
-    for piece in pieces():
-        parts.append(piece.iloc[-start % step :: step].copy())
-        start += len(piece)
-    return pd.concat(parts)
-
-
-def _labels(piece: pd.DataFrame, position: int) -> list[str]:
-    return [values.id_text(cell) for cell in piece.iloc[:, position]]
-
-
-def _identifies_rows(pieces: Pieces, position: int) -> bool:
-    """Compares 64-bit hashes, so that it needs only eight bytes for each row."""
-    hashes, start = np.empty(sum(map(len, pieces())), np.uint64), 0
-    for piece in pieces():
-        if "" in (labels := _labels(piece, position)):
-            return False
-        hashes[start : start + len(labels)] = pd.util.hash_array(np.array(labels, object))
-        start += len(labels)
-    hashes.sort()
-    return not (hashes[1:] == hashes[:-1]).any()
-
-
-def _without_totals(pieces: Pieces, reading: Reading) -> Pieces:
-    for piece in pieces():
-        last = piece.iloc[-1:]
-    if not kinds.totals_label(last):
-        return pieces
-
-    def body() -> Iterator[pd.DataFrame]:
-        parts = (piece.drop(index=last.index, errors="ignore") for piece in pieces())
-        return (part for part in parts if len(part))
-
-    sums = [
-        [pd.to_numeric(column, errors="coerce").sum() for _, column in part.items()]
-        for part in body()
-    ]
-    brief = pd.DataFrame([[0] * last.shape[1], *sums, last.iloc[0].tolist()], dtype=object)
-    return pieces if len(kinds.without_totals(brief, reading)) == len(brief) else body

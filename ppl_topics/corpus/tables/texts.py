@@ -15,15 +15,6 @@ from ppl_topics.errors import InputError
 _DOMINANCE = 3  # A column is obviously the text if it has this many times the words of any other.
 
 
-def read_texts(table: pd.DataFrame, layout: Layout, reading: Reading) -> Documents:
-    chosen = text_positions(table, layout, reading)
-    found = table_texts(table, chosen)
-    id_position = id_column(table, layout, besides=chosen)
-    report_unusable_ids(table, id_position, reading)
-    found.ids, found.metadata = ids_and_rest(table, id_position, chosen, reading)
-    return found
-
-
 def text_positions(table: pd.DataFrame, layout: Layout, reading: Reading) -> list[int]:
     chosen = [names.find(table, name) for name in layout.text_columns]
     chosen = chosen or [_obvious_text(table, reading)]
@@ -38,14 +29,6 @@ def table_texts(table: pd.DataFrame, chosen: list[int], *, as_tokens: bool = Fal
     return Documents(texts=["\n".join(texts) for texts in zip(*parts, strict=True)])
 
 
-def report_unusable_ids(table: pd.DataFrame, id_position: int | None, reading: Reading) -> None:
-    if id_position is None and (unusable := names.named(table, names.ID)):
-        reading.doubts.append(
-            f"Column {table.columns[unusable[0]]!r} has blank or repeated values, so it is "
-            f"metadata: {option('ids')} makes it the ids all the same."
-        )
-
-
 def as_documents(items: Iterable[Any], *, as_tokens: bool = False) -> Documents:
     """Texts, or lists of tokens. A missing one is an empty document."""
     items = list(items)
@@ -54,11 +37,11 @@ def as_documents(items: Iterable[Any], *, as_tokens: bool = False) -> Documents:
     return Documents(tokens=[_as_tokens(item) for item in items])
 
 
-def is_list(item: Any) -> bool:
+def is_list(item: object) -> bool:
     return isinstance(item, list | tuple | np.ndarray)
 
 
-def _as_text(item: Any) -> str:
+def _as_text(item: object) -> str:
     if isinstance(item, str):
         return str(item)
     if cells.is_missing(item):
@@ -117,12 +100,6 @@ def _report_other_prose(
             f"The text was taken from {table.columns[chosen]!r} and not {names.listed(others)}: "
             f"{option('text')} chooses another column, or several."
         )
-
-
-def id_column(table: pd.DataFrame, layout: Layout, besides: Collection[int] = ()) -> int | None:
-    if layout.ids is not None:
-        return names.find(table, layout.ids)
-    return next((i for i in likely_ids(table, besides) if identifies_rows(table.iloc[:, i])), None)
 
 
 def likely_ids(table: pd.DataFrame, besides: Collection[int]) -> list[int]:

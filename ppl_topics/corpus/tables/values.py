@@ -53,7 +53,7 @@ def are_whole(labels: Iterable[str]) -> bool:
     return all(map(_WHOLE.fullmatch, labels))
 
 
-def id_text(cell: Any) -> str:
+def id_text(cell: object) -> str:
     return "" if cells.is_missing(cell) else storable(str(cell)).strip()
 
 
@@ -92,7 +92,7 @@ def number(text: str, layout: Layout, reading: Reading) -> float:
 class Convention:
     """How to read one column. Each cell that it sees rules some ways out."""
 
-    def __init__(self, name: Any, layout: Layout, reading: Reading) -> None:
+    def __init__(self, name: object, layout: Layout, reading: Reading) -> None:
         self._name, self._reading = name, reading
         self._notation, self._calendar = _Notation(layout, reading), _Calendar(layout)
         self._kinds: set[str] = set()
@@ -117,7 +117,7 @@ class Convention:
             else:
                 self._chosen = reader
 
-    def values(self, column: pd.Series) -> list[Any]:
+    def _values(self, column: pd.Series) -> list[Any]:
         if self._kinds != {"string"}:
             return [storable(cell) if isinstance(cell, str) else cell for cell in column]
         if self._chosen is None:
@@ -125,9 +125,9 @@ class Convention:
         meanings = self._chosen.meanings(_present(column))
         return [meanings.get(cell, np.nan) for cell in column]
 
-    def typed(self, column: pd.Series) -> pd.Series:
+    def typed(self, column: pd.Series, dtype: type | None = None) -> pd.Series:
         try:
-            return pd.Series(self.values(column), column.index)
+            return pd.Series(self._values(column), column.index, dtype)
         except OverflowError:
             return column
 
