@@ -224,7 +224,7 @@ def test_options_settle_what_cannot_be_told(saved):
         (FRAME.to_parquet()[:-30], "cut short"),
         (zipped({"a.csv": CSV, "b.csv": CSV}), "2 files"),
         (b"%PDF-1.7", "PDF"),
-        (bytes(range(256)), "neither text nor"),
+        (bytes(range(256)), "neither text in utf-8 nor"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )

@@ -69,19 +69,19 @@ class Source:
             start, rest = stream.read(_BLOCK_BYTES), iter(lambda: stream.read(_BLOCK_BYTES), b"")
             telling = itertools.islice(itertools.filterfalse(bytes.isascii, rest), _BLOCKS_JUDGED)
             content = b"".join([start, *telling])
-        found = chardet.detect(
+        detected = chardet.detect(
             content,
             max_bytes=_BLOCK_BYTES * _BLOCKS_JUDGED,
             prefer_superset=not content.isascii(),
             compat_names=False,
             exclude_encodings=["hz", "utf-7"],  # Plain English can pass for these.
-        )["encoding"]
-        fix = f"give its {option('encoding')}"
-        if found is None:
-            raise InputError(f"It is neither text nor a known format: if it is text, {fix}.")
+        )
+        # It calls text with a few control characters binary. What is binary will fail to decode.
+        found = detected["encoding"] or "utf-8"
         if not found.startswith(("ascii", "utf")):
             self.reading.doubts.append(
-                f"Text that is not UTF-8 was read as {found}: if its letters look wrong, {fix}."
+                f"Text that is not UTF-8 was read as {found}: if its letters look wrong, give the "
+                f"{option('encoding')}."
             )
         return found
 
@@ -93,8 +93,8 @@ class Source:
                 yield stream
         except UnicodeError as error:
             raise InputError(
-                f"The text is not valid {self.reading.choices['encoding']}: it is cut short, "
-                f"or needs another {option('encoding')}."
+                f"It is neither text in {self.reading.choices['encoding']} nor a known format: it "
+                f"is cut short, or needs another {option('encoding')}."
             ) from error
 
     @functools.cached_property
