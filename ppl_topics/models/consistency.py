@@ -12,12 +12,13 @@ import numpyro.distributions as dist
 from ppl_topics import ops
 from ppl_topics.errors import InputError
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.priors import GatePrior, Units
+from ppl_topics.models.priors import Units
 from ppl_topics.models.priors.base import layer_site
+from ppl_topics.models.priors.custom import CustomPrior
 from ppl_topics.models.tracing import Sites
 
 
-def require_consistent(prior: GatePrior, sites: Sites, ungated: Sites) -> None:
+def require_consistent(prior: CustomPrior, sites: Sites, ungated: Sites) -> None:
     """`ungated` is the trace of the same model without the prior."""
     layers = [layer_site(level) for level in range(1, len(prior.layers) + 1)]
     for name, size in zip(layers, prior.layers, strict=True):
@@ -32,7 +33,7 @@ def require_consistent(prior: GatePrior, sites: Sites, ungated: Sites) -> None:
     _check_logits(prior, params, units, sites.distribution("gates"))
 
 
-def _check_axes(prior: GatePrior, name: str, site: dict[str, Any]) -> None:
+def _check_axes(prior: CustomPrior, name: str, site: dict[str, Any]) -> None:
     if site["is_observed"] or any(plate.name == "document" for plate in site["cond_indep_stack"]):
         _fail(prior, f"site {name!r} is neither a parameter nor a layer: remove it")
     dims, shape = tuple(site["infer"].get("dims", ())), site["fn"].shape()
@@ -42,7 +43,7 @@ def _check_axes(prior: GatePrior, name: str, site: dict[str, Any]) -> None:
         _fail(prior, f'the "topic" axis of site {name!r} must have {prior.layers[0]} entries')
 
 
-def _check_shapes(prior: GatePrior, params: Params, units: Units) -> None:
+def _check_shapes(prior: CustomPrior, params: Params, units: Units) -> None:
     def redraw(key: jax.Array) -> Params:
         streams = ops.numbered_streams(len(units[0]))
         moments = prior.moments(*prior.update_upper(key, streams, params, units), None)
@@ -55,7 +56,7 @@ def _check_shapes(prior: GatePrior, params: Params, units: Units) -> None:
             _fail(prior, f"{label}_parameters must return the sites {wanted}, not {found}")
 
 
-def _check_logits(prior: GatePrior, params: Params, units: Units, gates: Any) -> None:
+def _check_logits(prior: CustomPrior, params: Params, units: Units, gates: object) -> None:
     if not isinstance(gates, dist.BernoulliLogits | dist.BernoulliProbs):
         _fail(prior, "site 'gates' must be Bernoulli, given the parameters and the layers above")
     with jax.ensure_compile_time_eval():
@@ -63,5 +64,5 @@ def _check_logits(prior: GatePrior, params: Params, units: Units, gates: Any) ->
             _fail(prior, "logits must return the log odds that sample_gates gives to site 'gates'")
 
 
-def _fail(prior: GatePrior, problem: str) -> NoReturn:
+def _fail(prior: CustomPrior, problem: str) -> NoReturn:
     raise InputError(f"In {type(prior).__name__}, {problem}.")

@@ -11,7 +11,7 @@ import numpyro.distributions as dist
 from ppl_topics.distributions import PoissonFactors
 from ppl_topics.models.base import TopicModel, read_smoothing
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
-from ppl_topics.models.priors import GatePrior
+from ppl_topics.models.priors.base import GatePrior, Stock
 from ppl_topics.models.tracing import Sites, refuse, tidy
 
 SHAPE_RATE = 1.0  # c0
@@ -52,6 +52,8 @@ class PoissonModel(TopicModel):
         gate_prior = sites["intensity"]["infer"].get("gate_prior")
         if gate_prior is None:
             refuse("intensity", "does not name its gate prior")
+        if not issubclass(gate_prior, Stock):
+            refuse("gates", "has a custom prior, so a model from pt.models.gated cannot be wrapped")
         return PoissonModel(
             sites.size("intensity"),
             gate_prior.from_trace(sites),

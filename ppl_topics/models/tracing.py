@@ -28,7 +28,7 @@ def refuse(name: str, problem: str) -> NoReturn:
     )
 
 
-def _unwrap(distribution: Any) -> Any:
+def unwrap(distribution: Any) -> Any:
     while isinstance(distribution, dist.Independent | dist.ExpandedDistribution):
         distribution = distribution.base_dist
     return distribution
@@ -40,7 +40,7 @@ def _probe_value(probe: int, site: dict[str, Any]) -> Any:
         return None
     noise = np.random.default_rng([probe, zlib.crc32(site["name"].encode())])
     value = noise.uniform(0.1, 0.9, site["fn"].shape()).astype(np.float32)
-    support = _unwrap(site["fn"]).support
+    support = unwrap(site["fn"]).support
     if support is constraints.simplex:
         return value / value.sum(-1, keepdims=True)
     return (value > 0.5).astype(np.int32) if support.is_discrete else value
@@ -61,7 +61,7 @@ def _difference(site: dict[str, Any], expected: dict[str, Any]) -> str | None:
         return f"is a {site['type']} site"
     if site["type"] != "sample":
         return None if _same(expected["value"], site["value"]) else "has its value replaced"
-    ours, theirs = _unwrap(expected["fn"]), _unwrap(site["fn"])
+    ours, theirs = unwrap(expected["fn"]), unwrap(site["fn"])
     if type(ours) is not type(theirs):
         return f"has a {type(theirs).__name__} distribution in place of {type(ours).__name__}"
     if site["fn"].shape() != expected["fn"].shape():
@@ -101,7 +101,7 @@ class Sites:
         return self._sites[name]
 
     def distribution(self, name: str) -> Any:
-        return _unwrap(self[name]["fn"])
+        return unwrap(self[name]["fn"])
 
     def size(self, name: str) -> int:
         """The length of the site's last axis."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 import ppl_topics as pt
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
-from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod, usable_methods
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.models import TopicModel
 from ppl_topics.runtime.method import Method
@@ -44,7 +44,7 @@ def tasks(study: Study) -> dict[str, Task]:
         f"{name}: {label}": calibration_task(model, method, TOY if study.toy else design)
         for name, (method, design) in METHODS.items()
         for label, model in MODELS.items()
-        if method.name in model.gates.methods
+        if method.name in usable_methods(model)
         and (label == "LDA" or not (study.toy or name == CONTROL))
     }
 

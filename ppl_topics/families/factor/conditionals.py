@@ -4,11 +4,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from ppl_topics import ops
 from ppl_topics.families.factor.sweep import Statistics
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Pair, Params
+from ppl_topics.models.priors.base import Conjugate
 
 
 def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
@@ -26,6 +28,7 @@ def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params
 def draw_globals(
     key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
 ) -> Params:
+    assert isinstance(model.gates, Conjugate)
     shape_key, topic_key, gate_key = jax.random.split(key, 3)
     return (
         draw_shapes(shape_key, model, params, statistics)
@@ -72,7 +75,7 @@ def draw_topics(
         drawn["smoothing"] = draw_smoothing(
             smoothing_key, model.smoothing, params["smoothing"], statistics.word_counts
         )
-    smoothing = drawn.get("smoothing", model.smoothing)
+    smoothing: Any = drawn.get("smoothing", model.smoothing)
     return drawn | {"topic_word": draw_topic_word(topic_key, smoothing, statistics.word_counts)}
 
 
@@ -89,7 +92,7 @@ def draw_smoothing(
     return gamma(gamma_key, prior[0] + tables, prior[1] + num_words * minus_log_y.sum())
 
 
-def draw_topic_word(key: jax.Array, smoothing: Any, word_counts: jax.Array) -> jax.Array:
+def draw_topic_word(key: jax.Array, smoothing: ArrayLike, word_counts: jax.Array) -> jax.Array:
     log_weights = ops.log_gamma(key, word_counts.T.astype(jnp.float32) + jnp.float32(smoothing))
     return jnp.maximum(jax.nn.softmax(log_weights), TINY)
 

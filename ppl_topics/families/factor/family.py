@@ -13,14 +13,14 @@ from ppl_topics import models
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.families.factor import gate_pools, likelihood
-from ppl_topics.families.factor.document_draws import proportion_draws
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
-from ppl_topics.families.factor.methods.gibbs import GibbsMethod, check_method
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod, check_method, usable_methods
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
-from ppl_topics.families.factor.new_documents import infer
+from ppl_topics.families.factor.new_documents import infer, proportion_draws
 from ppl_topics.families.factor.simulation import FactorSimulator
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.priors import Units
 from ppl_topics.models.recognition import read_model
 from ppl_topics.runtime.abilities import LACKING, HasNormaliser, Population
 from ppl_topics.runtime.effort import Effort, spread_draws
@@ -70,7 +70,7 @@ class FactorFamily(Family):
         return _RELATION_DRAWS if self.model.gates.normalised else _ANNEALED_DRAWS
 
     def method(self, name: str | None) -> type[Method]:
-        default = self.model.gates.methods[0]
+        default = usable_methods(self.model)[0]
         name = one_of("method", default if name is None else name, self.methods)
         check_method(self.model, name)
         return self.methods[name]
@@ -79,7 +79,7 @@ class FactorFamily(Family):
         return FactorSimulator(self.model, rough)
 
     def working_bytes(
-        self, method: Any, shape: tuple[int, int], draw: int, chains: int
+        self, method: Method, shape: tuple[int, int], draw: int, chains: int
     ) -> dict[str, int]:
         layers = self.model.gates.layers or (self.model.topics,)
         grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
@@ -166,5 +166,5 @@ class FactorFamily(Family):
 
 
 @jax.jit
-def _gate_logits(model: Any, params: Params, units: Any) -> jax.Array:
+def _gate_logits(model: TopicModel, params: Params, units: Units) -> jax.Array:
     return model.gates.logits(params, units)

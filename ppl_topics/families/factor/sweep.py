@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from ppl_topics import ops
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
-from ppl_topics.models.priors.base import Units, only_present
+from ppl_topics.models.priors.base import Conjugate, Differentiable, PyTree, Units, only_present
 
 
 class Locals(NamedTuple):
@@ -38,7 +38,7 @@ class Statistics(NamedTuple):
     word_counts: jax.Array  # (words, topics): s
     tables: jax.Array  # (topics,): L
     exposure: jax.Array  # (topics,): q
-    gate_moments: Any  # what the gate prior's conditionals need
+    gate_moments: PyTree  # what the gate prior's conditionals need
     gate_scores: Params  # the gradient of the gate prior's log probability
     totals: dict[str, jax.Array]  # for monitoring
 
@@ -79,7 +79,7 @@ def sweep(
     """
     revisits = default_revisits() if revisits is None else revisits
     keys, streams = jax.random.split(key, 5), batch.streams
-    shape = model.topic_shape(params)
+    shape, gates = model.topic_shape(params), model.gates
 
     log_intensity = draw_log_intensity(keys[0], streams, shape, local)
     urn = topic_urn(model, params, local, hold_gates, revisits) if revisits else None
@@ -89,7 +89,7 @@ def sweep(
     auxiliary = None
     if local.units:
         evidence = jnp.where(hold_gates, jnp.inf, gate_evidence(model, params, local))
-        units, auxiliary = model.gates.update_units(keys[2], streams, params, local.units, evidence)
+        units, auxiliary = gates.update_units(keys[2], streams, params, local.units, evidence)
         local = local._replace(units=units)
     if isinstance(model.scale, tuple):
         logit = draw_scale_logit(keys[3], batch, model.scale, shape, local.gates)
@@ -105,8 +105,8 @@ def sweep(
         allocation.word_counts,
         tables.sum(0, dtype=jnp.int32),
         only_present(local.gates * exposure, present).sum(0),
-        model.gates.moments(local.units, auxiliary, present),
-        model.gates.scores(params, local.units, present),
+        gates.moments(local.units, auxiliary, present) if isinstance(gates, Conjugate) else (),
+        gates.scores(params, local.units, present) if isinstance(gates, Differentiable) else {},
         _totals(batch, local, allocation, present),
     )
 

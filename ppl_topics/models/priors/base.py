@@ -1,49 +1,41 @@
-"""The interface between a prior over gates and everything that uses one."""
+"""The interface between a prior over gates and everything that uses one.
+
+Every prior is a `GatePrior`. The protocols that it also meets decide which methods can fit it.
+"""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from ppl_topics import ops
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.tracing import Sites
 
-EVERY_METHOD = ("gibbs", "sgnht", "bcdf")
-
 type Units = tuple[jax.Array, ...]  # a (documents, size) bool array for each layer; gates first
+type PyTree = Any  # arrays, in a structure that only their prior reads
 
 
 class GatePrior(ABC):
     """A prior over which topics each document may use. Subclasses are frozen dataclasses."""
 
-    methods: ClassVar[tuple[str, ...]] = ("gibbs",)  # the first is the default
-    refusal: ClassVar[str] = "its gate prior does not provide for that"  # why not other methods
-    normalised: ClassVar[bool] = True  # if not, `scores` leaves out the normaliser's gradient
+    normalised: ClassVar[bool] = True  # if not, its `scores` leave out the normaliser's gradient
 
     layers: tuple[int, ...]
 
-    # The piece of the NumPyro program.
-
     @abstractmethod
     def sample_parameters(self) -> Params:
-        """The global sites. Each names its axes in `infer={"dims": ...}`."""
+        """The program's global sites. Each names its axes in `infer={"dims": ...}`."""
 
     @abstractmethod
-    def sample_gates(self, params: Params) -> Any:
-        """The local sites, inside the plate of documents. Returns the gates."""
-
-    @staticmethod
-    @abstractmethod
-    def from_trace(sites: Sites) -> "GatePrior":
-        """The prior that would have made these sites. The caller checks that it would."""
+    def sample_gates(self, params: Params) -> ArrayLike:
+        """The program's local sites, inside the plate of documents. Returns the gates."""
 
     @abstractmethod
     def settings(self, topics: int) -> dict[str, Any]:
         """The name and arguments of the constructor that makes a model with this prior."""
-
-    # The piece of the document sweep.
 
     @abstractmethod
     def initial_parameters(self, key: jax.Array) -> Params:
@@ -55,7 +47,7 @@ class GatePrior(ABC):
 
     def update_units(
         self, key: jax.Array, streams: jax.Array, params: Params, units: Units, evidence: jax.Array
-    ) -> tuple[Units, Any]:
+    ) -> tuple[Units, PyTree]:
         """Redraw every layer. `evidence` is the words' log likelihood ratio for each open gate."""
         gate_key, upper_key = jax.random.split(key)
         gates = ops.bernoulli(gate_key, self.logits(params, units) + evidence, streams)
@@ -63,31 +55,43 @@ class GatePrior(ABC):
 
     def update_upper(
         self, key: jax.Array, streams: jax.Array, params: Params, units: Units
-    ) -> tuple[Units, Any]:
+    ) -> tuple[Units, PyTree]:
         """Redraw the layers above the gates. Also returns any auxiliary draws for `moments`."""
         return units, None
 
-    def moments(self, units: Units, auxiliary: Any, present: jax.Array | None) -> Any:
+
+@runtime_checkable
+class Conjugate(Protocol):
+    """For Gibbs and BCDF."""
+
+    def moments(self, units: Units, auxiliary: PyTree, present: jax.Array | None) -> PyTree:
         """The sums over documents that `draw_parameters` needs."""
-        return ()
+
+    def draw_parameters(self, key: jax.Array, params: Params, moments: PyTree) -> Params:
+        """A Gibbs draw of every site of `sample_parameters`."""
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    """For SGNHT, which takes the gradient of the parameters' own prior from the program."""
 
     def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
         """Σ_n ∇ log p(units_n), for each site that moves by its gradient, unconstrained."""
-        return {}
 
-    # The piece of the global update.
 
-    def draw_parameters(self, key: jax.Array, params: Params, moments: Any) -> Params:
-        """A Gibbs draw of this prior's parameters."""
-        raise NotImplementedError
-
-    def prior_gradient(self, params: Params) -> Params:
-        """∇ log p(parameters) for the sites in `scores`, unconstrained, with the Jacobian."""
-        return {}
-
+@runtime_checkable
+class HasHyperparameters(Protocol):
     def draw_hyperparameters(self, key: jax.Array, params: Params) -> Params:
         """A Gibbs draw of the sites that depend on other globals only."""
-        return {}
+
+
+@runtime_checkable
+class Stock(Protocol):
+    """Can be read back from a trace, so that a user may wrap its program."""
+
+    @staticmethod
+    def from_trace(sites: Sites) -> GatePrior:
+        """The prior that would have made these sites. The caller checks that it would."""
 
 
 def only_present(rows: jax.Array, present: jax.Array | None) -> jax.Array:

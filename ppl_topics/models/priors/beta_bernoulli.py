@@ -8,17 +8,11 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 from jax.scipy.special import logit
+from jax.typing import ArrayLike
 
 from ppl_topics import ops
 from ppl_topics.models.hyperparameters import TINY, Pair, Params
-from ppl_topics.models.priors.base import (
-    EVERY_METHOD,
-    GatePrior,
-    Units,
-    layer_dim,
-    layer_site,
-    only_present,
-)
+from ppl_topics.models.priors.base import GatePrior, Units, layer_dim, layer_site, only_present
 from ppl_topics.models.tracing import Sites
 
 SITE = "probability"  # π
@@ -31,13 +25,11 @@ class BetaBernoulli(GatePrior):
     prior: Pair
     level: int = 1  # above 1 when it is the top of a belief net
 
-    methods = EVERY_METHOD
-
     def sample_parameters(self) -> Params:
         beta = dist.Beta(*self.prior).expand(self.layers).to_event(1)
         return {SITE: numpyro.sample(SITE, beta, infer={"dims": (layer_dim(self.level),)})}
 
-    def sample_gates(self, params: Params) -> Any:
+    def sample_gates(self, params: Params) -> ArrayLike:
         return numpyro.sample(layer_site(self.level), dist.Bernoulli(params[SITE]).to_event(1))
 
     @staticmethod
@@ -53,7 +45,7 @@ class BetaBernoulli(GatePrior):
     def logits(self, params: Params, units: Units) -> jax.Array:
         return logit(params[SITE])
 
-    def moments(self, units: Units, auxiliary: Any, present: jax.Array | None) -> jax.Array:
+    def moments(self, units: Units, auxiliary: None, present: jax.Array | None) -> jax.Array:
         return jnp.stack([only_present(state, present).sum(0) for state in (units[0], ~units[0])])
 
     def draw_parameters(self, key: jax.Array, params: Params, moments: jax.Array) -> Params:
@@ -62,6 +54,3 @@ class BetaBernoulli(GatePrior):
 
     def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
         return {SITE: only_present(units[0] - params[SITE], present).sum(0)}
-
-    def prior_gradient(self, params: Params) -> Params:
-        return {SITE: self.prior[0] - sum(self.prior) * params[SITE]}

@@ -1,7 +1,6 @@
 """The weights and biases of a stack of binary layers, numbered from 1 at the gates."""
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +18,9 @@ def sample_bias(layers: tuple[int, ...], level: int) -> Params:
     return {name: numpyro.sample(name, prior, infer={"dims": (layer_dim(level),)})}
 
 
-def sample_weights(layers: tuple[int, ...], level: int, precision: Any = 1.0) -> Params:
+def sample_weights(
+    layers: tuple[int, ...], level: int, precision: jax.Array | float = 1.0
+) -> Params:
     name, dims = f"weights_{level}", (layer_dim(level), layer_dim(level + 1))
     prior = dist.Normal(0.0, precision**-0.5).expand(layers[level - 1 : level + 1]).to_event(2)
     return {name: numpyro.sample(name, prior, infer={"dims": dims})}
@@ -42,13 +43,3 @@ def connection_sums(level: int, values: jax.Array, units: Units) -> Params:
         # Not a matrix product, whose rounding can change with the number of threads.
         sums[f"weights_{level}"] = ops.sum_active(units[level].T, values).T
     return sums
-
-
-def connection_gradient(params: Params) -> Params:
-    """The gradient of the Gaussian priors on the weights and biases."""
-    biases = {name: -x for name, x in params.items() if name.startswith("bias_")}
-    return biases | {
-        name: -x * params.get(name.replace("weights", "precision"), 1.0)
-        for name, x in params.items()
-        if name.startswith("weights_")
-    }

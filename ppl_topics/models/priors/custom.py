@@ -4,14 +4,13 @@ import dataclasses
 import json
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
 
 from ppl_topics.errors import InputError
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.priors.base import GatePrior
-from ppl_topics.models.tracing import Sites, refuse
+from ppl_topics.models.priors.base import GatePrior, PyTree, Units
 
 # A saved fit names its prior's class. The name is only looked up here, and never imported.
 _DEFINED: dict[str, type["CustomPrior"]] = {}
@@ -38,13 +37,13 @@ class CustomPrior(GatePrior):
         super().__init_subclass__()
         _DEFINED[cls.__name__] = cls
 
-    @abstractmethod
-    def draw_parameters(self, key: jax.Array, params: Params, moments: Any) -> Params:
-        """A Gibbs draw of every site of `sample_parameters`."""
+    def moments(self, units: Units, auxiliary: PyTree, present: jax.Array | None) -> PyTree:
+        """The sums over documents that `draw_parameters` needs."""
+        return ()
 
-    @staticmethod
-    def from_trace(sites: Sites) -> NoReturn:
-        refuse("gates", "has a custom prior, so the model from pt.models.gated cannot be wrapped")
+    @abstractmethod
+    def draw_parameters(self, key: jax.Array, params: Params, moments: PyTree) -> Params:
+        """A Gibbs draw of every site of `sample_parameters`."""
 
     def settings(self, topics: int) -> dict[str, Any]:
         return {"name": "gated", "prior": {"class": type(self).__name__} | vars(self)}

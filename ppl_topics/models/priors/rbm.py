@@ -10,13 +10,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
+from jax.typing import ArrayLike
 
 from ppl_topics import ops
 from ppl_topics.distributions import RestrictedBoltzmann
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.priors.base import GatePrior, Units, only_present
 from ppl_topics.models.priors.connections import (
-    connection_gradient,
     connection_sums,
     initial_connections,
     sample_bias,
@@ -29,8 +29,6 @@ from ppl_topics.models.tracing import Sites
 class BoltzmannMachine(GatePrior):
     layers: tuple[int, ...]
 
-    methods = ("sgnht",)
-    refusal = "an RBM's normaliser depends on its weights, so they have no Gibbs conditional"
     normalised = False
 
     @property
@@ -46,7 +44,7 @@ class BoltzmannMachine(GatePrior):
         return params
 
     def distribution(self, params: Params) -> RestrictedBoltzmann:
-        def block(odd: int, even: int) -> Any:
+        def block(odd: int, even: int) -> jax.Array:
             if abs(odd - even) > 1:
                 return jnp.zeros((self.layers[odd - 1], self.layers[even - 1]))
             return params[f"weights_{odd}"] if even > odd else params[f"weights_{even}"].T
@@ -58,8 +56,8 @@ class BoltzmannMachine(GatePrior):
             jnp.block([[block(odd, even) for even in evens] for odd in odds]),
         )
 
-    def sample_gates(self, params: Params) -> Any:
-        units: Any = numpyro.sample("units", self.distribution(params))
+    def sample_gates(self, params: Params) -> ArrayLike:
+        units = jnp.asarray(numpyro.sample("units", self.distribution(params)))
         return numpyro.deterministic("gates", units[..., : self.layers[0]])
 
     @staticmethod
@@ -97,6 +95,3 @@ class BoltzmannMachine(GatePrior):
         for level in self._levels:
             scores |= connection_sums(level, only_present(units[level - 1], present), units)
         return scores
-
-    def prior_gradient(self, params: Params) -> Params:
-        return connection_gradient(params)

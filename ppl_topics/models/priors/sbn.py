@@ -17,7 +17,6 @@ from ppl_topics import ops
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.priors import beta_bernoulli
 from ppl_topics.models.priors.base import (
-    EVERY_METHOD,
     GatePrior,
     Units,
     layer_dim,
@@ -27,7 +26,6 @@ from ppl_topics.models.priors.base import (
 )
 from ppl_topics.models.priors.beta_bernoulli import BetaBernoulli
 from ppl_topics.models.priors.connections import (
-    connection_gradient,
     connection_sums,
     initial_connections,
     sample_bias,
@@ -48,8 +46,6 @@ class BeliefNet(GatePrior):
     layers: tuple[int, ...]
     student_t: bool = False
     top: BetaBernoulli | None = None  # in place of the top layer's bias
-
-    methods = EVERY_METHOD
 
     @property
     def _regressions(self) -> range:
@@ -162,9 +158,6 @@ class BeliefNet(GatePrior):
             surprise = units[level - 1] - jax.nn.sigmoid(self.logits(params, units, level))
             scores |= connection_sums(level, only_present(surprise, present), units)
         return scores
-
-    def prior_gradient(self, params: Params) -> Params:
-        return connection_gradient(params) | (self.top.prior_gradient(params) if self.top else {})
 
     def draw_hyperparameters(self, key: jax.Array, params: Params) -> Params:
         levels = range(1, len(self.layers)) if self.student_t else ()

@@ -7,15 +7,13 @@ import jax
 import jax.numpy as jnp
 
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.priors.base import EVERY_METHOD, GatePrior, Units
+from ppl_topics.models.priors.base import GatePrior, Units
 from ppl_topics.models.tracing import Sites
 
 
 @dataclass(frozen=True)
 class Ungated(GatePrior):
     layers: tuple[int, ...] = ()
-
-    methods = EVERY_METHOD
 
     def sample_parameters(self) -> Params:
         return {}
@@ -36,5 +34,11 @@ class Ungated(GatePrior):
     def logits(self, params: Params, units: Units) -> jax.Array:
         return jnp.float32(jnp.inf)
 
-    def draw_parameters(self, key: jax.Array, params: Params, moments: Any) -> Params:
+    def moments(self, units: Units, auxiliary: None, present: jax.Array | None) -> tuple[()]:
+        return ()
+
+    def draw_parameters(self, key: jax.Array, params: Params, moments: tuple[()]) -> Params:
+        return {}
+
+    def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
         return {}

@@ -28,6 +28,7 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.priors.base import Conjugate, Differentiable
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
@@ -173,10 +174,24 @@ class Gibbs(MCMCKernel):
 _jitted_step = jax.jit(step, static_argnames="revisits")
 
 
+def refusal(model: TopicModel, method: str) -> str:
+    """Why that method cannot fit the model; empty if it can."""
+    if method != "sgnht" and not isinstance(model.gates, Conjugate):
+        return "an RBM's normaliser depends on its weights, so they have no Gibbs conditional"
+    if method != "gibbs" and not isinstance(model.gates, Differentiable):
+        return "its gate prior does not provide for that"
+    return ""
+
+
+def usable_methods(model: TopicModel) -> list[str]:
+    """The first is the default."""
+    return [name for name in ("gibbs", "sgnht", "bcdf") if not refusal(model, name)]
+
+
 def check_method(model: TopicModel, name: str) -> None:
-    if name not in model.gates.methods:
-        usable = " or ".join(f'method="{method}"' for method in model.gates.methods)
-        raise InputError(f"{name} cannot fit this model: {model.gates.refusal}. Use {usable}.")
+    if cause := refusal(model, name):
+        usable = " or ".join(f'method="{method}"' for method in usable_methods(model))
+        raise InputError(f"{name} cannot fit this model: {cause}. Use {usable}.")
 
 
 def _corpus_argument(args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Corpus:

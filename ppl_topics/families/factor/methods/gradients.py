@@ -3,10 +3,11 @@
 They are taken with respect to unconstrained values, and include the Jacobian.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
+import numpyro.distributions as dist
+from jax.typing import ArrayLike
+from numpyro import handlers
 
 from ppl_topics import ops
 from ppl_topics.families.factor.sweep import (
@@ -19,6 +20,8 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.priors import GatePrior, Units
+from ppl_topics.models.priors.base import Differentiable
+from ppl_topics.models.tracing import unwrap
 from ppl_topics.runtime.minibatches import Minibatch
 
 
@@ -36,7 +39,7 @@ def mean_statistics(
     """Sweep a batch from a fresh start, and average the statistics of the last `keep` sweeps."""
     batch, present = chosen
 
-    def run(number: Any, local: Locals, tally: bool = True) -> tuple[Locals, Statistics]:
+    def run(number: jax.Array, local: Locals, tally: bool = True) -> tuple[Locals, Statistics]:
         sweep_key = jax.random.fold_in(key, number)
         local, statistics = sweep(
             sweep_key,
@@ -51,7 +54,7 @@ def mean_statistics(
         )
         return local, statistics._replace(gate_moments=())
 
-    def collect(number: Any, carry: tuple[Locals, Statistics]) -> tuple[Locals, Statistics]:
+    def collect(number: jax.Array, carry: tuple[Locals, Statistics]) -> tuple[Locals, Statistics]:
         local, statistics = run(number, carry[0])
         return local, jax.tree.map(lambda mean, x: mean + x / keep, carry[1], statistics)
 
@@ -79,6 +82,7 @@ def without_normaliser(
     statistics: Statistics, prior: GatePrior, params: Params, simulated: Units
 ) -> Statistics:
     """Subtract the gradient of an unnormalised prior's log normaliser: its own mean score."""
+    assert isinstance(prior, Differentiable)
     share = statistics.totals["documents"] / len(simulated[0])
     expected = prior.scores(params, simulated, None)
     scores = jax.tree.map(lambda data, own: data - share * own, statistics.gate_scores, expected)
@@ -86,7 +90,18 @@ def without_normaliser(
 
 
 def gate_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
-    return jax.tree.map(jnp.add, statistics.gate_scores, model.gates.prior_gradient(params))
+    sites = handlers.trace(handlers.substitute(model.gates.sample_parameters, params)).get_trace()
+    return {
+        name: score + _prior_score(unwrap(sites[name]["fn"]), params[name])
+        for name, score in statistics.gate_scores.items()
+    }
+
+
+def _prior_score(prior: dist.Distribution, value: jax.Array) -> jax.Array:
+    """For a real value, or the logit of a probability, whose own gradient is lost near 0 and 1."""
+    if isinstance(prior, dist.Beta):
+        return prior.concentration1 - (prior.concentration1 + prior.concentration0) * value
+    return jax.grad(lambda x: jnp.sum(prior.log_prob(x)))(value)
 
 
 def shape_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
@@ -98,7 +113,7 @@ def shape_gradient(model: TopicModel, params: Params, statistics: Statistics) ->
     return {"topic_shape": pull - params["topic_shape"] * (statistics.exposure + rate)}
 
 
-def topic_gradient(log_mass: jax.Array, smoothing: Any, word_counts: jax.Array) -> jax.Array:
+def topic_gradient(log_mass: jax.Array, smoothing: ArrayLike, word_counts: jax.Array) -> jax.Array:
     """For z, where a topic is softmax(z) and exp(z) ~ Gamma(η, 1)."""
     counts = word_counts.T
     likelihood = counts - jax.nn.softmax(log_mass) * counts.sum(1, keepdims=True)

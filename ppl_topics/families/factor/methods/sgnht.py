@@ -25,11 +25,12 @@ from ppl_topics.families.factor.sweep import (
     fresh_locals,
     summarise,
     token_shares,
+    zero_statistics,
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, Params
-from ppl_topics.models.priors import Units
+from ppl_topics.models.priors.base import HasHyperparameters, Units
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.method import Minibatched, Traits
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
@@ -160,7 +161,7 @@ class SgnhtMethod(Minibatched):
         key: jax.Array,
         state: TopicDynamicsState,
         corpus: ops.Batch,
-        weight: Any,
+        weight: jax.Array,
         position: Blocks,
     ) -> tuple[Blocks, tuple[Statistics, Units]]:
         sweep_key, prior_key = jax.random.split(key)
@@ -207,7 +208,9 @@ class SgnhtMethod(Minibatched):
     ) -> Params:
         """The sites that depend on other globals only."""
         model, (gate_key, shape_key, smoothing_key) = state.model, jax.random.split(key, 3)
-        drawn = model.gates.draw_hyperparameters(gate_key, params)
+        drawn = {}
+        if isinstance(model.gates, HasHyperparameters):
+            drawn = model.gates.draw_hyperparameters(gate_key, params)
         if (shape_prior := model.shape_prior()) and isinstance(shape_prior[0], tuple):
             likelihood = gamma_likelihood(jnp.log(params["topic_shape"] * shape_prior[1]))
             drawn["shape_concentration"] = slice_step(
@@ -245,7 +248,7 @@ def _init(
     params, sites = initial_globals(start_key, model, num_words), global_sites(model, num_words)
     if "topic_shape" in params:
         params["topic_shape"] = jnp.full(model.topics, _FIRST_SHAPE, jnp.float32)
-    moving = {*model.gates.prior_gradient(params), "topic_shape"} & set(params)
+    moving = {*zero_statistics(model, params).gate_scores, "topic_shape"} & set(params)
     position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
     log_mass = jnp.log(params["topic_word"] * num_words * 0.1)
     if method.topic_dynamics == "thermostat":

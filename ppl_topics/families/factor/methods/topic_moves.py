@@ -3,7 +3,7 @@
 A topic is held as a row of log masses, and is their softmax.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -31,7 +31,9 @@ def schedule(
     return _FIRST_RATE * slowing, floor * slowing * (1 - progress**8)
 
 
-def cir_step(key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: Any) -> jax.Array:
+def cir_step(
+    key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: jax.Array | float
+) -> jax.Array:
     """The exact transition of a Cox-Ingersoll-Ross process whose equilibrium is Gamma(shape, 1).
 
     It has no discretisation error near zero, where sparse topics live (Baker, Fearnhead, Fox and
@@ -42,7 +44,7 @@ def cir_step(key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: Any) -
     return jnp.log(-jnp.expm1(-time)) + ops.log_gamma(gamma_key, shape + remembered)
 
 
-def gamma_likelihood(log_values: jax.Array) -> Any:
+def gamma_likelihood(log_values: jax.Array) -> Callable[[jax.Array], jax.Array]:
     """Of a common shape, given the logarithms of Gamma(shape, 1) variables."""
     mean = log_values.mean()
     return lambda shape: log_values.size * (shape * mean - gammaln(shape))
