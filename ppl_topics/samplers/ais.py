@@ -36,12 +36,34 @@ def ais(
 ) -> Estimate:
     """Estimate the logarithm of a density's normaliser, along the path base^(1-β) target^β.
 
+    Each run starts with a draw from `base`, and is moved through densities ever closer to the
+    target, gathering a weight. The mean weight estimates the normaliser without bias, so its
+    logarithm tends to be too low. Lengthen the schedule until the estimate stops rising.
+
     Args:
+        key: A JAX random key.
         base: A NumPyro distribution whose event is one state.
         target: The unnormalised log density of one state.
         transition: `(key, state, β)` to a new state. It must leave that β's density invariant.
         schedule: The values of β, rising from 0 to 1; or a number of even steps.
         runs: Independent runs, at least 2.
+
+    Returns:
+        A named tuple of `log_z`, its `std_error`, and `ess`, the effective number of runs. If every
+        run misses a mode, `log_z` is too low and the other two do not show it.
+
+    Raises:
+        DivergenceError: The weights are not finite.
+
+    Example:
+        The normaliser of exp(-2x²) is √(π/2), whose logarithm is 0.23.
+
+        >>> import jax, numpyro.distributions as dist
+        >>> def redraw(key, x, beta):
+        ...     return jax.random.normal(key) / (1 + 3 * beta) ** 0.5
+        >>> found = pt.evaluation.ais(jax.random.key(0), dist.Normal(), lambda x: -2 * x**2, redraw)
+        >>> round(found.log_z, 1)
+        0.2
     """
     betas, runs = _checked_schedule(schedule), whole_number("runs", runs, minimum=2)
     if base.batch_shape:

@@ -16,7 +16,6 @@ from numpyro.util import is_prng_key
 
 from ppl_topics.errors import DivergenceError, InputError, TopicsWarning, one_of, positive_number
 from ppl_topics.samplers import thermostat, thermostat_checks
-from ppl_topics.samplers.continuous_sites import continuous_latents, describe_sites
 from ppl_topics.samplers.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 
 _RESETS, _WINDOWS = 12, 16  # the first three quarters of warm-up are cut into windows
@@ -41,18 +40,39 @@ class SGNHTState(NamedTuple):
 
 
 class SGNHT(MCMCKernel):
-    """SGNHT for `numpyro.infer.MCMC`. Minibatches come from `plate(..., subsample_size=...)`.
+    """The stochastic gradient Nosé-Hoover thermostat, as a kernel for `numpyro.infer.MCMC`.
 
-    There is no accept step, so the draws carry a bias that shrinks with the step size. The extra
-    fields "temperature", "thermostat", "drift" and "friction" have a column for each latent site,
-    in alphabetical order. A doubtful run warns; one that diverges stops.
+    It moves every latent site along the gradient from one minibatch, which the model chooses with
+    `plate(..., subsample_size=...)`. A thermostat is a friction that adapts, to take out the heat
+    that the noise of that gradient puts in (Ding et al. 2014). There is no accept step, so the
+    draws carry a bias that shrinks with the step size.
+
+    `mcmc.get_extra_fields()` gives "temperature", "thermostat", "drift" and "friction", each with a
+    column for each latent site, in alphabetical order. A doubtful run warns, and one that diverges
+    stops with an error that names the site.
 
     Args:
+        model: A NumPyro program. Its latent sites must be continuous, and outside any subsampled
+            plate. They may be constrained.
         step_size: ε: a number, or a dictionary with one for each latent site. A tenth of the
             narrowest posterior standard deviation, unconstrained, is a good start.
         diffusion: D, the strength of the injected noise.
-        integrator: "splitting" or the published "euler".
-        thermostat: "coordinate" for one on each coordinate, or "single".
+        integrator: "splitting", which is second order, or the published "euler".
+        thermostat: "coordinate" for one on each coordinate, or "single". A single one gives wrong
+            variances when the gradient is noisier in some coordinates than in others.
+        init_strategy: Where each chain starts, as for NumPyro's NUTS.
+
+    Example:
+        >>> import jax, numpyro, numpyro.distributions as dist
+        >>> heights = 1.7 + jax.random.normal(jax.random.key(0), (1000,))
+        >>> def model():
+        ...     mean = numpyro.sample("mean", dist.Normal(0, 10))
+        ...     with numpyro.plate("people", 1000, subsample_size=100) as rows:
+        ...         numpyro.sample("height", dist.Normal(mean), obs=heights[rows])
+        >>> kernel = pt.inference.SGNHT(model, step_size=0.003)
+        >>> mcmc = numpyro.infer.MCMC(kernel, num_warmup=4000, num_samples=4000, progress_bar=False)
+        >>> mcmc.run(jax.random.key(1))
+        >>> draws = mcmc.get_samples()["mean"]
     """
 
     sample_field = "z"
@@ -91,12 +111,16 @@ class SGNHT(MCMCKernel):
         model_kwargs: dict[str, Any],
     ) -> SGNHTState:
         program = partial(self._model, *model_args, **(model_kwargs or {}))
-        self._tuning(continuous_latents(program))  # checks the step sizes' names
+        self._tuning(_continuous_latents(program))  # checks the step sizes' names
+
+        def with_minibatch() -> None:
+            # A minibatch needs a key. The sites must not take it, or every chain would start alike.
+            handlers.seed(program, 0, hide_types=["sample"])()
 
         def start(key: jax.Array, given: Blocks) -> SGNHTState:
             key, site_key, momentum_key = jax.random.split(key, 3)
             found = initialize_model(
-                site_key, lambda: handlers.seed(program, 0)(), init_strategy=self._init_strategy
+                site_key, with_minibatch, init_strategy=self._init_strategy
             ).param_info.z
             for name, value in given.items():
                 like = found[one_of("site in init_params", name, found)]
@@ -120,7 +144,7 @@ class SGNHT(MCMCKernel):
         self, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]
     ) -> Callable[[Blocks], Blocks]:
         program = partial(self._model, *model_args, **(model_kwargs or {}))
-        minibatched = {name for name, site in describe_sites(program).items() if site.subsampled}
+        minibatched = {name for name, site in _describe_sites(program).items() if site.subsampled}
 
         def constrain(z: Blocks) -> Blocks:
             sites = constrain_fn(handlers.seed(program, 0), (), {}, z, return_deterministic=True)
@@ -194,6 +218,49 @@ class SGNHT(MCMCKernel):
         due = (sampled >= _FIRST_CHECK) & (sampled & (sampled - 1) == 0) & ~state.warned
         check = partial(_on_host, warn, sampled, *readings)
         return state._replace(warned=jax.lax.cond(due, check, lambda: state.warned))
+
+
+class _Site(NamedTuple):
+    latent: bool
+    discrete: bool
+    subsampled: bool
+
+
+def _describe_sites(program: Callable[[], Any]) -> dict[str, _Site]:
+    found = {}
+
+    def record() -> None:
+        started = handlers.substitute(handlers.seed(program, 0), substitute_fn=init_to_uniform)
+        trace = handlers.trace(started).get_trace()
+        plates = {name: site["args"] for name, site in trace.items() if site["type"] == "plate"}
+        partial_plates = {name for name, (size, part) in plates.items() if part not in (None, size)}
+        for name, site in trace.items():
+            latent = site["type"] == "sample" and not site["is_observed"]
+            inside = {frame.name for frame in site.get("cond_indep_stack", ())}
+            discrete = latent and site["fn"].support.is_discrete
+            found[name] = _Site(latent, discrete, bool(inside & partial_plates))
+
+    jax.eval_shape(record)
+    return found
+
+
+def _continuous_latents(program: Callable[[], Any]) -> list[str]:
+    """Their names. A model that a minibatch gradient cannot sample is refused."""
+    latent = {name: site for name, site in _describe_sites(program).items() if site.latent}
+    for name, site in latent.items():
+        if site.discrete:
+            raise InputError(
+                f"SGNHT needs continuous latent sites, and {name!r} is discrete: sum it out or, "
+                'for a topic model, use pt.fit(model, corpus, method="sgnht").'
+            )
+        if site.subsampled:
+            raise InputError(
+                f"Site {name!r} is latent inside a subsampled plate, so it has no fixed meaning "
+                "from step to step: draw it outside the plate, and index it with the minibatch."
+            )
+    if not latent:
+        raise InputError("The model has no latent site to sample.")
+    return list(latent)
 
 
 def _warm_up(

@@ -8,11 +8,12 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
-from numpyro.infer import MCMC, NUTS
+from numpyro.infer import MCMC, NUTS, init_to_median, init_to_sample
 from scipy import stats
 
 import ppl_topics as pt
 from ppl_topics.inference import SGNHT
+from ppl_topics.samplers import thermostat_checks
 
 pytestmark = pytest.mark.filterwarnings("error::ppl_topics.TopicsWarning")
 
@@ -96,6 +97,13 @@ def test_logistic_regression_agrees_with_nuts_even_from_a_poor_start():
         assert_matches(draws[..., j], exact[:, j].mean(), exact[:, j].std(), bias=0.06)
 
 
+@pytest.mark.parametrize("strategy", [init_to_sample, init_to_median])
+def test_each_chain_starts_at_its_own_point(strategy):
+    kernel, keys = SGNHT(logistic, init_strategy=strategy), jax.random.split(jax.random.key(0), 3)
+    starts = kernel.init(keys, 0, None, (), {"batch": 100}).z["weights"]
+    assert len(np.unique(starts)) == starts.size == 9
+
+
 def noisy_normal(noise):
     """A standard normal whose gradient has Gaussian noise with these standard deviations."""
 
@@ -174,7 +182,7 @@ def test_a_doubtful_run_warns(noise, step_size, warmup, cause):
 
 def test_drift_is_reported_even_when_the_temperature_looks_right():
     block = {"size": 100, "duration": 500, "integrator": "splitting", "friction": 0.1}
-    check = pt.inference.thermostat_checks.problem
+    check = thermostat_checks.problem
     assert "still drift: from 10 to 30" in check(
         "w", **block, temperature=1.04, thermostat=30, drift=20
     )
