@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ppl_topics.errors import InputError
@@ -37,18 +37,37 @@ def check_writable(path: PathLike, *, overwrite: bool) -> Path:
 
 @contextmanager
 def atomic_write(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch path to write, which becomes `path` only if the block finishes."""
+    """Yield a scratch path to write, which becomes `path` only if the block finishes.
+
+    If the finished file cannot take that place, it is kept, and the OSError says where.
+    """
     target = check_writable(path, overwrite=overwrite).resolve()
     scratch = _scratch_beside(target)
     try:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
-    finally:
+    except BaseException:
         scratch.unlink(missing_ok=True)
+        raise
+    with suppress(OSError):  # there is no earlier file, or the file system has no modes
+        shutil.copymode(target, scratch)
+    try:
+        scratch.replace(target)
+    except OSError as error:  # as on Windows, while another program has the target open
+        raise OSError(
+            error.errno,
+            f"Cannot replace {target} ({error.strerror}). The new file is complete, and is kept as "
+            f"{_keep(scratch, target)}: close any program that has the old one open, and rename it",
+        ) from error
+
+
+def _keep(scratch: Path, target: Path) -> Path:
+    # One name for each process, so that a checkpoint that fails every minute leaves one file.
+    try:
+        return scratch.replace(target.with_stem(f"{target.stem}.new-{os.getpid()}"))
+    except OSError:
+        return scratch
 
 
 def _scratch_beside(target: Path) -> Path:

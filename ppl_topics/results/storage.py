@@ -1,6 +1,7 @@
 """A fit as one netCDF file. Reading one runs no code from it."""
 
 import numbers
+from io import BufferedReader
 from pathlib import Path
 
 import xarray as xr
@@ -30,14 +31,19 @@ def write_tree(tree: xr.DataTree, path: PathLike, *, overwrite: bool) -> None:
 def read_tree(path: PathLike) -> xr.DataTree:
     source = Path(path).expanduser()
     try:
-        with source.open("rb") as file:
-            signature = file.read(len(_HDF5_SIGNATURE))
+        file = source.open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror}.") from error
-    if signature != _HDF5_SIGNATURE:
+    # Given a path, xarray would reuse any handle that it has on it, even to a file since replaced.
+    with file:
+        return _read_open(file, source)
+
+
+def _read_open(file: BufferedReader, source: Path) -> xr.DataTree:
+    if not file.peek(len(_HDF5_SIGNATURE)).startswith(_HDF5_SIGNATURE):
         raise InputError(f"{source} is not a fit: give a netCDF file written by Fit.save.")
     try:
-        with xr.open_datatree(source, engine="h5netcdf", phony_dims="access") as tree:
+        with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
             _check_format(tree, source)
             return tree.load()
     except (InputError, MemoryError):

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -83,6 +84,32 @@ def test_an_existing_file_is_replaced_only_on_request(planted_fit, tmp_path):
     assert path.read_text() == "earlier"
     planted_fit.save(path, overwrite=True)
     assert pt.load(path).vocabulary == planted_fit.vocabulary
+
+
+def test_a_replaced_file_is_read_afresh_while_arviz_holds_the_earlier_one(saved):
+    held, other = az.from_netcdf(saved), pt.load(FIXTURES / "fit-v1.nc")
+    other.save(saved, overwrite=True)
+    xr.testing.assert_identical(pt.load(saved).idata, other.idata)
+    held.close()
+
+
+def test_a_file_that_cannot_take_the_targets_place_is_kept(planted_fit, saved, monkeypatch):
+    """As on Windows, while another program has the target open."""
+    replace, before, other = os.replace, saved.read_bytes(), pt.load(FIXTURES / "fit-v1.nc")
+
+    def refuse(source, target):
+        if Path(target) == saved:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", refuse)
+    for fit in (planted_fit, other):
+        with pytest.raises(PermissionError, match="Access is denied") as raised:
+            fit.save(saved, overwrite=True)
+    (kept,) = set(saved.parent.iterdir()) - {saved}
+    assert f"kept as {kept}:" in raised.value.strerror
+    assert (kept.suffix, pt.load(kept).vocabulary) == (".nc", other.vocabulary)
+    assert saved.read_bytes() == before
 
 
 # A limit on file size stands in for a full disk. Its signal, unless ignored, kills in mid-write.
