@@ -1,9 +1,6 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
 import math
-from pathlib import Path
-
-import psutil
 
 from ppl_topics.corpus import AnyCorpus, CorpusStore
 from ppl_topics.errors import InputError
@@ -12,15 +9,8 @@ from ppl_topics.runtime.abilities import PlansMemory
 from ppl_topics.runtime.family import Family
 from ppl_topics.runtime.feeds import WINDOW_TOKENS
 from ppl_topics.runtime.method import Minibatched, documents_per_step
+from ppl_topics.runtime.quotas import available_bytes
 from ppl_topics.runtime.run import Plan
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-def available_bytes() -> int:
-    free = psutil.virtual_memory().available
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
-    return min(free, int(limit)) if limit.isdigit() else free
 
 
 def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:

@@ -24,7 +24,7 @@ from ppl_topics.results.record import (
     training_corpus,
 )
 from ppl_topics.runtime.family import normalised, thinned, thinned_positions
-from ppl_topics.runtime.memory import available_bytes
+from ppl_topics.runtime.quotas import available_bytes
 
 _MOST_RANKED = 2048  # of the training documents, when their proportions must be inferred
 _RANKING_SWEEPS = 40
