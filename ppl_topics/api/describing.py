@@ -23,19 +23,37 @@ _TOPICS_SHOWN = 20
 
 
 def diagnose(fit: Record, *, ais: bool = True) -> verdict.Diagnosis:
-    """Whether to trust this fit, and what to do next.
+    """Say whether to trust this fit, and what to do next.
 
-    `ais=False` skips the check of an annealed normaliser, which is slow for a large RSM.
+    Args:
+        ais: Whether to check, by annealed importance sampling, that the model's normalising
+            constant can be estimated. Only the Replicated Softmax and the RBM prior have one.
+            The check is slow for a large model.
+
+    Returns:
+        A `Diagnosis`, with the `verdict`, the `advice` and the `checks` behind them.
+
+    Example:
+        >>> print(fit.diagnose())
     """
     return verdict.diagnose(fit, ais=ais)
 
 
 def topics(fit: Record, words: int = 10, *, probability: float = 0.9) -> pd.DataFrame:
-    """A row per topic: its share of the tokens, how many chains found it, and its top words.
+    """List the topics, with their sizes and their top words.
 
-    Then come its `name`; `lower` and `upper` for its prevalence, over all chains; `coherence`,
-    `exclusivity` and `stability`; and its top words by FREX and by relevance. For a Replicated
-    Softmax, `prevalence` is the share of documents in which a unit is on.
+    Args:
+        words: How many words to list for each topic.
+        probability: The posterior probability that each interval holds.
+
+    Returns:
+        A table with a row for each topic. `prevalence` is its share of the tokens (for a
+        Replicated Softmax, of the documents in which the unit is on), with an interval from
+        `lower` to `upper`. `chains` is how many chains found it, and `top_words` has its most
+        probable words. `docs/workflow.md` explains the other columns.
+
+    Example:
+        >>> fit.topics(words=5)[["prevalence", "top_words"]]
     """
     return tables.topic_table(fit, words, probability)
 
@@ -43,29 +61,67 @@ def topics(fit: Record, words: int = 10, *, probability: float = 0.9) -> pd.Data
 def top_words(
     fit: Record, words: int = 10, by: str = "probability", *, probability: float = 0.9
 ) -> pd.DataFrame:
-    """A row per topic and rank: a word, and its probability in the topic with an interval.
+    """Rank each topic's words, with an interval for each word's probability.
 
-    `by` is "probability" (for a Replicated Softmax, the weight), "frex" or "relevance".
+    Args:
+        words: How many words to list for each topic.
+        by: "probability" (for a Replicated Softmax, the weight); or "frex" or "relevance", which
+            both favour words that are rare in the other topics.
+        probability: The posterior probability that each interval holds.
+
+    Returns:
+        A table with a row for each topic and rank: the `word`, its `probability` in the topic
+        with `lower` and `upper`, and the `score` by which it was ranked.
+
+    Example:
+        >>> fit.top_words(5, by="frex").loc[0]
     """
     return tables.word_table(fit, words, by, probability)
 
 
 def word_probabilities(fit: Record) -> pd.DataFrame:
-    """Topics x words. A topic is averaged over the chains that found it."""
+    """Give each word's probability in each topic, averaged over the chains that found the topic.
+
+    Returns:
+        A table with a row for each topic and a column for each word. Each row sums to 1.
+
+    Example:
+        >>> fit.word_probabilities()["taxes"]
+    """
     return tables.word_probabilities(fit)
 
 
 def typical_documents(fit: Record, count: int = 3, documents: Any = None) -> pd.DataFrame:
-    """A row per topic and rank: the documents with most of that topic, and their text.
+    """Find the documents that have the highest proportion of each topic.
 
-    They are chosen among `documents`, by default the training documents.
+    Args:
+        count: How many documents to list for each topic.
+        documents: Texts or a corpus to choose among. By default, the training documents.
+
+    Returns:
+        A table with a row for each topic and rank: the `document`'s id, its `proportion` of the
+        topic, its number of `tokens`, and its `text`.
+
+    Example:
+        >>> fit.typical_documents(2).loc[0, "text"]
     """
     corpus = None if documents is None else matching.matched(fit, documents)
     return contents.typical_documents(fit, count, corpus)
 
 
 def name_topics(fit: Record, names: Mapping[Any, str] | Sequence[str] | pd.Series) -> None:
-    """Name some topics, as in `{3: "Taxes"}`. Names are saved, and the ids do not change."""
+    """Name some topics. The names are saved with the fit, and the ids do not change.
+
+    Args:
+        names: A name for each id that you give, or a list with a name for every topic. No two
+            topics may share a name, and "" removes one.
+
+    Returns:
+        Nothing: the fit itself changes.
+
+    Example:
+        >>> fit.name_topics({0: "Taxes", 3: "Schools"})
+    """
     tables.rename(fit, names)
 
 
@@ -77,12 +133,20 @@ def proportions(
     draws: int = 100,
     sweeps: int = SWEEPS_PER_DRAW,
 ) -> pd.DataFrame:
-    """A row per document and topic: the `mean` proportion, with an interval.
+    """Estimate how much of each document each topic takes, with an interval.
 
     Args:
-        documents: By default, the training documents.
+        documents: Texts or a corpus. By default, the training documents.
+        probability: The posterior probability that each interval holds.
         draws: The most stored draws to use from each chain.
-        sweeps: Sweeps of a document under each of those draws.
+        sweeps: How many times each document is resampled under each of those draws.
+
+    Returns:
+        A table with a row for each document and topic: the `mean` proportion, `lower`, `upper`,
+        and the number of `chains` that they come from.
+
+    Example:
+        >>> fit.proportions(["A new text about taxes and schools"])
     """
     return contents.proportion_table(fit, _given(fit, documents), probability, draws, sweeps)
 
@@ -90,9 +154,20 @@ def proportions(
 def proportion_draws(
     fit: Record, documents: Any = None, *, draws: int = 100, sweeps: int = SWEEPS_PER_DRAW
 ) -> xr.DataArray:
-    """The draws behind `proportions`: (chain, draw, document, topic).
+    """Draw the documents' topic proportions, for summaries that `proportions` does not give.
 
-    Where the coordinate `close` is false, that chain has another topic under that id.
+    Args:
+        documents: Texts or a corpus. By default, the training documents.
+        draws: The most stored draws to use from each chain.
+        sweeps: How many times each document is resampled under each of those draws.
+
+    Returns:
+        An array with the dimensions chain, draw, document and topic. Where its coordinate `close`
+        is false, that chain did not find the topic, and has another under the same id.
+
+    Example:
+        >>> draws = fit.proportion_draws(test)
+        >>> draws.where(draws["close"]).std(["chain", "draw"])
     """
     return contents.draw_array(fit, _given(fit, documents), draws, sweeps)
 
@@ -100,10 +175,21 @@ def proportion_draws(
 def topic_correlations(
     fit: Record, *, probability: float = 0.9, draws: int | None = None
 ) -> pd.DataFrame:
-    """A row per pair of topics: the correlation of their being on, with an interval.
+    """Measure which topics tend to be switched on in the same documents.
 
-    For DPFA that is of the gates under the fitted prior, and for a Replicated Softmax of the
-    units in the training documents. `draws` is the most to use from each chain.
+    For DPFA this is the correlation of two gates under the fitted prior. For a Replicated Softmax
+    it is that of two units in the training documents.
+
+    Args:
+        probability: The posterior probability that each interval holds.
+        draws: The most stored draws to use from each chain. The default depends on the model.
+
+    Returns:
+        A table with a row for each pair of topics: the `correlation`, `lower` and `upper`. It is
+        empty for a model that learns no correlation.
+
+    Example:
+        >>> fit.topic_correlations().sort_values("correlation").tail()
     """
     return relations.correlation_table(fit, probability, draws)
 
@@ -116,19 +202,37 @@ def topic_graph(
     probability: float = 0.9,
     draws: int | None = None,
 ) -> "nx.Graph":
-    """A NetworkX graph that links each topic to its `neighbours` most correlated ones.
+    """Link each topic to those with which it is most correlated.
 
-    An edge needs a correlation of `threshold` and an interval above zero. Each node has a
-    `cluster`, which is -1 if it has no edge. `graph.graph["note"]` holds any caution.
+    Args:
+        threshold: The least correlation of an edge. Its interval must also lie above zero.
+        neighbours: How many of its strongest edges each topic keeps.
+        probability: The posterior probability that each interval holds.
+        draws: The most stored draws to use from each chain. The default depends on the model.
+
+    Returns:
+        A NetworkX graph with a node for each topic. A node's `cluster` numbers its group of linked
+        topics, and is -1 if it has no edge. `graph.graph["note"]` holds any caution.
+
+    Example:
+        >>> pt.reporting.plot_topic_graph(fit.topic_graph(threshold=0.2))
     """
     return relations.topic_graph(fit, threshold, neighbours, probability, draws)
 
 
 def topic_tree(fit: Record, words: int = 5) -> pd.DataFrame:
-    """nHDP's topics, each followed by those below it, with the largest branch first.
+    """List an nHDP's topics, each followed by those below it, with the largest branch first.
 
-    `path` is a topic's place, as in "2.1", and `parent` is -1 at the first level.
-    `branch_prevalence` adds the topics below it; if that is next to nothing, it is `unused`.
+    Args:
+        words: How many words to list for each topic.
+
+    Returns:
+        A table with a row for each topic. `path` is its place, as in "2.1", and `parent` is -1 at
+        the first level. `branch_prevalence` is its share of the tokens together with the topics
+        below it; where that is next to nothing, the branch is `unused`.
+
+    Example:
+        >>> pt.fit(pt.models.nhdp((4, 3)), train).topic_tree()
     """
     return hierarchy.tree_table(fit, words)
 
@@ -136,7 +240,21 @@ def topic_tree(fit: Record, words: int = 5) -> pd.DataFrame:
 def upper_units(
     fit: Record, count: int = 5, *, probability: float = 0.9, draws: int | None = None
 ) -> pd.DataFrame:
-    """For each unit above the topics, the `count` topics whose chance it raises most."""
+    """For each binary unit above the topics, list the topics whose chance it raises most.
+
+    Args:
+        count: How many topics to list for each unit.
+        probability: The posterior probability that each interval holds.
+        draws: The most stored draws to use from each chain. The default depends on the model.
+
+    Returns:
+        A table with a row for each layer, unit and rank: the `topic`, its chance of being on
+        `when_off` and `when_on`, and their difference, the `effect`, with `lower` and `upper`.
+        `activity` is how often the unit is on.
+
+    Example:
+        >>> fit.upper_units(count=3)
+    """
     return relations.unit_table(fit, count, probability, draws)
 
 
