@@ -35,10 +35,18 @@ def compare(
     Args:
         fits: Two or more, by name. They must have the same words.
         observed: The test documents, or the part of each from which to predict `scored`.
-        scored: By default a fifth of each document's tokens, chosen by `seed`.
+        scored: The part to predict. By default, a random fifth of each document's tokens.
         measure: "completion", as in `Fit.score`; or "whole-document", as in `Fit.log_likelihood`.
-        sweeps: The work for completion, as in `Fit.score`.
-        runs: With `effort`, each chain's work for whole documents, as in `Fit.log_likelihood`.
+        sweeps: How many times each document is resampled for completion, as in `Fit.score`.
+        runs: Each chain's annealing runs for whole documents, as in `Fit.log_likelihood`.
+        effort: A multiple of the usual number of steps in each of those runs.
+        seed: Chooses the scored tokens, if `scored` is not given.
+
+    Returns:
+        A `Comparison`: a table with a row for each fit, best first, and a `conclusion` in words.
+
+    Example:
+        >>> print(pt.compare({"dpfa": fit, "lda": other}, test).conclusion)
     """
     how = Measure(measure, sweeps, Effort(runs=runs, steps=effort))
     _check_fits(fits)

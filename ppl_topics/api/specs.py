@@ -54,6 +54,18 @@ def overridden(
 
 
 def fit_spec(path: PathLike, corpus: AnyCorpus[Corpus], **overrides: Any) -> Fit:
-    """Fit the configuration in a spec. Keywords override its model settings and fit arguments."""
+    """Fit the configuration in a spec: a TOML file with a [model] table and a [fit] table.
+
+    Args:
+        path: The spec. `models/README.md` gives the format, and lists the ready-made ones.
+        corpus: The training documents.
+        **overrides: Settings of the model or arguments of `fit`, which replace the spec's.
+
+    Returns:
+        A `Fit`, as from `fit`.
+
+    Example:
+        >>> fit = pt.fit_spec("models/dpfa.toml", train, layers=(32, 16), seed=1)
+    """
     model, arguments = overridden(*read_spec(path), overrides)
     return fit(from_settings(model), corpus, **arguments)

@@ -36,6 +36,12 @@ def connect(
         hosts: The number of processes. Several may share a machine.
         host: This one's number, from 0.
         timeout: Seconds to wait for the others to start.
+
+    Returns:
+        Nothing. After it, `pt.distributed.fit` uses every host's devices.
+
+    Example:
+        >>> pt.distributed.connect("10.0.0.1:7100", hosts=8, host=int(sys.argv[1]))
     """
     timeout, given = whole_number("timeout", timeout), (coordinator, hosts, host)
     if given == (None, None, None) and "SLURM_STEP_NODELIST" in os.environ:

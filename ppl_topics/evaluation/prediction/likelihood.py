@@ -68,13 +68,33 @@ def _warn_of_flags(table: pd.DataFrame, rows: str) -> None:
 
 
 def per_document_perplexity(log_likelihood: pd.DataFrame) -> float:
-    """exp(-mean(log_prob / tokens)) of a `Fit.log_likelihood`: the Replicated Softmax paper's."""
+    """The perplexity in which each document counts equally, as in the Replicated Softmax paper.
+
+    Args:
+        log_likelihood: The table from `Fit.log_likelihood`. Empty documents are left out.
+
+    Returns:
+        exp(-mean(log_prob / tokens)). Lower is better.
+
+    Example:
+        >>> pt.evaluation.per_document_perplexity(fit.log_likelihood(test))
+    """
     rows = _with_words(log_likelihood)
     return float(np.exp(-(rows["log_prob"] / rows["tokens"]).mean()))
 
 
 def per_token_perplexity(log_likelihood: pd.DataFrame) -> float:
-    """exp(-Σ log_prob / Σ tokens) of a `Fit.log_likelihood`: long documents count for more."""
+    """The perplexity in which each token counts equally, so that long documents count for more.
+
+    Args:
+        log_likelihood: The table from `Fit.log_likelihood`. Empty documents are left out.
+
+    Returns:
+        exp(-Σ log_prob / Σ tokens). Lower is better.
+
+    Example:
+        >>> pt.evaluation.per_token_perplexity(fit.log_likelihood(test))
+    """
     rows = _with_words(log_likelihood)
     return float(np.exp(-rows["log_prob"].sum() / rows["tokens"].sum()))
 

@@ -17,10 +17,21 @@ _POINTS = 60
 
 
 def nearest(queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
-    """The `count` documents most like each query: a row for each query and rank.
+    """Find the documents most like each query, by the cosine of their vectors.
 
-    Both arguments have a row per document: tables from `Fit.transform`, whose index gives the ids,
-    or arrays, dense or sparse. Ties go to the earlier document, and a vector of zeros has cosine 0.
+    Ties go to the earlier document. A vector of zeros has cosine 0 with everything.
+
+    Args:
+        queries: A row for each query: a table from `Fit.transform`, whose index gives the ids, or
+            an array, dense or sparse.
+        documents: The documents to search, in the same form and with the same columns.
+        count: How many documents to list for each query.
+
+    Returns:
+        A table with the columns `query`, `rank` (from 1), `document` and `cosine`.
+
+    Example:
+        >>> pt.evaluation.nearest(fit.transform(test), fit.transform(train), count=5)
     """
     query_vectors, vectors = _unit_rows(queries, documents)
     count = min(whole_number("count", count), vectors.shape[0])
@@ -40,11 +51,25 @@ def nearest(queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
 def precision_recall(
     queries: Any, documents: Any, query_labels: Any, document_labels: Any
 ) -> pd.DataFrame:
-    """Mean `precision` and `recall` over the queries, by the number of documents `retrieved`.
+    """Measure how well a search by cosine finds documents that have the query's label.
 
-    Vectors are as for `nearest`. A document's labels are one value, or a list or set of them; a hit
-    counts for the share of the query's labels that it has. Tied documents share their hits equally.
-    A query that no document could satisfy is left out, and `attrs["queries"]` counts the rest.
+    A retrieved document counts for the share of the query's labels that it has. Documents with
+    equal cosines share their hits equally.
+
+    Args:
+        queries: A vector for each query, as for `nearest`.
+        documents: A vector for each document to search.
+        query_labels: For each query, one label, or a list or set of them.
+        document_labels: The same for each document.
+
+    Returns:
+        The mean `precision` and `recall` over the queries, by the number of documents `retrieved`.
+        A query that no document could satisfy is left out, and `attrs["queries"]` counts the rest.
+
+    Example:
+        >>> vectors = fit.transform(test), fit.transform(train)
+        >>> labels = test.metadata["party"], train.metadata["party"]
+        >>> pt.evaluation.precision_recall(*vectors, *labels)
     """
     query_vectors, vectors = _unit_rows(queries, documents)
     size = vectors.shape[0]
