@@ -15,6 +15,7 @@ import pytest
 import xarray as xr
 
 import ppl_topics as pt
+from ppl_topics.families.registry import from_settings
 from ppl_topics.runtime import states
 
 pytestmark = pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
@@ -68,7 +69,7 @@ def test_a_checkpoint_is_read_whole_and_written_back_under_the_same_keys(name, t
         saved = dict(file)
     header = json.loads(saved.pop("header").item())
     arguments = header["identity"]
-    model = pt.models.from_settings(arguments.pop("model"))
+    model = from_settings(arguments.pop("model"))
     del arguments["corpus"]
     corpus = pt.Corpus(truth.corpus.counts, truth.corpus.vocabulary, {"kind": ["x", "y"] * 200})
     streamed = len(corpus) // arguments["batch_size"] if arguments["method"] == "bcdf" else 0
