@@ -1,9 +1,11 @@
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --no-compile
+RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint docs install lock notebooks gpu
+.PHONY: demo test lint docs install lock lowest notebooks gpu
 
-demo: $(INSTALLED)
+demo: $(RUNNABLE)
 	$(BIN)/ppl-topics demo --out demo
 
 test: $(INSTALLED)
@@ -29,11 +31,21 @@ gpu: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml requirements.lock
+# The demo goes without the development tools, some of which have no wheel for some machines.
+$(INSTALLED): EXTRAS := [dev]
+$(RUNNABLE) $(INSTALLED): pyproject.toml requirements.lock
 	@test -x $(BIN)/pip || { python=$$(sh scripts/find-python) && "$$python" -m venv .venv; }
 	@echo "Installing into .venv; the first time takes a minute or two." >&2
-	@$(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev]'
-	@touch $@
+	@$(INSTALL) --quiet --constraint requirements.lock --editable '.$(EXTRAS)'
+	@touch $(RUNNABLE) $@
+
+# Needs uv. Tests the lowest versions that pyproject.toml allows; TESTS=tests runs the whole suite.
+LOWEST := .venv-lowest
+TESTS := tests/promises tests/corpus tests/interop tests/cli/test_reporting.py
+lowest:
+	uv venv --quiet --clear --python "$$(sh scripts/find-python)" $(LOWEST)
+	uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dev]'
+	$(LOWEST)/bin/pytest $(TESTS)
 
 # Needs uv. The lock holds names and versions only, so it works with any package index.
 lock:

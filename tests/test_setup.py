@@ -1,9 +1,12 @@
-"""Finding a suitable Python, and importing the package."""
+"""Finding a suitable Python, and installing and importing the package."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -43,3 +46,18 @@ def test_without_a_python_it_says_how_to_get_one(tmp_path):
 def test_numpyro_is_loaded_once_when_arviz_comes_first():
     script = "import arviz, ppl_topics.inference, numpyro; numpyro.infer.initialization"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_package_declares_every_library_that_it_imports():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["parquet"]
+    declared = {requirement.partition(">=")[0] for requirement in requirements}
+    statement = re.compile(r"^ *(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import )", re.M)
+    imported = {
+        "".join(names)
+        for path in (ROOT / "ppl_topics").rglob("*.py")
+        for names in statement.findall(path.read_text("utf-8"))
+    }
+    libraries, suppliers = imported - sys.stdlib_module_names, packages_distributions()
+    needed = {suppliers[name][0].lower().replace("_", "-") for name in libraries - {"ppl_topics"}}
+    assert {"jax", "scikit-learn"} <= needed <= declared
