@@ -15,9 +15,10 @@ class Batch(NamedTuple):
     starts: Array  # (documents,) int32
     lengths: Array  # (documents,) int32
     streams: Array  # (documents, 2) uint32: names each document's random stream
+    covariates: Array = None  # (documents, terms), if the model has any; no primitive reads them
 
     def take(self, rows: jax.Array) -> "Batch":
-        return Batch(self.words, self.starts[rows], self.lengths[rows], self.streams[rows])
+        return Batch(self.words, *(None if part is None else part[rows] for part in self[1:]))
 
 
 class Urn(NamedTuple):
@@ -26,8 +27,8 @@ class Urn(NamedTuple):
     A topic that holds m > 0 of them weighs `shape + m`, and one that holds none weighs `entry`.
     """
 
-    shape: Array  # (topics,)
-    entry: Array  # (documents, topics)
+    shape: Array  # (topics,) or (documents, topics)
+    entry: Array  # likewise
     passes: Array  # how many times each token is redrawn
 
 
@@ -38,5 +39,15 @@ class Allocation(NamedTuple):
 
 
 def numbered_streams(rows: int) -> jax.Array:
-    """A random stream for each row, keyed by the row's number."""
+    """A random stream for each row, named by the row's number.
+
+    Args:
+        rows: How many streams to make.
+
+    Returns:
+        A (rows, 2) array of uint32, for the `streams` of a random primitive.
+
+    Example:
+        >>> streams = pt.ops.numbered_streams(100)
+    """
     return jnp.zeros((rows, 2), jnp.uint32).at[:, 0].set(jnp.arange(rows, dtype=jnp.uint32))

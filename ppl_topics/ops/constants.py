@@ -2,6 +2,9 @@
 
 WORD_PADDING = 64  # `flip_units` pads the words to a multiple of this
 
+# With repeated words, the floor on the log of the sum of a document's Dirichlet parameters.
+LEAST_LOG_MASS = -55.0
+
 # For `fit_subtrees`.
 MOST_NODES = 20
 LEAST_GAIN = 1e-3  # of the bound so far, for a node to be added

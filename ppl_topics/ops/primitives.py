@@ -17,6 +17,11 @@ def _typed(array: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...] | None = N
     return typed if shape is None else jnp.broadcast_to(typed, shape)
 
 
+def _shared_or_own(array: ArrayLike, rows: int, columns: int) -> jax.Array:
+    """One row that serves all, or a row for each."""
+    return _typed(array, jnp.float32, (rows if jnp.ndim(array) > 1 else 1, columns))
+
+
 def _as_rows(array: jax.Array, streams: jax.Array | None) -> tuple[jax.Array, jax.Array]:
     rows = array.reshape(-1, array.shape[-1] if array.ndim else 1)
     if streams is None:
@@ -25,7 +30,20 @@ def _as_rows(array: jax.Array, streams: jax.Array | None) -> tuple[jax.Array, ja
 
 
 def log_gamma(key: jax.Array, shape: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
-    """The logarithm of Gamma(shape, 1) draws, which does not underflow. Shape 0 gives -inf."""
+    """The logarithm of Gamma(shape, 1) draws, which does not underflow.
+
+    Args:
+        key: A JAX random key.
+        shape: The shape parameter of each draw. A shape of 0 gives -inf.
+        streams: A random stream for each row. By default the rows are numbered.
+
+    Returns:
+        A float32 array, with a draw for each element of `shape`.
+
+    Example:
+        >>> import jax
+        >>> log_draws = pt.ops.log_gamma(jax.random.key(0), [[0.001, 2.0]])
+    """
     given = _typed(shape, jnp.float32)
     return current().log_gamma(key, *_as_rows(given, streams)).reshape(given.shape)
 
@@ -37,7 +55,20 @@ def polya_gamma(key: jax.Array, tilt: ArrayLike, streams: jax.Array | None = Non
 
 
 def bernoulli(key: jax.Array, logits: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
-    """True with probability sigmoid(logits). `streams` has a random stream for each row."""
+    """True with probability sigmoid(logits).
+
+    Args:
+        key: A JAX random key.
+        logits: The log odds of each draw. They may be infinite.
+        streams: A random stream for each row. By default the rows are numbered.
+
+    Returns:
+        A boolean array, with a draw for each element of `logits`.
+
+    Example:
+        >>> import jax
+        >>> gates = pt.ops.bernoulli(jax.random.key(0), [[-2.0, 0.5]])
+    """
     given = _typed(logits, jnp.float32)
     return current().bernoulli(key, *_as_rows(given, streams)).reshape(given.shape)
 
@@ -51,10 +82,12 @@ def poisson(key: jax.Array, mean: ArrayLike, streams: jax.Array | None = None) -
 def tables(
     key: jax.Array, customers: ArrayLike, concentration: ArrayLike, streams: jax.Array | None = None
 ) -> jax.Array:
-    """CRT(customers, concentration) draws, with one concentration for each column."""
+    """CRT(customers, concentration) draws. A concentration is shared, a column's, or a cell's."""
     given = _typed(customers, jnp.int32)
     streams, rows = _as_rows(given, streams)
-    weights = _typed(concentration, jnp.float32, rows.shape[1:])
+    if jnp.ndim(concentration) > 1:
+        concentration = _typed(concentration, jnp.float32, given.shape).reshape(rows.shape)
+    weights = _shared_or_own(concentration, *rows.shape)
     return current().tables(key, streams, rows, weights).reshape(given.shape)
 
 
@@ -66,11 +99,17 @@ def allocate(
     *,
     urn: Urn | None = None,
     tally: bool = True,
+    repeats: ArrayLike | None = None,
 ) -> Allocation:
     """Give each token a topic, in proportion to exp(log_intensity[n, k]) * word_topic[v, k].
 
     With an `urn`, each token in turn is then redrawn with its weights in place of the intensities.
     Without `tally`, `word_counts` has no rows.
+
+    `repeats` is each document's log scale for repeated words. Word v then has the parameter
+    a_v = exp(repeats) Σ_k exp(log_intensity_k) word_topic_vk. A run of x equal words makes
+    CRT(x, a_v) first mentions, and only those get topics and are counted. `log_prob` is the
+    Dirichlet-multinomial probability of the word sequence, which takes each topic to sum to 1.
     """
     documents, topics = len(batch.lengths), word_topic.shape[1]
     batch = Batch(
@@ -81,14 +120,15 @@ def allocate(
     )
     log_intensity = _typed(log_intensity, jnp.float32, (documents, topics))
     word_topic = _typed(word_topic, jnp.float32)
+    scales = None if repeats is None else _typed(repeats, jnp.float32, (documents,))
     if urn is None:
-        return current().allocate(key, batch, log_intensity, word_topic, tally)
+        return current().allocate(key, batch, log_intensity, word_topic, scales, tally)
     urn = Urn(
-        _typed(urn.shape, jnp.float32, (topics,)),
-        _typed(urn.entry, jnp.float32, (documents, topics)),
+        _shared_or_own(urn.shape, documents, topics),
+        _shared_or_own(urn.entry, documents, topics),
         _typed(urn.passes, jnp.int32, ()),
     )
-    return current().allocate_and_revisit(key, batch, log_intensity, word_topic, urn, tally)
+    return current().allocate_and_revisit(key, batch, log_intensity, word_topic, scales, urn, tally)
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:

@@ -13,10 +13,12 @@ import jax.numpy as jnp
 from jax import lax, random
 
 from ppl_topics.ops.batch import Allocation, Batch, Urn
+from ppl_topics.ops.constants import LEAST_LOG_MASS
 
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
 _ATTEMPTS_PER_CHECK = 4
 _LARGE_MEAN = 1000
+_REPEAT = -1  # in place of a topic, for a token that is not a first mention
 
 type _Triple = tuple[jax.Array, jax.Array, jax.Array]
 
@@ -134,18 +136,18 @@ def tables(
     geometric gap at the present rate finds a candidate, who is kept with the ratio of the rates.
     """
 
-    def skip(key: jax.Array, row: _Triple) -> _Triple:
-        seated, opened, everyone = row
+    def skip(key: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        seated, opened, everyone, weight = row
         wait, keep = random.uniform(key, (2, *seated.shape), jnp.float32)
-        gap = jnp.floor(-jnp.log1p(-wait) / jnp.log1p(concentration / seated))
+        gap = jnp.floor(-jnp.log1p(-wait) / jnp.log1p(weight / seated))
         found = gap < everyone - seated
-        opened += found & (keep * gap <= (1 - keep) * (concentration + seated))
+        opened += found & (keep * gap <= (1 - keep) * (weight + seated))
         seated = jnp.where(found, seated + gap.astype(jnp.int32) + 1, everyone)
-        return seated, opened, everyone
+        return seated, opened, everyone, weight
 
     first = jnp.clip(customers, 0, 1)
-    keys, start = _row_keys(key, streams), (first, first, customers)
-    return _until_done(skip, lambda rows: rows[0] < rows[2], keys, start)[1]
+    start = first, first, customers, jnp.broadcast_to(concentration, customers.shape)
+    return _until_done(skip, lambda rows: rows[0] < rows[2], _row_keys(key, streams), start)[1]
 
 
 def _choose(key: jax.Array, weights: jax.Array) -> jax.Array:
@@ -165,32 +167,60 @@ def _no_allocation(log_intensity: jax.Array, word_topic: jax.Array, tally: bool)
     )
 
 
+def _crowding(log_intensity: jax.Array, repeats: jax.Array) -> jax.Array:
+    """One over the sum of each document's Dirichlet parameters."""
+    return jnp.exp(-jnp.maximum(repeats + jax.nn.logsumexp(log_intensity, 1), LEAST_LOG_MASS))
+
+
+def _mention(
+    keys: jax.Array, chance: jax.Array, earlier: jax.Array, position: jax.Array, crowding: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Whether each token is a first mention, and its log probability, after `earlier` like it."""
+    grown = chance + earlier * crowding
+    uniform = jax.vmap(lambda key: 1 - random.uniform(random.fold_in(key, 1), (), "float32"))(keys)
+    return uniform * grown <= chance, jnp.log(grown) - jnp.log1p(position * crowding)
+
+
 def allocate(
-    key: jax.Array, batch: Batch, log_intensity: jax.Array, word_topic: jax.Array, tally: bool
+    key: jax.Array,
+    batch: Batch,
+    log_intensity: jax.Array,
+    word_topic: jax.Array,
+    repeats: jax.Array | None,
+    tally: bool,
 ) -> Allocation:
     """Takes the batch's tokens a chunk at a time, and reads no others from `batch.words`."""
+    type Carry = tuple[jax.Array, Allocation]  # the token that began the last run of equal words
     documents, topics = log_intensity.shape
     chunk = max(1, min(len(batch.words), 256 * documents, _MAX_TEMPORARY // topics))
     proportions = jax.nn.softmax(log_intensity)
+    crowding = None if repeats is None else _crowding(log_intensity, repeats)
     keys, ends = _row_keys(key, batch.streams), jnp.cumsum(batch.lengths)
 
-    def share_chunk(index: jax.Array, result: Allocation) -> Allocation:
-        token = index * chunk + jnp.arange(chunk, dtype=jnp.int32)
+    def share_chunk(index: jax.Array, carry: Carry) -> Carry:
+        (began, result), token = carry, index * chunk + jnp.arange(chunk, dtype=jnp.int32)
         document = jnp.searchsorted(ends, token, side="right")  # out of range past the last token
         position = token - (ends - batch.lengths)[document]
         word = batch.words[batch.starts[document] + position]
         weights = proportions[document] * word_topic[word]
         token_keys = jax.vmap(random.fold_in)(keys[document], position)
         topic = jax.vmap(_choose)(token_keys, weights)
-        real = (document < documents).astype(jnp.int32)
-        return Allocation(
-            result.topic_counts.at[document, topic].add(1, mode="drop"),
-            result.word_counts.at[word, topic].add(real) if tally else result.word_counts,
-            result.log_prob.at[document].add(jnp.log(weights.sum(1)), mode="drop"),
+        counted, log_prob = document < documents, jnp.log(weights.sum(1))
+        if crowding is not None:
+            again = (position > 0) & (word == batch.words[batch.starts[document] + position - 1])
+            run = lax.cummax(jnp.where(again, began, token).astype(jnp.int32))
+            given = weights.sum(1), token - run, position, crowding[document]
+            mention, log_prob = _mention(token_keys, *given)
+            began, counted = run[-1], counted & mention
+        one = counted.astype(jnp.int32)
+        return began, Allocation(
+            result.topic_counts.at[document, topic].add(one, mode="drop"),
+            result.word_counts.at[word, topic].add(one) if tally else result.word_counts,
+            result.log_prob.at[document].add(log_prob, mode="drop"),
         )
 
-    empty = _no_allocation(log_intensity, word_topic, tally)
-    return lax.fori_loop(0, -(-ends[-1] // chunk), share_chunk, empty)
+    start = jnp.int32(0), _no_allocation(log_intensity, word_topic, tally)
+    return lax.fori_loop(0, -(-ends[-1] // chunk), share_chunk, start)[1]
 
 
 def allocate_and_revisit(
@@ -198,13 +228,15 @@ def allocate_and_revisit(
     batch: Batch,
     log_intensity: jax.Array,
     word_topic: jax.Array,
+    repeats: jax.Array | None,
     urn: Urn,
     tally: bool,
 ) -> Allocation:
     """Takes one token of every document at a time, and keeps a topic for all of `batch.words`."""
-    type Carry = tuple[jax.Array, Allocation]
+    type Carry = tuple[jax.Array, jax.Array, Allocation]  # topics; equal words just before
     documents, longest = len(log_intensity), batch.lengths.max()
     rows, proportions = jnp.arange(documents), jax.nn.softmax(log_intensity)
+    crowding = None if repeats is None else _crowding(log_intensity, repeats)
     keys = _row_keys(key, batch.streams)
 
     def moved(result: Allocation, word: jax.Array, topic: jax.Array, by: jax.Array) -> Allocation:
@@ -214,27 +246,34 @@ def allocate_and_revisit(
         )
 
     def visit(first: bool, step: jax.Array, carry: Carry) -> Carry:
-        (chosen, result), position = carry, step % longest
+        (chosen, earlier, result), position = carry, step % longest
         real, token = position < batch.lengths, batch.starts + position
-        word, one = batch.words[token], real.astype(jnp.int32)
+        word, step_keys = batch.words[token], jax.vmap(random.fold_in, (0, None))(keys, step)
         if first:
             weights = proportions * word_topic[word]
-            log_prob = result.log_prob + jnp.where(real, jnp.log(weights.sum(1)), 0)
-            result = result._replace(log_prob=log_prob)
+            counted, log_prob = real, jnp.log(weights.sum(1))
+            if crowding is not None:
+                earlier = jnp.where(
+                    (position > 0) & (word == batch.words[token - 1]), earlier + 1, 0
+                )
+                mention, log_prob = _mention(step_keys, weights.sum(1), earlier, position, crowding)
+                counted = real & mention
+            result = result._replace(log_prob=result.log_prob + jnp.where(real, log_prob, 0))
         else:
-            result = moved(result, word, chosen[token], -one)
+            counted = real & (chosen[token] != _REPEAT)
+            result = moved(result, word, chosen[token], -counted.astype(jnp.int32))
             counts = result.topic_counts
             weights = jnp.where(counts > 0, urn.shape + counts, urn.entry) * word_topic[word]
-        step_keys = jax.vmap(random.fold_in, (0, None))(keys, step)
         topic = jax.vmap(_choose)(step_keys, weights)
         if not first:  # with no weight anywhere, a token stays where it is
             topic = jnp.where(weights.sum(1) > 0, topic, chosen[token])
-        chosen = chosen.at[jnp.where(real, token, len(chosen))].set(topic, mode="drop")
-        return chosen, moved(result, word, topic, one)
+        chosen = chosen.at[jnp.where(counted, token, len(chosen))].set(topic, mode="drop")
+        return chosen, earlier, moved(result, word, topic, counted.astype(jnp.int32))
 
     empty = _no_allocation(log_intensity, word_topic, tally)
-    carry = lax.fori_loop(0, longest, partial(visit, True), (jnp.zeros_like(batch.words), empty))
-    return lax.fori_loop(longest, longest * (1 + urn.passes), partial(visit, False), carry)[1]
+    start = jnp.full_like(batch.words, _REPEAT), jnp.zeros_like(batch.lengths), empty
+    carry = lax.fori_loop(0, longest, partial(visit, True), start)
+    return lax.fori_loop(longest, longest * (1 + urn.passes), partial(visit, False), carry)[2]
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:

@@ -37,6 +37,21 @@ def test_a_row_depends_on_its_stream_and_not_on_its_position(backend, primitive)
         assert not np.array_equal(draw(KEY, given, other), draws)
 
 
+def test_an_allocation_does_not_depend_on_its_company(backend):
+    rng = np.random.default_rng(0)
+    lengths, order = rng.integers(0, 70, 21), rng.permutation(21)
+    words = np.sort(rng.integers(0, 9, (21, 70))).ravel()
+    batch = ops.Batch(words, 70 * np.arange(21), lengths, ops.numbered_streams(21))
+    intensity, shapes, word_topic = rng.random((21, 19)), rng.random((21, 19)), rng.random((9, 19))
+
+    def allocate(rows):
+        urn = ops.Urn(shapes[rows], shapes[rows], 1)
+        given = KEY, batch.take(rows), intensity[rows], word_topic
+        return jax.jit(ops.allocate)(*given, urn=urn, repeats=-2.0).topic_counts
+
+    np.testing.assert_array_equal(allocate(order), allocate(np.arange(21))[order])
+
+
 def test_edge_values_do_not_hang(backend):
     assert np.asarray(ops.log_gamma(KEY, np.float32([0, 1e-30]))).tolist()[0] == -np.inf
     assert np.isnan(ops.log_gamma(KEY, np.float32([np.nan, 1]))[0])

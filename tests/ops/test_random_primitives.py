@@ -52,6 +52,14 @@ def fits_cdf(draws, cdf):
     return stats.kstwobign.sf(distance * len(ordered) ** 0.5) > LEVEL and fits_masses(bins, masses)
 
 
+def table_masses(customers, concentration):
+    masses = np.ones(1)
+    for seated in range(customers):
+        opens = concentration / (concentration + seated)
+        masses = np.convolve(masses, [1 - opens, opens])
+    return masses
+
+
 def log_gamma_cdf(shape):
     def cdf(x):
         tiny = np.exp(shape * np.minimum(x, 0) - special.gammaln(shape + 1))
@@ -98,11 +106,15 @@ def test_poisson_with_a_huge_mean(backend):
     ("customers", "concentration"), [(1, 0.3), (2, 0.3), (7, 0.01), (7, 2.0), (60, 0.8), (9, 1e-30)]
 )
 def test_tables(backend, customers, concentration):
-    masses = np.ones(1)
-    for seated in range(customers):
-        opens = concentration / (concentration + seated)
-        masses = np.convolve(masses, [1 - opens, opens])
+    masses = table_masses(customers, concentration)
     assert fits_masses(draw(ops.tables, customers, backend, concentration), masses)
+
+
+def test_tables_with_a_concentration_for_each_cell(backend):
+    concentration = np.random.default_rng(0).choice([0.2, 3.0], (2000, 19))
+    draws = np.asarray(jax.jit(ops.tables)(KEY, np.full((2000, 19), 7), concentration))
+    for value in (0.2, 3.0):
+        assert fits_masses(draws[concentration == value], table_masses(7, value))
 
 
 @pytest.mark.parametrize("logit", [-np.inf, -200.0, -7.0, 0.4, 200.0, np.inf])
@@ -142,17 +154,51 @@ def test_allocation_follows_intensity_times_topic(backend, topics, open_topics):
     assert np.var(result.topic_counts, axis=0).sum() == pytest.approx(variance, rel=0.1)
 
 
-@pytest.mark.parametrize("passes", [1, 2])
-def test_revisits_follow_the_urn(backend, passes):
-    """Two tokens, whose joint distribution can be followed exactly through each redraw."""
-    rng, topics, documents = np.random.default_rng(0), 35, 60_000
+@pytest.mark.parametrize("revisited", [False, True])
+def test_repeated_words_make_first_mentions(backend, revisited):
+    """Each word has a topic of its own, so that a topic's count is that word's first mentions."""
+    runs, documents = np.array([1, 5, 40, 2]), 6000  # the long run crosses blocks and chunks
+    words, length = np.tile(np.repeat(np.arange(4), runs), documents), runs.sum()
+    starts, lengths = length * np.arange(documents), np.full(documents, length)
+    batch = ops.Batch(words, starts, lengths, ops.numbered_streams(documents))
+    intensity, scales = np.array([0.4, 1.5, 0.9, 0.1]), np.resize([0.3, 4.0, np.inf], documents)
+    urn = ops.Urn(np.ones(4), np.ones(4), 1) if revisited else None
+
+    result = jax.jit(ops.allocate)(
+        KEY, batch, np.log(intensity) - 50, np.eye(4), urn=urn, repeats=np.log(scales) + 50
+    )
+
+    np.testing.assert_array_equal(result.word_counts, np.diag(result.topic_counts.sum(0)))
+    assert (result.topic_counts[2::3] == runs).all()
+    plain = runs @ np.log(intensity / intensity.sum())
+    np.testing.assert_allclose(result.log_prob[2::3], plain, rtol=1e-5)
+    for first in (0, 1):
+        alpha = scales[first] * intensity
+        for word, run in enumerate(runs):
+            assert fits_masses(result.topic_counts[first::3, word], table_masses(run, alpha[word]))
+        orderings = special.gammaln(length + 1) - special.gammaln(runs + 1).sum()
+        exact = stats.dirichlet_multinomial.logpmf(runs, alpha, length) - orderings
+        np.testing.assert_allclose(result.log_prob[first::3], exact, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("passes", "repeats"), [(1, None), (2, None), (1, -np.inf)])
+def test_revisits_follow_the_urn(backend, passes, repeats):
+    """Two first mentions, whose joint distribution can be followed exactly through each redraw.
+
+    Every other document is empty, and has an urn that must not be mistaken for its neighbour's.
+    """
+    rng, topics, documents = np.random.default_rng(0), 35, 40_000
     intensity, shape, entry = rng.gamma(1, [[1], [0.1], [0.03]], (3, topics))
     word_topic = rng.uniform(0.01, 1, (2, topics))
-    starts, lengths = 2 * np.arange(documents), np.full(documents, 2)
-    batch = ops.Batch(np.tile([0, 1], documents), starts, lengths, ops.numbered_streams(documents))
+    words, rows = [0, 1] if repeats is None else [0, 0, 1, 1], 2 * documents
+    starts, lengths = len(words) * (np.arange(rows) // 2), np.resize([0, len(words)], rows)
+    batch = ops.Batch(np.tile(words, documents), starts, lengths, ops.numbered_streams(rows))
 
-    urn = ops.Urn(shape, entry, passes)
-    result = jax.jit(ops.allocate)(KEY, batch, np.log(intensity), word_topic, urn=urn)
+    own = (np.tile([x[::-1], x], (documents, 1)) for x in (shape, entry))
+    urn = ops.Urn(*own, passes) if passes == 1 else ops.Urn(shape, entry, passes)
+    result = jax.jit(ops.allocate)(
+        KEY, batch, np.log(intensity), word_topic, urn=urn, repeats=repeats
+    )
 
     given_other = np.where(np.eye(topics), shape + 1, entry) * word_topic[:, None]
     given_other /= given_other.sum(-1, keepdims=True)  # word, the other's topic, its own
@@ -160,24 +206,28 @@ def test_revisits_follow_the_urn(backend, passes):
     for _ in range(passes):
         joint = (second @ given_other[0])[:, None] * given_other[1]
         second = joint.sum(0)
-    pairs = np.repeat(np.tile(np.arange(topics), documents), np.ravel(result.topic_counts))
+    pairs = np.repeat(np.tile(np.arange(topics), documents), np.ravel(result.topic_counts[1::2]))
     unordered = np.triu(joint) + np.tril(joint, -1).T
     assert fits_masses(pairs[::2] * topics + pairs[1::2], unordered.ravel())
     for word, masses in enumerate([joint.sum(1), joint.sum(0)]):
         assert fits_masses(np.repeat(np.arange(topics), result.word_counts[word]), masses)
 
 
-def test_layer_update_matches_enumeration(backend):
+@pytest.mark.parametrize(("size", "extreme"), [(37, False), (37, True), (150, False)])
+def test_layer_update_matches_enumeration(backend, size, extreme):
     """Some units below are known and the others are summed out; a scan must keep p(h)."""
     rng = np.random.default_rng(0)
-    weights, bias, prior = rng.normal(0, 0.4, (37, 3)), rng.normal(size=37), rng.normal(size=3)
-    evidence = np.concatenate([np.full(9, np.inf), np.full(9, -np.inf), rng.normal(0, 2, 19)])
+    weights, bias, prior = rng.normal(0, 0.4, (size, 3)), rng.normal(size=size), rng.normal(size=3)
+    evidence = np.concatenate(
+        [np.full(9, np.inf), np.full(9, -np.inf), rng.normal(0, 2, size - 18)]
+    )
+    bias[0] += 100 * extreme  # too large for the tuned version's products
     states = (np.arange(8)[:, None] >> np.arange(3)) & 1
     psi = states @ weights.T + bias
     below = special.expit(psi) * special.expit(evidence)
     below += special.expit(-psi) * special.expit(-evidence)
     masses = special.softmax(states @ prior + np.log(below).sum(1))
-    start = rng.choice(8, 100_000, p=masses)
+    start = rng.choice(8, 40_000, p=masses)
 
     layer = {"weights": weights, "below_logits": psi[start], "evidence": evidence}
     units = ops.update_layer(KEY, ops.numbered_streams(len(start)), states[start], prior, **layer)

@@ -18,7 +18,7 @@ KEY = jax.random.key(0)
 
 def test_threefry_gives_its_published_answer():
     zero = np.uint32(0)
-    words = numba.njit(lambda x: streams.threefry((x, x), x, x, x, x))(zero)
+    words = numba.njit(lambda x: streams.threefry(x, x, x, x, x, x))(zero)
     assert words == (0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A)
 
 

@@ -17,10 +17,19 @@ import jax
 import llvmlite.binding as llvm
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 
 from ppl_topics.ops.tuned import threads
-from ppl_topics.ops.tuned.intrinsics import call_address, inline, internal, pointer, symbol_address
+from ppl_topics.ops.tuned.intrinsics import (
+    call_address,
+    inline,
+    intrinsic,
+    make_array,
+    symbol_address,
+    view,
+    zeros,
+)
 
 _TARGET = "ppl_topics_kernel"
 _TABLE_SYMBOL = "ppl_topics_table"
@@ -46,67 +55,66 @@ _lock = threading.RLock()
 DONE = threads.DONE
 
 
+def _reader(dtype: Any, code: int, rank: int) -> Callable[[int, int], Any]:
+    """Gives a kernel its array of some index. Results are numbered after the operands."""
+    kind, word = types.Array(dtype, rank, "C"), ir.IntType(64)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def read(address: Any, offset: Any) -> Any:
+            offset = word(offset) if isinstance(offset, int) else offset
+            return builder.load(builder.gep(builder.inttoptr(address, word.as_pointer()), [offset]))
+
+        frame, position = values[0], builder.add(values[1], word(1))
+        later = builder.sub(position, read(frame, _FRAME_OPERANDS + _LIST_SIZE))
+        is_operand = builder.icmp_signed("<", later, word(0))
+        lists = (read(frame, part + _LIST_ITEMS) for part in (_FRAME_OPERANDS, _FRAME_RESULTS))
+        buffer = read(
+            builder.select(is_operand, *lists), builder.select(is_operand, position, later)
+        )
+        found = builder.and_(read(buffer, _BUFFER_DTYPE), word(0xFFFFFFFF))
+        wrong = builder.or_(
+            builder.icmp_signed("!=", found, word(code)),
+            builder.icmp_signed("!=", read(buffer, _BUFFER_RANK), word(rank)),
+        )
+        with builder.if_then(wrong, likely=False):
+            context.call_conv.return_user_exc(builder, TypeError, ("wrong dtype or rank",))
+        shape = [read(read(buffer, _BUFFER_DIMS), axis) for axis in range(rank)]
+        return make_array(context, builder, kind, read(buffer, _BUFFER_DATA), shape)
+
+    def reader(_: Any, frame: Any, index: Any) -> Any:
+        return kind(types.int64, types.int64), generate
+
+    return intrinsic(reader)
+
+
+bit_matrix = _reader(types.uint8, _BOOL, 2)
+int_matrix = _reader(types.int32, _INT32, 2)
+int_vector = _reader(types.int32, _INT32, 1)
+uint_matrix = _reader(types.uint32, _UINT32, 2)
+uint_vector = _reader(types.uint32, _UINT32, 1)
+float_matrix = _reader(types.float32, _FLOAT32, 2)
+float_vector = _reader(types.float32, _FLOAT32, 1)
+
+
 @inline
-def _words(address: int, size: int = 16) -> Any:
-    return numba.carray(pointer(address), size, np.int64)
-
-
-@internal
-def _buffer(frame: int, index: int, dtype_code: int, rank: int) -> tuple[int, int, int]:
-    """Address, rows and columns of a kernel's array. Results are numbered after the operands."""
-    operands = _words(frame)[_FRAME_OPERANDS:]
-    results = _words(frame)[_FRAME_RESULTS:]
-    position = index + 1
-    if position < operands[_LIST_SIZE]:
-        buffer = _words(_words(operands[_LIST_ITEMS])[position])
-    else:
-        buffer = _words(_words(results[_LIST_ITEMS])[position - operands[_LIST_SIZE]])
-    if buffer[_BUFFER_DTYPE] & 0xFFFFFFFF != dtype_code or buffer[_BUFFER_RANK] != rank:
-        raise TypeError("wrong dtype or rank")
-    dims = _words(buffer[_BUFFER_DIMS])
-    return buffer[_BUFFER_DATA], dims[0], dims[rank - 1]
-
-
-def _reader(dtype: type, code: int, rank: int) -> Callable[[int, int], Any]:
-    def matrix(frame: int, index: int) -> Any:
-        address, rows, columns = _buffer(frame, index, code, rank)
-        return numba.carray(pointer(address), (rows, columns), dtype)
-
-    def vector(frame: int, index: int) -> Any:
-        address, rows, _ = _buffer(frame, index, code, rank)
-        return numba.carray(pointer(address), rows, dtype)
-
-    return internal(matrix if rank == 2 else vector)
-
-
-bit_matrix = _reader(np.uint8, _BOOL, 2)
-int_matrix = _reader(np.int32, _INT32, 2)
-int_vector = _reader(np.int32, _INT32, 1)
-uint_matrix = _reader(np.uint32, _UINT32, 2)
-uint_vector = _reader(np.uint32, _UINT32, 1)
-float_matrix = _reader(np.float32, _FLOAT32, 2)
-float_vector = _reader(np.float32, _FLOAT32, 1)
-
-
-@inline
-def _answer_metadata_query(extension: Any) -> None:
-    metadata = extension[_EXTENSION_METADATA] + 8 * _METADATA_VERSION
-    version_and_traits = numba.carray(pointer(metadata), 3, np.int32)
-    version_and_traits[0], version_and_traits[1] = _API_VERSION
-    version_and_traits[2] = 0
+def _words(address: int) -> Any:
+    return view(address, _TABLE_SIZE, np.int64)
 
 
 def _handle(frame: int) -> int:
     extension = _words(frame)[_FRAME_EXTENSION]
     if extension != 0 and _words(extension)[_EXTENSION_TYPE] & 0xFFFFFFFF == _METADATA_QUERY:
-        _answer_metadata_query(_words(extension))
+        metadata = _words(extension)[_EXTENSION_METADATA] + 8 * _METADATA_VERSION
+        version_and_traits = view(metadata, 3, np.int32)
+        version_and_traits[0], version_and_traits[1] = _API_VERSION
+        version_and_traits[2] = 0
         return 0
-    table = _words(symbol_address(_TABLE_SYMBOL), _TABLE_SIZE)
-    header = int_vector(frame, -1)
+    table, header = _words(symbol_address(_TABLE_SYMBOL)), int_vector(frame, -1)
     for slot in range(_FIRST_KERNEL, _TABLE_SIZE - 1, 2):
         if table[slot] == header[0] and threads.run(table[slot + 1], frame, header[1], header[2]):
             return 0
-    request = np.array([_ERROR_REQUEST_BYTES, 0, table[_MESSAGE], _INTERNAL_ERROR])
+    request = zeros(4, np.int64)
+    request[0], request[2], request[3] = _ERROR_REQUEST_BYTES, table[_MESSAGE], _INTERNAL_ERROR
     create_error = _words(_words(frame)[_FRAME_API])[_API_CREATE_ERROR]
     return call_address(create_error, (request,))
 

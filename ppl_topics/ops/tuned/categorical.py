@@ -1,50 +1,54 @@
-"""Draws an index in proportion to the products of two vectors.
+"""Draws indices in proportion to the products of two vectors.
 
 The products are laid out as a table of WIDTH columns and summed down the columns with vector
-operations. A draw picks a column by its total, then a row within it.
+operations. A draw picks a column by its total, then a row within it. Each of those steps waits for
+the one before, so callers take several draws through a step together, and the processor overlaps
+them. Each table has a slot in the arrays `down` and `across`.
 """
 
 from typing import Any
 
-import numpy as np
-
 from ppl_topics.ops.tuned import lanes
-from ppl_topics.ops.tuned.elementary import ZERO, f32
-from ppl_topics.ops.tuned.intrinsics import unowned, when
-from ppl_topics.ops.tuned.streams import next_bits
-
-WIDTH = 16  # floats in a cache line
-
-u64 = np.uint64
+from ppl_topics.ops.tuned.elementary import ZERO
+from ppl_topics.ops.tuned.formulas import multiply_add
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, unowned, when
+from ppl_topics.ops.tuned.lanes import WIDTH
 
 
 @unowned
-def weigh(left: Any, right: Any, offset: int, size: int, down: Any) -> Any:
-    """Fill `down` with the columns' running sums. Returns the running sum of their totals."""
-    running = lanes.fill(ZERO, WIDTH)
-    for k in range(0, size, WIDTH):
-        running = lanes.multiply_add(
-            lanes.load(left, k, WIDTH), lanes.load(right, offset + k, WIDTH), running
-        )
-        lanes.store(down, k, running)
-    return lanes.running_total(running)
+def weigh(left: Any, i: int, right: Any, j: int, size: int, sums: Any, slot: int) -> None:
+    """Fill the slot from left[i:] and right[j:], with running sums down and across the columns."""
+    (down, across), running = sums, lanes.fill(ZERO, WIDTH)
+    k = 0
+    while k < size:
+        weights = lanes.load(left, i + k, WIDTH)
+        running = multiply_add(weights, lanes.load(right, j + k, WIDTH), running)
+        lanes.store(down, slot * size + k, running)
+        k += WIDTH
+    lanes.store(across, slot * WIDTH, lanes.running_total(running))
 
 
 @unowned
-def choose(state: Any, across: Any, down: Any, size: int) -> Any:
-    """The generator's next state, and the index. The total must be positive."""
-    while True:
-        state, bits = next_bits(state)
-        first = f32(np.int32(bits >> u64(40))) * f32(2.0**-24)
-        second = f32(np.int32(bits & u64(0xFFFFFF))) * f32(2.0**-24)
-        choice = lanes.count_at_most(across, lanes.fill(first * lanes.last(across), WIDTH))
-        choice = min(choice, WIDTH - 1)
-        column_total = down[u64(size - WIDTH + choice)]
-        if column_total > ZERO:  # rounding in `across` can, very rarely, pick an empty column
-            break
-    target, rows = second * column_total, size // WIDTH
+def total(sums: Any, slot: int) -> Any:
+    return at(sums[1], slot * WIDTH + WIDTH - 1)
+
+
+@unowned
+def choose_column(sums: Any, slot: int, uniform: Any) -> int:
+    target = uniform * total(sums, slot)
+    beyond = lanes.above(lanes.load(sums[1], slot * WIDTH, WIDTH), target)
+    return (WIDTH - count_bits(lanes.mask(beyond))) & (WIDTH - 1)
+
+
+@unowned
+def choose_row(sums: Any, slot: int, size: int, column: int, uniform: Any) -> int:
+    """The index drawn within the column. The slot's total must be positive."""
+    down, first = sums[0], slot * size
+    while not at(down, first + size - WIDTH + column) > ZERO:  # by rounding, and very rarely
+        column = (column + 1) & (WIDTH - 1)
+    target, rows = uniform * at(down, first + size - WIDTH + column), size >> 4
     while rows > 1:
-        step = rows // 2 * WIDTH
-        choice += when(down[u64(choice + step - WIDTH)] <= target, step)
-        rows -= rows // 2
-    return state, u64(choice)
+        step = (rows >> 1) * WIDTH
+        column += when(at(down, first + column + step - WIDTH) <= target, step)
+        rows -= rows >> 1
+    return column

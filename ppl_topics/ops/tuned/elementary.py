@@ -1,56 +1,66 @@
-"""Float32 functions without branches or library calls, so that loops over them vectorise."""
+"""Float32 functions without branches or library calls, so that they work on vectors."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ppl_topics.ops.tuned.intrinsics import bits_of, from_bits, inline, multiply_add
+from ppl_topics.ops.tuned.formulas import (
+    Value,
+    bits_of,
+    floor,
+    formula,
+    from_bits,
+    multiply_add,
+    sqrt,
+    to_float,
+    to_whole,
+    where,
+)
 
 f32 = np.float32
-ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
+ZERO, ONE = f32(0), f32(1)
 
-_LOG_TWO = f32(math.log(2))
-_LOG_TWO_HIGH = f32(355 / 512)  # few bits, so that its product with an exponent is exact
-_LOG_TWO_LOW = f32(math.log(2) - 355 / 512)
+_LOG_TWO = math.log(2)
+_LOG_TWO_HIGH = 355 / 512  # few bits, so that its product with an exponent is exact
 _ROOT_HALF_BITS = int(f32(math.sqrt(0.5)).view(np.int32))
 
 # Taylor series, highest power first, cut where the next term is below float32's resolution.
-_EXP = tuple(f32(1 / math.factorial(n)) for n in range(7, -1, -1))
-_ATANH = tuple(f32(2 / n) for n in range(9, 0, -2))
-_SINE = tuple(f32((-1) ** (n // 2) / math.factorial(n)) for n in range(11, 0, -2))
+_EXP = [1 / math.factorial(n) for n in range(7, -1, -1)]
+_ATANH = [2 / n for n in range(9, 0, -2)]
+_SINE = [(-1) ** (n // 2) / math.factorial(n) for n in range(11, 0, -2)]
 
 
-@inline
-def polynomial(coefficients: Any, x: Any) -> Any:
-    value = coefficients[0]
-    for power in range(1, len(coefficients)):
-        value = multiply_add(value, x, coefficients[power])
+def polynomial(coefficients: Sequence[float], x: Value) -> Value:
+    value: Any = coefficients[0]
+    for coefficient in coefficients[1:]:
+        value = multiply_add(value, x, coefficient)
     return value
 
 
-@inline
-def exp(x: Any) -> Any:
+@formula
+def exp(x: Value) -> Value:
     """Zero below -87, and capped near float32's largest value."""
-    capped = f32(88) if x > f32(88) else x
-    capped = capped if capped > f32(-87) else f32(-87)
-    exponent = np.floor(multiply_add(capped, ONE / _LOG_TWO, HALF))
-    rest = multiply_add(-exponent, _LOG_TWO_LOW, multiply_add(-exponent, _LOG_TWO_HIGH, capped))
-    value = polynomial(_EXP, rest) * from_bits((np.int32(exponent) + 127) << 23)
-    return value if x > f32(-87) else ZERO
+    capped = where(x > 88, 88, x)
+    capped = where(capped > -87, capped, -87)
+    exponent = floor(multiply_add(capped, 1 / _LOG_TWO, 0.5))
+    rest = multiply_add(-exponent, _LOG_TWO_HIGH, capped)
+    rest = multiply_add(-exponent, _LOG_TWO - _LOG_TWO_HIGH, rest)
+    return where(x > -87, polynomial(_EXP, rest) * from_bits(to_whole(exponent) + 127 << 23), 0)
 
 
-@inline
-def log(x: Any) -> Any:
+@formula
+def log(x: Value) -> Value:
     """For positive normal numbers."""
-    exponent = np.int32(np.int32(bits_of(x) - _ROOT_HALF_BITS) >> 23)
+    exponent = (bits_of(x) + ((127 << 23) - _ROOT_HALF_BITS) >> 23) - 127
     mantissa = from_bits(bits_of(x) - (exponent << 23))
-    ratio = (mantissa - ONE) / (mantissa + ONE)
-    return multiply_add(f32(exponent), _LOG_TWO, ratio * polynomial(_ATANH, ratio * ratio))
+    ratio = (mantissa - 1) / (mantissa + 1)
+    return multiply_add(to_float(exponent), _LOG_TWO, ratio * polynomial(_ATANH, ratio * ratio))
 
 
-@inline
-def normal(radial: Any, angular: Any) -> Any:
+@formula
+def normal(radial: Value, angular: Value) -> Value:
     """A standard normal from two uniforms (Box and Muller)."""
-    angle = f32(math.pi) * (angular - HALF)
-    return np.sqrt(-TWO * log(radial)) * angle * polynomial(_SINE, angle * angle)
+    angle = math.pi * (angular - 0.5)
+    return sqrt(-2 * log(radial)) * angle * polynomial(_SINE, angle * angle)

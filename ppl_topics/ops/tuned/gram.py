@@ -12,14 +12,14 @@ import numpy as np
 
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ZERO
-from ppl_topics.ops.tuned.intrinsics import inline, lowest_set_bit
+from ppl_topics.ops.tuned.intrinsics import lowest_set_bit, put, unowned, zeros
 
 WIDTH = 64
 _BLOCK = 64
 _PIECES = 8  # the work is cut by shape alone, so that rounding does not depend on the threads
 
 
-@inline
+@unowned
 def _add_block(masks: Any, block: Any, sums: Any) -> None:
     pair = 0
     for a in range(len(masks)):
@@ -42,15 +42,17 @@ def _weighted_gram(frame: int, start: int, stop: int) -> int:
     documents, stride = weights.shape
     strips = stride // WIDTH
     shards = len(out) // strips
-    masks = np.zeros(units.shape[1], np.int64)
-    block = np.zeros(_BLOCK * WIDTH, np.float32)
+    masks = zeros(units.shape[1], np.int64)
+    block = zeros(_BLOCK * WIDTH, np.float32)
     for piece in range(start, stop):
         shard, column = piece // strips, piece % strips * WIDTH
         sums = out[piece]
-        sums[:] = ZERO
+        for pair in range(0, len(sums), WIDTH):
+            lanes.store(sums, pair, lanes.fill(ZERO, WIDTH))
         end = documents * (shard + 1) // shards
         for first in range(documents * shard // shards, end, _BLOCK):
-            masks[:] = 0
+            for unit in range(len(masks)):
+                put(masks, unit, 0)
             for i in range(min(_BLOCK, end - first)):
                 bits = units[first + i]
                 for unit in range(len(masks)):

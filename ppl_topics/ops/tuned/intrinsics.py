@@ -1,5 +1,6 @@
 """Single machine operations that Numba does not expose."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,16 +10,32 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
-# No fast-math anywhere: a value must not depend on the vector lane that happened to compute it.
-# These functions cannot be called from Python, since building that entry is slow to compile.
-_OPTIONS: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-internal: Callable[..., Any] = numba.njit(**_OPTIONS)
-inline: Callable[..., Any] = numba.njit(forceinline=True, **_OPTIONS)
+
+def _compiler(**options: Any) -> Callable[..., Any]:
+    """No fast-math anywhere: a value must not depend on the vector lane that computed it.
+
+    The functions cannot be called from Python, since building that entry is slow to compile.
+    """
+    options |= {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        compiled: Any = numba.njit(**options)(function)
+        find = compiled.get_call_template
+        # Numba would compile it again for every constant that it is called with.
+        compiled.get_call_template = lambda given, named: find(
+            [*map(types.unliteral, given)], named
+        )
+        return compiled
+
+    return decorate
+
+
+internal, inline = _compiler(), _compiler(forceinline=True)
 # For a function that allocates nothing: it then counts no references to its arrays.
-unowned: Callable[..., Any] = numba.njit(forceinline=True, **_OPTIONS | {"_nrt": False})
+unowned = _compiler(forceinline=True, _nrt=False)
 intrinsic: Callable[..., Any] = _intrinsic(prefer_literal=True)
 
-_WORD = ir.IntType(64)
+_WORD, _CACHE_LINE = ir.IntType(64), 64
 
 
 def call_llvm(builder: Any, name: str, result_type: Any, arguments: list[Any]) -> Any:
@@ -31,12 +48,45 @@ def element_address(context: Any, builder: Any, array_type: Any, array: Any, ind
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-@intrinsic
-def pointer(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.inttoptr(values[0], cgutils.voidptr_t)
+def make_array(
+    context: Any, builder: Any, kind: Any, address: Any, shape: list[Any], owner: Any = None
+) -> Any:
+    """A contiguous array at an address. Numba's own ways to make one are slow to compile."""
+    array, strides = context.make_array(kind)(context, builder), [_WORD(kind.dtype.bitwidth // 8)]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
+    data = builder.inttoptr(address, array.data.type)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=owner
+    )
+    return array._getvalue()
 
-    return types.voidptr(types.int64), generate
+
+@intrinsic
+def view(_: Any, address: Any, size: Any, dtype: Any) -> Any:
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return make_array(context, builder, kind, values[0], [values[1]])
+
+    return kind(types.int64, types.int64, dtype), generate
+
+
+@intrinsic
+def zeros(_: Any, shape: Any, dtype: Any) -> Any:
+    """Like `np.zeros`, but it starts a cache line, so that no vector straddles two."""
+    rank = len(shape) if isinstance(shape, types.BaseTuple) else 1
+    kind = types.Array(dtype.instance_type, rank, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sizes = cgutils.unpack_tuple(builder, values[0]) if rank > 1 else [values[0]]
+        size = functools.reduce(builder.mul, sizes, _WORD(kind.dtype.bitwidth // 8))
+        owner = context.nrt.meminfo_alloc_aligned(builder, size, _CACHE_LINE)
+        data = context.nrt.meminfo_data(builder, owner)
+        cgutils.memset(builder, data, size, 0)
+        return make_array(context, builder, kind, builder.ptrtoint(data, _WORD), sizes, owner)
+
+    return kind(types.UniTuple(types.int64, rank) if rank > 1 else types.int64, dtype), generate
 
 
 @intrinsic
@@ -100,33 +150,36 @@ def prefetch(_: Any, array: Any, index: Any, to_write: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return call_llvm(builder, "llvm.fmuladd.f32", ir.FloatType(), list(values))
+def at(_: Any, array: Any, index: Any) -> Any:
+    """An element by flat index. Numba's own indexing allows for negative ones, at a cost."""
 
-    return types.float32(types.float32, types.float32, types.float32), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(element_address(context, builder, array, values[0], values[1]))
+
+    return array.dtype(array, types.int64), generate
 
 
 @intrinsic
-def bits_of(_: Any, value: Any) -> Any:
+def put(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.IntType(32))
+        builder.store(values[2], element_address(context, builder, array, values[0], values[1]))
+        return context.get_dummy_value()
 
-    return types.int32(types.float32), generate
-
-
-@intrinsic
-def from_bits(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.FloatType())
-
-    return types.float32(types.int32), generate
+    return types.none(array, types.int64, array.dtype), generate
 
 
 @intrinsic
 def lowest_set_bit(_: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
 
     return types.int64(types.int64), generate
 

@@ -1,7 +1,7 @@
-"""A short float32 vector that stays in registers, for loops that the compiler will not vectorise.
+"""Moves `Lanes` to and from arrays, and works across them. `formulas` works lane by lane.
 
-LLVM maps any width onto the processor's own vectors. Indices are flat and unchecked, so arrays are
-contiguous and padded to a multiple of the width.
+Indices are flat and unchecked. The compiler's own vectors suit only long loops, and a document's
+topics are few.
 """
 
 from typing import Any
@@ -10,27 +10,13 @@ import jax
 import jax.numpy as jnp
 from llvmlite import ir
 from numba import types
-from numba.extending import models, register_model
 
+from ppl_topics.ops.tuned.formulas import Lanes, Value, formula, spread, where
 from ppl_topics.ops.tuned.intrinsics import call_llvm, element_address, intrinsic
 
-_INDEX = ir.IntType(32)
+WIDTH = 16  # floats in a cache line
 
-
-class Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self.llvm = ir.VectorType(ir.FloatType(), width)
-        super().__init__(name=f"Lanes({width})")
-
-    def __reduce__(self) -> Any:
-        return Lanes, (self.width,)
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, lanes.llvm)
+_INDEX, _WORD = ir.IntType(32), ir.IntType(64)
 
 
 def pad_columns(array: jax.Array, width: int) -> jax.Array:
@@ -43,13 +29,17 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, ir.Constant(vector.type, None), mask)
 
 
+def _address(context: Any, builder: Any, array: Any, values: Any, lanes: Lanes) -> Any:
+    address = element_address(context, builder, array, values[0], values[1])
+    return builder.bitcast(address, context.get_value_type(lanes).as_pointer())
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any, width: Any) -> Any:
-    lanes = Lanes(width.literal_value)
+    lanes = Lanes(array.dtype, width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = element_address(context, builder, array, values[0], values[1])
-        return builder.load(builder.bitcast(address, lanes.llvm.as_pointer()), align=4)
+        return builder.load(_address(context, builder, array, values, lanes), align=1)
 
     return lanes(array, types.int64, width), generate
 
@@ -57,89 +47,163 @@ def load(_: Any, array: Any, index: Any, width: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = element_address(context, builder, array, values[0], values[1])
-        builder.store(values[2], builder.bitcast(address, lanes.llvm.as_pointer()), align=4)
+        builder.store(values[2], _address(context, builder, array, values, lanes), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.int64, lanes), generate
 
 
-@intrinsic
-def fill(_: Any, value: Any, width: Any) -> Any:
-    lanes = Lanes(width.literal_value)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(ir.Constant(lanes.llvm, None), values[0], _INDEX(0))
-        return _shuffle(builder, first, [0] * lanes.width)
-
-    return lanes(types.float32, width), generate
+def _first(builder: Any, count: Any, width: int) -> Any:
+    """A mask of the first `count` lanes."""
+    numbers = ir.Constant(ir.VectorType(_INDEX, width), list(range(width)))
+    count = builder.select(builder.icmp_signed("<", count, _WORD(width)), count, _WORD(width))
+    return builder.icmp_signed("<", numbers, spread(builder, builder.trunc(count, _INDEX), width))
 
 
-def _lane_by_lane(instruction: str) -> Any:
-    def typed(_: Any, a: Any, b: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return getattr(builder, instruction)(*values)
-
-        return a(a, a), generate
-
-    return intrinsic(typed)
-
-
-def _across_lanes(instruction: str) -> Any:
-    def typed(_: Any, lanes: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            vector, width = values[0], lanes.width
-            while width > 1:
-                width //= 2
-                low = _shuffle(builder, vector, list(range(width)))
-                high = _shuffle(builder, vector, list(range(width, 2 * width)))
-                vector = getattr(builder, instruction)(low, high)
-            return builder.extract_element(vector, _INDEX(0))
-
-        return types.float32(lanes), generate
-
-    return intrinsic(typed)
-
-
-add, multiply, divide = map(_lane_by_lane, ("fadd", "fmul", "fdiv"))
-total, product = map(_across_lanes, ("fadd", "fmul"))
+def _masked(action: str, lanes: Lanes) -> str:
+    letter = "f" if isinstance(lanes.dtype, types.Float) else "i"
+    return f"llvm.masked.{action}.v{lanes.width}{letter}{lanes.dtype.bitwidth}.p0"
 
 
 @intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return call_llvm(builder, f"llvm.fmuladd.v{a.width}f32", a.llvm, list(values))
+def load_part(_: Any, array: Any, index: Any, count: Any, rest: Any) -> Any:
+    """At most `count` elements, for the end of a row. The other lanes come from `rest`."""
 
-    return a(a, a, a), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values, rest)
+        arguments = [address, _INDEX(1), _first(builder, values[2], rest.width), values[3]]
+        return call_llvm(builder, _masked("load", rest), values[3].type, arguments)
+
+    return rest(array, types.int64, types.int64, rest), generate
+
+
+def _store_part(context: Any, builder: Any, array: Any, lanes: Lanes, values: Any) -> Any:
+    address = _address(context, builder, array, values, lanes)
+    arguments = [values[3], address, _INDEX(1), _first(builder, values[2], lanes.width)]
+    call_llvm(builder, _masked("store", lanes), ir.VoidType(), arguments)
+    return context.get_dummy_value()
+
+
+@intrinsic
+def store_part(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _store_part(context, builder, array, lanes, values)
+
+    return types.none(array, types.int64, types.int64, lanes), generate
 
 
 @intrinsic
-def running_total(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, shift = values[0], 1
-        while shift < lanes.width:
-            order = [lanes.width] * shift + list(range(lanes.width - shift))
-            vector = builder.fadd(vector, _shuffle(builder, vector, order))
-            shift *= 2
-        return vector
+def fill(_: Any, value: Any, width: Any) -> Any:
+    lanes = Lanes(value, width.literal_value)
 
-    return lanes(lanes), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return spread(builder, values[0], lanes.width)
+
+    return lanes(value, width), generate
 
 
 @intrinsic
-def last(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.extract_element(values[0], _INDEX(lanes.width - 1))
+def counting(_: Any, first: Any, width: Any) -> Any:
+    """`first`, and the whole numbers after it."""
+    lanes = Lanes(first, width.literal_value)
 
-    return types.float32(lanes), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        numbers = ir.Constant(context.get_value_type(lanes), list(range(lanes.width)))
+        return builder.add(spread(builder, values[0], lanes.width), numbers)
+
+    return lanes(first, width), generate
+
+
+@formula
+def add(a: Value, b: Value) -> Value:
+    return a + b
+
+
+@formula
+def multiply(a: Value, b: Value) -> Value:
+    return a * b
+
+
+@formula
+def larger(a: Value, b: Value) -> Value:
+    return where(a > b, a, b)
+
+
+def _fold(builder: Any, vector: Any, combine: Any) -> Any:
+    width = vector.type.count
+    while width > 1:
+        width //= 2
+        halves = (_shuffle(builder, vector, list(range(x, x + width))) for x in (0, width))
+        vector = combine(*halves)
+    return builder.extract_element(vector, _INDEX(0))
+
+
+@formula
+def total(lanes: Value) -> Value:
+    return Value(lanes.builder, _fold(lanes.builder, lanes.llvm, lanes.builder.fadd))
+
+
+@formula
+def largest(lanes: Value) -> Value:
+    def combine(*halves: Any) -> Any:
+        return larger(*(Value(lanes.builder, x) for x in halves)).llvm
+
+    return Value(lanes.builder, _fold(lanes.builder, lanes.llvm, combine))
 
 
 @intrinsic
-def count_at_most(_: Any, a: Any, b: Any) -> Any:
-    """In how many lanes a <= b."""
+def product(_: Any, lanes: Any) -> Any:
+    """In float64, for its range."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        mask = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(a.width))
-        return builder.ctpop(builder.zext(mask, ir.IntType(64)))
+        wide = builder.fpext(values[0], ir.VectorType(ir.DoubleType(), lanes.width))
+        return _fold(builder, wide, builder.fmul)
 
-    return types.int64(a, a), generate
+    return types.float64(lanes), generate
+
+
+@formula
+def running_total(lanes: Value) -> Value:
+    builder, vector, shift = lanes.builder, lanes.llvm, 1
+    while shift < lanes.width:
+        order = [lanes.width] * shift + list(range(lanes.width - shift))
+        vector = builder.fadd(vector, _shuffle(builder, vector, order))
+        shift *= 2
+    return Value(builder, vector)
+
+
+@formula
+def compress(lanes: Value, kept: Value) -> Value:
+    """The lanes that are `kept`, moved to the front. The rest are zero."""
+    kind = lanes.llvm.type
+    letter = "f" if isinstance(lanes.element, ir.FloatType) else "i"
+    name = f"llvm.experimental.vector.compress.v{lanes.width}{letter}32"
+    arguments = [lanes.llvm, kept.llvm, ir.Constant(kind, None)]
+    return Value(lanes.builder, call_llvm(lanes.builder, name, kind, arguments))
+
+
+@formula
+def above(a: Value, b: Value) -> Value:
+    return a > b
+
+
+@intrinsic
+def mask(_: Any, truths: Any) -> Any:
+    """A bit for each lane that is true, with the first lane lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(truths.width)), _WORD)
+
+    return types.int64(truths), generate
+
+
+@intrinsic
+def store_truths(_: Any, array: Any, index: Any, count: Any, truths: Any) -> Any:
+    """At most `count` of them, as bytes."""
+    lanes = Lanes(types.uint8, truths.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        as_bytes = builder.zext(values[3], context.get_value_type(lanes))
+        return _store_part(context, builder, array, lanes, [*values[:3], as_bytes])
+
+    return types.none(array, types.int64, types.int64, truths), generate

@@ -5,59 +5,64 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl_topics.ops.tuned import bridge, lanes
-from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp
-from ppl_topics.ops.tuned.intrinsics import inline
-from ppl_topics.ops.tuned.streams import VECTOR, fill_uniforms, key_words, round_up
+from ppl_topics.ops.tuned.elementary import ZERO, exp
+from ppl_topics.ops.tuned.formulas import Value, formula
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, zeros
+from ppl_topics.ops.tuned.lanes import WIDTH
+from ppl_topics.ops.tuned.streams import fill_uniforms, key_words
 
-WIDTH = 32
-
-
-@inline
-def counters_for(draws: int) -> int:
-    return round_up((draws + 3) // 4, VECTOR)
+_STRIP = 64  # sums held in registers at once
 
 
 @bridge.Kernel
 def _sum_active(frame: int, start: int, stop: int) -> int:
     units, weights = bridge.bit_matrix(frame, 0), bridge.float_matrix(frame, 1)
     out = bridge.float_matrix(frame, 2)
-    stride = weights.shape[1]
-    offsets = np.empty(units.shape[1] + 1, np.int64)
+    (size, stride), width = weights.shape, out.shape[1]
+    active, off = zeros(size + WIDTH, np.int32), lanes.fill(np.uint8(0), WIDTH)
     for row in range(start, stop):
-        bits, count = units[row], 0
-        for unit in range(len(bits)):
-            offsets[np.uint64(count)] = unit * stride
-            count += bits[unit]
-        for column in range(0, stride, WIDTH):
-            running = lanes.fill(ZERO, WIDTH)
+        count = 0
+        for k in range(0, size, WIDTH):
+            on = lanes.above(lanes.load_part(units, row * size + k, size - k, off), off)
+            lanes.store(active, count, lanes.compress(lanes.counting(np.int32(k), WIDTH), on))
+            count += count_bits(lanes.mask(on))
+        for column in range(0, width, _STRIP):
+            running = lanes.fill(ZERO, _STRIP)
             for i in range(count):
-                running = lanes.add(running, lanes.load(weights, offsets[i] + column, WIDTH))
-            lanes.store(out, row * stride + column, running)
+                part = lanes.load(weights, at(active, i) * stride + column, _STRIP)
+                running = lanes.add(running, part)
+            lanes.store_part(out, row * width + column, width - column, running)
     return bridge.DONE
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:
-    padded = lanes.pad_columns(weights, WIDTH)
+    padded = lanes.pad_columns(weights, _STRIP)
     (sums,) = _sum_active(
         [units, padded],
-        [jax.ShapeDtypeStruct((len(units), padded.shape[1]), jnp.float32)],
+        [jax.ShapeDtypeStruct((len(units), weights.shape[1]), jnp.float32)],
         items=len(units),
         chunk=bridge.rows_per_chunk(padded.size // 256 + len(weights) // 8),
     )
-    return sums[:, : weights.shape[1]]
+    return sums
+
+
+@formula
+def _is_on(logit: Value, uniform: Value) -> Value:
+    return uniform * exp(-logit) < 1 - uniform
 
 
 @bridge.Kernel
 def _bernoulli(frame: int, start: int, stop: int) -> int:
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     logits, out = bridge.float_matrix(frame, 2), bridge.bit_matrix(frame, 3)
-    counters = counters_for(logits.shape[1])
-    uniforms = np.empty(4 * counters, np.float32)
+    size = logits.shape[1]
+    uniforms = zeros(size + 4 * WIDTH, np.float32)
     for row in range(start, stop):
-        fill_uniforms(key, streams[row], 0, counters, uniforms)
-        given, bits = logits[row], out[row]
-        for unit in range(len(given)):
-            bits[unit] = uniforms[unit] * exp(-given[unit]) < ONE - uniforms[unit]
+        fill_uniforms(key, streams, row, size, uniforms, 0)
+        for k in range(0, size, WIDTH):
+            given = lanes.load_part(logits, row * size + k, size - k, lanes.fill(ZERO, WIDTH))
+            on = _is_on(given, lanes.load(uniforms, k, WIDTH))
+            lanes.store_truths(out, row * size + k, size - k, on)
     return bridge.DONE
 
 

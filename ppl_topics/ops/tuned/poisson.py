@@ -46,7 +46,7 @@ def _poisson(frame: int, start: int, stop: int) -> int:
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     means, out = bridge.float_matrix(frame, 2), bridge.float_matrix(frame, 3)
     for row in range(start, stop):
-        state = start_sequence(key, streams[row])
+        state = start_sequence(key, streams, row)
         for column in range(means.shape[1]):
             mean = means[row, column] * 1.0
             if mean < 10:

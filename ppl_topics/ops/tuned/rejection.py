@@ -5,138 +5,166 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numba
 import numpy as np
 
-from ppl_topics.ops.tuned import bridge
-from ppl_topics.ops.tuned.elementary import HALF, ONE, TWO, ZERO, exp, f32, log, normal, polynomial
-from ppl_topics.ops.tuned.intrinsics import inline, unowned
-from ppl_topics.ops.tuned.streams import VECTOR, key_words, round_up, threefry, to_uniform
+from ppl_topics.ops.tuned import bridge, lanes
+from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32, log, normal, polynomial
+from ppl_topics.ops.tuned.formulas import Value, bits_of, formula, sqrt, where
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, put, unowned, zeros
+from ppl_topics.ops.tuned.lanes import WIDTH
+from ppl_topics.ops.tuned.streams import four_uniforms, key_words
 
-u64 = np.uint64
+u32 = np.uint32
 
-_BLOCK = 256  # proposals at a time: long enough for full vectors, short enough for the first cache
+_BLOCK = 256  # proposals at a time: enough to overlap, and few enough for the first cache
+_LOG_GAMMA, _POLYA_GAMMA = range(2)
 
 # log(1 + w) - w + w²/2 - w³/3, divided by w⁴: the direct form cancels when the shape is large.
-_GAMMA_SERIES = tuple(f32((-1) ** (n + 1) / n) for n in range(9, 3, -1))
+_GAMMA_SERIES = [(-1) ** (n + 1) / n for n in range(9, 3, -1)]
 
 
-@inline
-def _gamma_centre(shape: Any) -> Any:
-    return (shape + ONE if shape < ONE else shape) - f32(1 / 3)
+def _gamma_centre(shape: Value) -> Value:
+    return where(shape < 1, shape + 1, shape) - 1 / 3
 
 
-@inline
-def _propose_log_gamma(shape: Any, z: Any, _: Any) -> Any:
+@formula
+def _propose_log_gamma(shape: Value, z: Value) -> Value:
     """Marsaglia and Tsang (2000). A shape below 1 is raised by 1, then scaled by u^(1/shape)."""
-    return z / np.sqrt(f32(9) * _gamma_centre(shape))
+    return z / sqrt(9 * _gamma_centre(shape))
 
 
-@inline
-def _judge_log_gamma(shape: Any, w: Any, u2: Any, u3: Any) -> Any:
+@formula
+def _judge_log_gamma(shape: Value, w: Value, u2: Value, u3: Value) -> tuple[Value, Value]:
     d = _gamma_centre(shape)
-    log_root = log(ONE + w)
-    direct = log_root - w * (ONE - w * (HALF - w * f32(1 / 3)))
+    log_root = log(1 + w)
+    direct = log_root - w * (1 - w * (0.5 - w * (1 / 3)))
     series = (w * w) * (w * w) * polynomial(_GAMMA_SERIES, w)
-    log_ratio = f32(3) * d * (series if abs(w) < f32(0.125) else direct)
-    boost = log(u3) / shape
-    draw = log(d) + f32(3) * log_root + (boost if shape < ONE else ZERO * shape)
-    return draw, (w <= -ONE) | (log(u2) > log_ratio)
+    log_ratio = 3 * d * where(abs(w) < 0.125, series, direct)
+    draw = log(d) + 3 * log_root + where(shape < 1, log(u3) / shape, 0 * shape)
+    return draw, (w <= -1) | (log(u2) > log_ratio)
 
 
-@inline
-def _propose_polya_gamma(tilt: Any, z: Any, u2: Any) -> Any:
+@formula
+def _propose_polya_gamma(tilt: Value, z: Value, u2: Value) -> Value:
     """See `reference.polya_gamma` for the method."""
-    c = HALF * abs(tilt)
-    half_square = HALF * z * z + f32(1e-12)
-    inverse = c + half_square + np.sqrt(half_square * (TWO * c + half_square))
+    c = 0.5 * abs(tilt)
+    half_square = 0.5 * z * z + 1e-12
+    inverse = c + half_square + sqrt(half_square * (2 * c + half_square))
     smaller = u2 * (inverse + c) <= inverse
-    return (ONE if smaller else inverse) / (inverse if smaller else c * c)
+    return where(smaller, 1, inverse) / where(smaller, inverse, c * c)
 
 
-@inline
-def _judge_polya_gamma(tilt: Any, x: Any, _: Any, u3: Any) -> Any:
-    reciprocal = ONE / x
-    q = exp(f32(-4) * reciprocal if x <= TWO else HALF * reciprocal - f32(math.pi**2 / 8) * x)
+@formula
+def _judge_polya_gamma(x: Value, u3: Value) -> tuple[Value, Value]:
+    reciprocal = 1 / x
+    q = exp(where(x <= 2, -4 * reciprocal, 0.5 * reciprocal - math.pi**2 / 8 * x))
     cube = q * q * q
-    near = ONE - f32(3) * q + cube * (f32(5) - cube * (f32(7) - f32(9) * cube * q))
-    stretched = f32(math.pi / 2) * x
-    far = stretched * np.sqrt(stretched) * q
-    return f32(0.25) * x, (x > f32(30)) | (u3 > (near if x <= TWO else far))
+    near = 1 - 3 * q + cube * (5 - cube * (7 - 9 * cube * q))
+    stretched = math.pi / 2 * x
+    far = stretched * sqrt(stretched) * q
+    return 0.25 * x, (x > 30) | (u3 > where(x <= 2, near, far))
+
+
+@formula
+def _wanted(values: Value, columns: Value, width: Value, kind: Value) -> Value:
+    return (columns < width) & (bits_of(abs(values)) | kind > 0)
+
+
+@formula
+def _still_pending(rejected: Value, positions: Value, count: Value) -> Value:
+    return rejected & (positions < count)
 
 
 @unowned
-def _fill_uniforms(key: Any, attempt: int, columns: Any, low: Any, high: Any, out: Any) -> None:
-    """Four for each entry, from its own column and stream, so that its company does not matter."""
-    words, a, b, c, d = (key[0], key[1]), out[0], out[1], out[2], out[3]
-    for i in range(len(columns)):
-        w0, w1, w2, w3 = threefry(words, columns[i], np.uint32(attempt), low[i], high[i])
-        a[i], b[i], c[i], d[i] = to_uniform(w0), to_uniform(w1), to_uniform(w2), to_uniform(w3)
+def _keep(pending: Any, count: int, entries: Any, kept: Any) -> int:
+    """Append the entries that are kept, and return the new count."""
+    lanes.store(pending[0], count, lanes.compress(entries[0], kept))
+    lanes.store(pending[1], count, lanes.compress(entries[1], kept))
+    lanes.store(pending[2], count, lanes.compress(entries[2], kept))
+    lanes.store(pending[3], count, lanes.compress(entries[3], kept))
+    lanes.store(pending[4], count, lanes.compress(entries[4], kept))
+    return count + count_bits(lanes.mask(kept))
 
 
-@numba.njit(inline="always")
-def _draw_rows(
-    frame: int, start: int, stop: int, propose: Any, judge: Any, skip_zeros: bool
-) -> int:
+@bridge.Kernel
+def _draw(frame: int, start: int, stop: int) -> int:
     """NaN is never rejected, so that it reaches the caller and does not hang the loop."""
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
-    parameters, out = bridge.float_matrix(frame, 2), bridge.float_matrix(frame, 3)
-    width = parameters.shape[1]
-    room = (stop - start) * width + 1
-    rows, columns = np.empty(room, np.uint32), np.empty(room, np.uint32)  # of the pending entries
-    low, high = np.zeros(_BLOCK, np.uint32), np.zeros(_BLOCK, np.uint32)
-    counters, given = np.zeros(_BLOCK, np.uint32), np.ones(_BLOCK, np.float32)
-    uniforms, draws = np.empty((4, _BLOCK), np.float32), np.empty(_BLOCK, np.float32)
-    u0, u1, u2, u3 = uniforms[0], uniforms[1], uniforms[2], uniforms[3]
-    rejected = np.empty(_BLOCK, np.int32)
-    count, attempt = 0, 0
+    parameters, kind = bridge.float_matrix(frame, 2), at(bridge.uint_vector(frame, 3), 0)
+    out, width = bridge.float_matrix(frame, 4), parameters.shape[1]
+    room, count, attempt = (stop - start) * width + WIDTH, 0, 0
+    # An entry's numbers come from its own column and stream, so that its company does not matter.
+    given, places, columns = zeros(room, f32), zeros(room, u32), zeros(room, u32)
+    low, high, work = zeros(room, u32), zeros(room, u32), zeros(4 * _BLOCK, f32)
+    pending = given, places, columns, low, high
     for row in range(start, stop):
-        values, result = parameters[row], out[row]
-        for column in range(width):
-            result[column] = -np.inf
-        for column in range(width):
-            rows[u64(count)], columns[u64(count)] = row, column
-            count += not (skip_zeros and values[column] == 0)
+        names = lanes.fill(at(streams, 2 * row), WIDTH), lanes.fill(at(streams, 2 * row + 1), WIDTH)
+        for k in range(0, width, WIDTH):
+            lanes.store_part(out, row * width + k, width - k, lanes.fill(f32(-np.inf), WIDTH))
+            values = lanes.load_part(
+                parameters, row * width + k, width - k, lanes.fill(ZERO, WIDTH)
+            )
+            place = lanes.counting(u32((row - start) * width + k), WIDTH)
+            column = lanes.counting(u32(k), WIDTH)
+            wanted = _wanted(values, column, u32(width), kind)  # a shape of 0 needs no draw
+            count = _keep(pending, count, (values, place, column, names[0], names[1]), wanted)
+
     while count > 0:
         kept = 0
         for first in range(0, count, _BLOCK):
-            taken = min(_BLOCK, count - first)
-            for i in range(taken):
-                r, c = rows[u64(first + i)], columns[u64(first + i)]
-                counters[i], given[i] = c, parameters[r, c]
-                low[i], high[i] = streams[r, 0], streams[r, 1]
-            size = round_up(taken, VECTOR)
-            _fill_uniforms(key, attempt, counters[:size], low, high, uniforms)
+            size = min(_BLOCK, count - first)
             # As one loop, these make a chain too long for the processor to overlap with the next.
+            for i in range(0, size, WIDTH):
+                column = lanes.load(columns, first + i, WIDTH)
+                names = lanes.load(low, first + i, WIDTH), lanes.load(high, first + i, WIDTH)
+                u0, u1, u2, u3 = four_uniforms(
+                    at(key, 0), at(key, 1), column, u32(attempt), names[0], names[1]
+                )
+                lanes.store(work, i, u0)
+                lanes.store(work, _BLOCK + i, u1)
+                lanes.store(work, 2 * _BLOCK + i, u2)
+                lanes.store(work, 3 * _BLOCK + i, u3)
+            for i in range(0, size, WIDTH):
+                z = normal(lanes.load(work, i, WIDTH), lanes.load(work, _BLOCK + i, WIDTH))
+                lanes.store(work, i, z)
+            for i in range(0, size, WIDTH):
+                values, z = lanes.load(given, first + i, WIDTH), lanes.load(work, i, WIDTH)
+                if kind == _LOG_GAMMA:
+                    lanes.store(work, i, _propose_log_gamma(values, z))
+                else:
+                    u2 = lanes.load(work, 2 * _BLOCK + i, WIDTH)
+                    lanes.store(work, i, _propose_polya_gamma(values, z, u2))
+            for i in range(0, size, WIDTH):
+                values, proposal = lanes.load(given, first + i, WIDTH), lanes.load(work, i, WIDTH)
+                u3 = lanes.load(work, 3 * _BLOCK + i, WIDTH)
+                if kind == _LOG_GAMMA:
+                    u2 = lanes.load(work, 2 * _BLOCK + i, WIDTH)
+                    draws, rejected = _judge_log_gamma(values, proposal, u2, u3)
+                else:
+                    draws, rejected = _judge_polya_gamma(proposal, u3)
+                lanes.store(work, i, draws)
+                again = _still_pending(rejected, lanes.counting(u32(i), WIDTH), u32(size))
+                lanes.store(work, _BLOCK + i, where(again, ONE, ZERO))
             for i in range(size):
-                u0[i] = normal(u0[i], u1[i])
-            for i in range(size):
-                u1[i] = propose(given[i], u0[i], u2[i])
-            for i in range(size):
-                draws[i], rejected[i] = judge(given[i], u1[i], u2[i], u3[i])
-            for i in range(taken):
-                r, c = rows[u64(first + i)], counters[i]
-                out[r, c] = draws[i]
-                rows[u64(kept)], columns[u64(kept)] = r, c
-                kept += rejected[i]
+                put(out, start * width + at(places, first + i), at(work, i))
+            for i in range(0, size, WIDTH):
+                entries = (
+                    lanes.load(given, first + i, WIDTH),
+                    lanes.load(places, first + i, WIDTH),
+                    lanes.load(columns, first + i, WIDTH),
+                    lanes.load(low, first + i, WIDTH),
+                    lanes.load(high, first + i, WIDTH),
+                )
+                again = lanes.above(lanes.load(work, _BLOCK + i, WIDTH), ZERO)
+                kept = _keep(pending, kept, entries, again)
         count, attempt = kept, attempt + 1
     return bridge.DONE
 
 
-@bridge.Kernel
-def _log_gamma(frame: int, start: int, stop: int) -> int:
-    return _draw_rows(frame, start, stop, _propose_log_gamma, _judge_log_gamma, True)
-
-
-@bridge.Kernel
-def _polya_gamma(frame: int, start: int, stop: int) -> int:
-    return _draw_rows(frame, start, stop, _propose_polya_gamma, _judge_polya_gamma, False)
-
-
-def _run(kernel: bridge.Kernel, key: jax.Array, streams: jax.Array, given: jax.Array) -> jax.Array:
+def _run(kind: int, key: jax.Array, streams: jax.Array, given: jax.Array) -> jax.Array:
     rows, columns = given.shape
-    (draws,) = kernel(
-        [key_words(key), streams, given],
+    (draws,) = _draw(
+        [key_words(key), streams, given, jnp.uint32([kind])],
         [jax.ShapeDtypeStruct(given.shape, jnp.float32)],
         items=rows,
         chunk=bridge.rows_per_chunk(columns),
@@ -145,8 +173,8 @@ def _run(kernel: bridge.Kernel, key: jax.Array, streams: jax.Array, given: jax.A
 
 
 def log_gamma(key: jax.Array, streams: jax.Array, shape: jax.Array) -> jax.Array:
-    return _run(_log_gamma, key, streams, shape)
+    return _run(_LOG_GAMMA, key, streams, shape)
 
 
 def polya_gamma(key: jax.Array, streams: jax.Array, tilt: jax.Array) -> jax.Array:
-    return _run(_polya_gamma, key, streams, tilt)
+    return _run(_POLYA_GAMMA, key, streams, tilt)

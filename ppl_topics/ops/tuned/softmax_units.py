@@ -11,6 +11,7 @@ import numpy as np
 from ppl_topics.ops.constants import WORD_PADDING as WIDTH
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32
+from ppl_topics.ops.tuned.formulas import multiply_add
 from ppl_topics.ops.tuned.intrinsics import inline
 from ppl_topics.ops.tuned.streams import key_words, next_bits, start_sequence, to_uniform
 
@@ -52,7 +53,7 @@ def _ratio(probabilities: Any, start: int, factors: Any, offset: int, words: int
     running = lanes.fill(ZERO, WIDTH)
     for column in range(0, words, WIDTH):
         weight = lanes.load(probabilities, start + column, WIDTH)
-        running = lanes.multiply_add(weight, lanes.load(factors, offset + column, WIDTH), running)
+        running = multiply_add(weight, lanes.load(factors, offset + column, WIDTH), running)
     return lanes.total(running)
 
 
@@ -84,7 +85,7 @@ def _flip_units(frame: int, start: int, stop: int) -> int:
             for unit in range(size):
                 units[row, unit] = given[row, unit]
             totals[i] = _softmax(word_bias, weights, units[row], offsets, probabilities[row])
-            states[i] = start_sequence(key, streams[row])
+            states[i] = start_sequence(key, streams, row)
         for visit in range(sweeps * size):
             unit = visit % size
             for i in range(rows):

@@ -5,51 +5,57 @@ from typing import Any
 import jax
 import numpy as np
 
-from ppl_topics.ops.tuned.intrinsics import inline
+from ppl_topics.ops.tuned import lanes
+from ppl_topics.ops.tuned.formulas import Value, formula, low_half, to_float, where
+from ppl_topics.ops.tuned.intrinsics import at, inline, unowned
+from ppl_topics.ops.tuned.lanes import WIDTH
 
-f32, u32, u64 = np.float32, np.uint32, np.uint64
-
-VECTOR = 8  # loops are rounded up to this, which spares them a slow scalar tail
+u32, u64 = np.uint32, np.uint64
 
 _EARLY, _LATE = (10, 26, 11, 21, 13, 27, 23, 5), (6, 20, 17, 11, 25, 10, 18, 20)  # rotations
+_STEP = 0x9E3779B97F4A7C15
+
+type _Words = tuple[Value, Value, Value, Value]
 
 
 def key_words(key: jax.Array) -> jax.Array:
     return jax.random.key_data(key)[:2]
 
 
-@inline
-def _mix(a: Any, b: Any, rotation: int) -> Any:
-    a = u32(a + b)
-    return a, u32(u32(u32(b << u32(rotation)) | b >> u32(32 - rotation)) ^ a)
+def _mix(a: Value, b: Value, rotation: int) -> tuple[Value, Value]:
+    a = a + b
+    return a, (b << rotation | b >> 32 - rotation) ^ a
 
 
-@inline
-def _four_rounds(x0: Any, x1: Any, x2: Any, x3: Any, turns: Any) -> Any:
+def _four_rounds(x0: Value, x1: Value, x2: Value, x3: Value, turns: tuple[int, ...]) -> _Words:
     for i in (0, 4):
         (x0, x1), (x2, x3) = _mix(x0, x1, turns[i]), _mix(x2, x3, turns[i + 1])
         (x0, x3), (x2, x1) = _mix(x0, x3, turns[i + 2]), _mix(x2, x1, turns[i + 3])
     return x0, x1, x2, x3
 
 
-@inline
-def threefry(key: Any, x0: Any, x1: Any, x2: Any, x3: Any) -> Any:
+@formula
+def threefry(k0: Value, k1: Value, x0: Value, x1: Value, x2: Value, x3: Value) -> _Words:
     """Threefry-4x32-13 (Salmon, Moraes, Dror and Shaw 2011), with the key's last two words zero."""
-    k0, k1 = key
-    k4 = u32(k0 ^ k1 ^ u32(0x1BD11BDA))
-    x0, x1, x2, x3 = _four_rounds(u32(x0 + k0), u32(x1 + k1), x2, x3, _EARLY)
-    x0, x1, x2, x3 = _four_rounds(u32(x0 + k1), x1, x2, u32(x3 + k4 + u32(1)), _LATE)
-    x0, x1, x2, x3 = _four_rounds(x0, x1, u32(x2 + k4), u32(x3 + k0 + u32(2)), _EARLY)
-    x0, x1 = _mix(x0, u32(x1 + k4), _LATE[0])
-    x2, x3 = _mix(u32(x2 + k0), u32(x3 + k1 + u32(3)), _LATE[1])
+    k4 = k0 ^ k1 ^ 0x1BD11BDA
+    x0, x1, x2, x3 = _four_rounds(x0 + k0, x1 + k1, x2, x3, _EARLY)
+    x0, x1, x2, x3 = _four_rounds(x0 + k1, x1, x2, x3 + k4 + 1, _LATE)
+    x0, x1, x2, x3 = _four_rounds(x0, x1, x2 + k4, x3 + k0 + 2, _EARLY)
+    x0, x1 = _mix(x0, x1 + k4, _LATE[0])
+    x2, x3 = _mix(x2 + k0, x3 + k1 + 3, _LATE[1])
     return x0, x1, x2, x3
 
 
-@inline
-def to_uniform(word: Any) -> Any:
+@formula
+def to_uniform(word: Value) -> Value:
     """Strictly between 0 and 1, with 31 bits of resolution near 0."""
-    value = (f32(np.int32(word >> u32(1))) + f32(0.5)) * f32(2.0**-31)
-    return value if value < f32(1) else f32(1 - 2.0**-24)
+    value = (to_float(word >> 1) + 0.5) * 2.0**-31
+    return where(value < 1, value, 1 - 2.0**-24)
+
+
+@formula
+def four_uniforms(*key_and_counter: Value) -> tuple[Value, ...]:
+    return tuple(map(to_uniform, threefry(*key_and_counter)))
 
 
 @inline
@@ -57,30 +63,46 @@ def round_up(count: int, multiple: int) -> int:
     return (count + multiple - 1) // multiple * multiple
 
 
-@inline
-def fill_uniforms(key: Any, stream: Any, attempt: int, count: int, out: Any) -> None:
-    """Fill `out[:4 * count]`. `count` is a multiple of VECTOR; each attempt gives new numbers."""
-    words, low, high = (key[0], key[1]), stream[0], stream[1]
-    a, b, c, d = out, out[count:], out[2 * count :], out[3 * count :]
-    for i in range(count):
-        w0, w1, w2, w3 = threefry(words, u32(i), u32(attempt), low, high)
-        a[i], b[i], c[i], d[i] = to_uniform(w0), to_uniform(w1), to_uniform(w2), to_uniform(w3)
+@unowned
+def fill_uniforms(key: Any, streams: Any, row: int, count: int, out: Any, first: int) -> None:
+    """At least `count` of a row's numbers, from `out[first]`, up to a multiple of 4 WIDTH."""
+    low, high = at(streams, 2 * row), at(streams, 2 * row + 1)
+    for i in range(0, count, 4 * WIDTH):
+        counters = lanes.counting(u32(i), WIDTH)
+        a, b, c, d = four_uniforms(at(key, 0), at(key, 1), counters, u32(0), low, high)
+        lanes.store(out, first + i, a)
+        lanes.store(out, first + i + WIDTH, b)
+        lanes.store(out, first + i + 2 * WIDTH, c)
+        lanes.store(out, first + i + 3 * WIDTH, d)
 
 
-@inline
-def start_sequence(key: Any, stream: Any) -> Any:
-    """The state of a cheap scalar generator, for loops that take one number at a time."""
-    w0, w1, _, _ = threefry((key[0], key[1]), u32(0), u32(0), stream[0], stream[1])
+@unowned
+def start_sequence(key: Any, streams: Any, row: int) -> Any:
+    """The state of a cheaper generator, for a row that takes many numbers."""
+    low, high = at(streams, 2 * row), at(streams, 2 * row + 1)
+    w0, w1, _, _ = threefry(at(key, 0), at(key, 1), u32(0), u32(0), low, high)
     return u64(w0) << u64(32) | u64(w1)
 
 
-@inline
-def next_bits(state: Any) -> Any:
+@formula
+def skip(state: Value, steps: Value) -> Value:
+    return state + steps * _STEP
+
+
+@formula
+def next_bits(state: Value) -> tuple[Value, Value]:
     """SplitMix64 (Steele, Lea and Flood 2014): the next state, and 64 random bits."""
-    state = state + u64(0x9E3779B97F4A7C15)
-    bits = (state ^ (state >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
-    return state, bits ^ (bits >> u64(31))
+    state = state + _STEP
+    bits = (state ^ state >> 30) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
+    return state, bits ^ bits >> 31
+
+
+@formula
+def next_pair(state: Value) -> tuple[Value, Value, Value]:
+    """The next state, and two uniforms."""
+    state, bits = next_bits(state)
+    return state, to_uniform(low_half(bits >> 32)), to_uniform(low_half(bits))
 
 
 @inline

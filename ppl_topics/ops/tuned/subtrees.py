@@ -16,6 +16,7 @@ from ppl_topics.ops.constants import EMPTY_TOTAL, LEAST_GAIN, LEAST_LOG_PATH, TO
 from ppl_topics.ops.trees import ROOT, Tree
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ZERO, f32, log
+from ppl_topics.ops.tuned.formulas import multiply_add
 from ppl_topics.ops.tuned.intrinsics import inline, internal
 
 _WIDTH = 16
@@ -44,7 +45,7 @@ def _dot(first: Any, second: Any) -> float:
     running = lanes.fill(ZERO, _WIDTH)
     for i in range(0, len(first), _WIDTH):
         left, right = lanes.load(first, i, _WIDTH), lanes.load(second, i, _WIDTH)
-        running = lanes.multiply_add(left, right, running)
+        running = multiply_add(left, right, running)
     return np.float64(lanes.total(running))
 
 

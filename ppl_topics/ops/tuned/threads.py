@@ -13,7 +13,6 @@ import time
 from typing import Any
 
 import llvmlite.binding as llvm
-import numba
 import numpy as np
 
 from ppl_topics.ops.tuned.intrinsics import (
@@ -21,8 +20,9 @@ from ppl_topics.ops.tuned.intrinsics import (
     atomic_load,
     call_address,
     inline,
-    pointer,
     symbol_address,
+    view,
+    zeros,
 )
 
 DONE = 1  # what a kernel returns; an exception inside one comes back as 0
@@ -41,7 +41,7 @@ llvm.add_symbol(_SYMBOL, _board.ctypes.data)
 
 @inline
 def _the_board() -> Any:
-    return numba.carray(pointer(symbol_address(_SYMBOL)), _BOARD_SIZE, np.int64)
+    return view(symbol_address(_SYMBOL), _BOARD_SIZE, np.int64)
 
 
 @inline
@@ -72,7 +72,7 @@ def helper(_: int) -> int:
 
 @inline
 def _start_helpers(board: Any, wanted: int) -> None:
-    handle = np.zeros(1, np.int64)
+    handle = zeros(1, np.int64)
     for _ in range(wanted - atomic_load(board, _ALIVE)):
         atomic_add(board, _ALIVE, 1)
         if call_address(board[_CREATE], (handle, 0, board[_HELPER], 0)) & 0xFFFFFFFF == 0:
@@ -87,7 +87,7 @@ def run(kernel: int, frame: int, items: int, chunk: int) -> bool:
     board = _the_board()
     helpers = min(board[_THREADS], (items + chunk - 1) // chunk) - 1
     shared = atomic_add(board, _CALLERS, 1) == 0 and helpers > 0
-    job = board if shared else np.empty(_BOARD_SIZE, np.int64)
+    job = board if shared else zeros(_BOARD_SIZE, np.int64)
     job[_NEXT], job[_ITEMS], job[_CHUNK] = 0, items, chunk
     job[_KERNEL], job[_FRAME], job[_FAILED] = kernel, frame, 0
     if shared:
