@@ -51,7 +51,7 @@ class Standardised:
         return [column]
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        return ((_numbers(column) - self.mean) / self.scale)[:, None]
+        return ((finite_numbers(column) - self.mean) / self.scale)[:, None]
 
     def setting(self) -> Any:
         return {"mean": self.mean, "scale": self.scale}
@@ -88,7 +88,7 @@ def learn_categories(column: pd.Series) -> Categories:
 def learn_coding(column: pd.Series) -> Coding:
     if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
         return learn_categories(column)
-    values = _numbers(column)
+    values = finite_numbers(column)
     if values.min() == values.max():
         raise InputError(f"Column {column.name!r} is constant, so it says nothing: leave it out.")
     return Standardised(float(values.mean()), float(values.std()))
@@ -119,7 +119,7 @@ def _parse(name: str, setting: Any) -> Coding:
     )
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
+def finite_numbers(column: pd.Series) -> np.ndarray:
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     if not (finite := np.isfinite(values)).all():
         raise InputError(
