@@ -12,7 +12,8 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 
 _SECTIONS = {
-    "Manual": ["docs/*.md"],
+    "Start here": ["docs/tutorial.md", "docs/glossary.md", "docs/mathematics.md"],
+    "Manual": ["docs/*.md", "CONTRIBUTING.md"],
     "Models": ["models/README.md", "models/*.md"],
     "Studies and notebooks": ["reports/README.md", "reports/*/README.md", "reports/*.ipynb"],
 }
@@ -20,15 +21,16 @@ _REDIRECT = '<!doctype html><meta http-equiv="refresh" content="0; url=README.ht
 
 
 def navigation(root: Path, readme: str) -> str:
-    """Every page. Those that a pattern finds are in the order of their last link in the README."""
+    """Every page once. A pattern's pages are in the order of their last link in the README."""
 
     def found(pattern: str) -> list[str]:
         pages = sorted(path.relative_to(root).as_posix() for path in root.glob(pattern))
         return sorted(pages, key=lambda page: readme.rfind(f"({page})") % (len(readme) + 1))
 
-    trees = []
+    trees, placed = [], set()
     for caption, patterns in _SECTIONS.items():
-        pages = dict.fromkeys(page for pattern in patterns for page in found(pattern))
+        pages = dict.fromkeys(x for pattern in patterns for x in found(pattern) if x not in placed)
+        placed.update(pages)
         trees.append(_fenced("toctree", ":hidden:", f":caption: {caption}", "", *pages))
     return "".join(trees)
 
@@ -45,7 +47,7 @@ def public_names(reference: str) -> Iterator[str]:
 
 def docstrings(reference: str) -> str:
     by_module: dict[str, list[str]] = {}
-    for name in itertools.chain.from_iterable(map(_members, public_names(reference))):
+    for name in itertools.chain.from_iterable(map(members, public_names(reference))):
         by_module.setdefault(name.rpartition(".")[0], []).append(_entry(name))
     return "".join(
         f"\n\n## `{module}`" + _fenced("eval-rst", *entries)
@@ -53,7 +55,7 @@ def docstrings(reference: str) -> str:
     )
 
 
-def _members(name: str) -> list[str]:
+def members(name: str) -> list[str]:
     try:
         found = pkgutil.resolve_name(name)
     except (AttributeError, ImportError):

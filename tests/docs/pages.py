@@ -5,7 +5,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PATTERNS = ("README.md", "docs/*.md", "models/*.md", "reports/**/README.md")
+PATTERNS = ("README.md", "CONTRIBUTING.md", "docs/*.md", "models/*.md", "reports/**/README.md")
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for pattern in PATTERNS

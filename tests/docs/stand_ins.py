@@ -55,7 +55,7 @@ def corpus():
 def small_fit(kind, vocabulary, seed):
     documents = corpus()
     if vocabulary != documents.vocabulary:
-        documents = pt.Corpus(documents.counts, vocabulary)
+        documents = pt.Corpus(documents.counts, vocabulary, documents.metadata)
     if kind == "rsm":
         return planted_rsm(small_fit("dpfa", vocabulary, seed), TRUTH)
     if kind == "nhdp":
