@@ -30,6 +30,7 @@ smartquotes = False  # they would alter --flags and "strings" in docstrings
 default_role = "literal"  # docstrings mark code as Markdown does
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+napoleon_custom_sections = ["Returns"]  # as prose; otherwise the words before a colon become a type
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
