@@ -11,7 +11,9 @@ from .api import cross_validate as cross_validate
 from .api import fit as fit
 from .api import fit_spec as fit_spec
 from .api import load as load
+from .api import match_topics as match_topics
 from .api import prior_check as prior_check
+from .api import refit as refit
 from .api import search_sizes as search_sizes
 from .corpus import Corpus as Corpus
 from .corpus import CorpusStore as CorpusStore

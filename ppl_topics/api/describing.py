@@ -11,7 +11,7 @@ from ppl_topics.api import matching
 from ppl_topics.corpus import Corpus
 from ppl_topics.evaluation.diagnosis import verdict
 from ppl_topics.evaluation.topics import documents as contents
-from ppl_topics.evaluation.topics import hierarchy, relations, tables
+from ppl_topics.evaluation.topics import hierarchy, matches, relations, tables
 from ppl_topics.results import record
 from ppl_topics.results.record import Record
 from ppl_topics.runtime.family import SWEEPS_PER_DRAW
@@ -50,7 +50,9 @@ def topics(fit: Record, words: int = 10, *, probability: float = 0.9) -> pd.Data
         A table with a row for each topic. `prevalence` is its share of the tokens (for a
         Replicated Softmax, of the documents in which the unit is on), with an interval from
         `lower` to `upper`. `chains` is how many chains found it, and `top_words` has its most
-        probable words. `docs/workflow.md` explains the other columns.
+        probable words. `support` is the share of independent runs that found it, and
+        `reproducible` says whether to expect it in a rerun; if not, `otherwise` says what becomes
+        of it. `docs/workflow.md` explains the other columns.
 
     Example:
         >>> fit.topics(words=5)[["prevalence", "top_words"]]
@@ -109,12 +111,13 @@ def typical_documents(fit: Record, count: int = 3, documents: Any = None) -> pd.
     return contents.typical_documents(fit, count, corpus)
 
 
-def name_topics(fit: Record, names: Mapping[Any, str] | Sequence[str] | pd.Series) -> None:
+def name_topics(fit: Record, names: Mapping[Any, str] | Sequence[str] | pd.Series | Record) -> None:
     """Name some topics. The names are saved with the fit, and the ids do not change.
 
     Args:
         names: A name for each id that you give, or a list with a name for every topic. No two
-            topics may share a name, and "" removes one.
+            topics may share a name, and "" removes one. Or another fit: each unnamed topic then
+            takes the name of its close match there, as `pt.match_topics` finds it.
 
     Returns:
         Nothing: the fit itself changes.
@@ -122,7 +125,10 @@ def name_topics(fit: Record, names: Mapping[Any, str] | Sequence[str] | pd.Serie
     Example:
         >>> fit.name_topics({0: "Taxes", 3: "Schools"})
     """
-    tables.rename(fit, names)
+    if isinstance(names, Record):
+        matches.carry_names(fit, names)
+    else:
+        tables.rename(fit, names)
 
 
 def proportions(
@@ -264,7 +270,7 @@ def _given(fit: Record, documents: Any) -> Corpus:
 
 def as_html(fit: Record) -> str:
     table = topics(fit, 8)
-    shown = ["name"] * any(table["name"]) + ["prevalence", "lower", "upper", "chains"]
+    shown = ["name"] * any(table["name"]) + ["prevalence", "lower", "upper", "reproducible"]
     more = f"The first {_TOPICS_SHOWN} are shown." if len(table) > _TOPICS_SHOWN else ""
     return verdict.as_html(
         f"<p><strong>{html.escape(repr(fit)[1:-1])}</strong></p>",

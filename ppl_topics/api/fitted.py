@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from ppl_topics.api import checking, describing, matching, predicting, reporting
+from ppl_topics.api.extending import extended
 from ppl_topics.api.updating import check_update, take_further
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.files import PathLike
@@ -58,9 +59,16 @@ class Fit(record.Record):
     log_normaliser = predicting.log_normaliser
 
     def without(self, *parts: str) -> Self:
-        """This fit less its documents' "text", "metadata" or both: `fit.without("text").save(...)`.
+        """Leave out part of what the fit holds of its documents, as before sharing it.
 
-        The documents' ids and word counts remain.
+        Args:
+            *parts: "text", "metadata" or both. The documents' ids and word counts remain.
+
+        Returns:
+            A new fit.
+
+        Example:
+            >>> fit.without("text").save("shared.nc")
         """
         if not parts:
             raise InputError('Say what to leave out, as in without("text", "metadata").')
@@ -68,11 +76,45 @@ class Fit(record.Record):
         kept = self.idata.drop_nodes(groups & set(self.idata.children))
         return type(self)(kept, self.text_settings)
 
-    def update(self, new_documents: Any, *, progress_bar: bool = True) -> "Fit":
-        """A new fit that has streamed these documents too. For `method="bcdf"` only.
+    def extend(
+        self,
+        num_samples: int | None = None,
+        *,
+        num_warmup: int | None = None,
+        until: str | None = None,
+        max_seconds: float | None = None,
+        progress_bar: bool = True,
+    ) -> "Fit":
+        """Run a Gibbs fit's chains further. It must hold its documents, as it does by default.
 
-        Topics keep their ids, and the vocabulary stays as it is. A document that was streamed
-        before is counted again. A store must have been counted as the fit's own corpus was.
+        Args:
+            num_samples: How many more sweeps to sample. By default, as many again.
+            num_warmup: If given, the draws so far are discarded, and so are this many more sweeps.
+            until, max_seconds, progress_bar: As in `pt.fit`.
+
+        Returns:
+            A new fit with the same topic ids and names. It is thinned more, to keep at most 100
+            draws in a chain, or as many as it had.
+
+        Example:
+            >>> fit = fit.extend(num_samples=1000)
+        """
+        tree = extended(self, num_samples, num_warmup, until, max_seconds, progress_bar)
+        return Fit(tree, self.text_settings)
+
+    def update(self, new_documents: Any, *, progress_bar: bool = True) -> "Fit":
+        """Stream more documents into a fit that was made with `method="bcdf"`.
+
+        Args:
+            new_documents: Texts, a corpus, or a store that was counted as the fit's corpus was. A
+                document that was streamed before is counted again.
+            progress_bar: Whether to show progress.
+
+        Returns:
+            A new fit, with the same topic ids and the same vocabulary.
+
+        Example:
+            >>> fit = fit.update(["More about taxes and schools"])
         """
         new = matching.readable(self, new_documents)
         check_update(self, new)
@@ -81,7 +123,15 @@ class Fit(record.Record):
         return Fit(take_further(self, new, progress_bar), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write one netCDF file. If that fails, whatever was at `path` is left as it was."""
+        """Write the fit as one netCDF file. If that fails, what was there is left as it was.
+
+        Args:
+            path: The file, by custom ending in ".nc".
+            overwrite: Whether to replace a file that exists.
+
+        Example:
+            >>> fit.save("fit.nc", overwrite=True)
+        """
         write_tree(self.idata, path, overwrite=overwrite)
 
     def __repr__(self) -> str:
@@ -98,7 +148,17 @@ class Fit(record.Record):
 
 
 def load(path: PathLike) -> Fit:
-    """Open a file written by `Fit.save`."""
+    """Open a saved fit. No code in the file is run.
+
+    Args:
+        path: A file written by `Fit.save`, in this or any earlier release.
+
+    Returns:
+        The `Fit`.
+
+    Example:
+        >>> fit = pt.load("fit.nc")
+    """
     tree = read_tree(path)
     try:
         fit = Fit(tree)

@@ -1,25 +1,19 @@
 """`fit`: checks its arguments, runs the chains, and builds the result."""
 
-import warnings
+import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import xarray as xr
-
+from ppl_topics.api.extending import whole_training_corpus
 from ppl_topics.api.fitted import Fit
+from ppl_topics.api.running import conclude, deadline_for, finish, plan_fit
 from ppl_topics.api.supervision import HeldOut, Supervisor
 from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
-from ppl_topics.errors import InputError, TopicsWarning
-from ppl_topics.evaluation.topics.alignment import align
-from ppl_topics.families.registry import choose_method, family_of
+from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
-from ppl_topics.models import Model
-from ppl_topics.results.tree import build_tree, carried
-from ppl_topics.runtime.family import Family
-from ppl_topics.runtime.memory import check_memory, streamed
-from ppl_topics.runtime.method import ChecksItself
-from ppl_topics.runtime.run import Plan, Run
-from ppl_topics.runtime.runner import start
+from ppl_topics.runtime import runner
+from ppl_topics.runtime.memory import streamed
 
 
 def fit(
@@ -32,6 +26,9 @@ def fit(
     num_samples: int | None = None,
     thinning: int | None = None,
     seed: int = 0,
+    start: str | None = None,
+    until: str | None = None,
+    max_seconds: float | None = None,
     progress_bar: bool = True,
     checkpoint: PathLike | None = None,
     checkpoint_seconds: float = 60,
@@ -52,48 +49,63 @@ def fit(
         num_samples: Steps after warm-up. As in NumPyro, `num_samples // thinning` draws are kept.
         thinning: By default, the smallest that keeps at most 100 draws in a chain.
         seed: Fixes the result, whatever the number of threads.
-        checkpoint: A file that is rewritten every `checkpoint_seconds`, and on stopping. If it
-            exists, the run goes on from it and gives the same draws as an unbroken one.
-        held_out: (observed, scored) parts of some other documents, or a corpus to split so. They
-            are scored every `score_every` steps, into `idata["held_out"]`.
+        start: "consensus" starts every chain from the topics that many short runs agree on, so
+            that a rerun finds the same ones. It is the default for Gibbs, and SGNHT offers it.
+            "independent" starts each chain at random, which predicts best when chains are pooled.
+        until: "converged" goes on past `num_samples` until the checks of `Fit.diagnose` pass, or
+            the time is spent.
+        max_seconds: The time allowed; with `until`, by default 600. A warning says if it ran out.
+        progress_bar: Whether to show progress, on standard error.
+        checkpoint: A file in which to save progress. If it exists, the run goes on from it, and
+            gives the same draws as an unbroken one. `num_samples` may be raised.
+        checkpoint_seconds: How often that file is rewritten. It is also written on stopping.
+        held_out: (observed, scored) parts of some other documents, or a corpus to split so. Their
+            scores along the way go into `idata["held_out"]`.
+        score_every: The steps between those scores. By default, a twentieth of the run.
         **options: The method's own options: see `docs/methods.md`.
+
+    Returns:
+        A `Fit`.
+
+    Example:
+        >>> fit = pt.fit(pt.models.lda(20), corpus, until="converged", max_seconds=300)
     """
-    lengths = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
-    lengths |= {"num_chains": num_chains, "seed": seed}
+    lengths: dict[str, Any] = {"num_chains": num_chains, "num_warmup": num_warmup}
+    lengths |= {"num_samples": num_samples, "thinning": thinning, "seed": seed, "start": start}
     corpus = as_any_corpus(corpus)
-    plan = plan_fit(model, corpus, method, options, lengths)
+    plan = plan_fit(model, corpus, method, options, lengths, others=fit.__kwdefaults__ or ())
+    deadline = deadline_for(plan, until, max_seconds)
+    if until is not None:  # a checkpoint may then be further on than was asked for
+        plan = dataclasses.replace(plan, free=plan.free | {"num_samples"})
     corpus = streamed(plan, corpus) or corpus.load()
     scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
-    supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar)
-    return Fit(finish(supervisor.complete(start(plan)), corpus), corpus.text_settings)
+    supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar, deadline)
+    run = supervisor.complete(runner.start(plan))
+    return Fit(
+        conclude(run, supervisor, partial(finish, corpus=corpus), until), corpus.text_settings
+    )
 
 
-def plan_fit(
-    program: Callable[..., Any],
-    corpus: AnyCorpus[Corpus],
-    method: str | None,
-    options: dict[str, Any],
-    lengths: dict[str, Any],
-    check: Callable[[Family, Plan, AnyCorpus], None] = check_memory,
-) -> Plan:
-    """`check` refuses a plan that would not fit in memory."""
-    if not corpus.num_tokens:
-        raise InputError("The corpus is empty: none of its documents has a word to learn from.")
+def refit(fitted: Fit, **changes: Any) -> Fit:
+    """Fit the same model to the same documents again, from the beginning.
 
-    def plan_for(model: Model) -> Plan:
-        chosen = choose_method(model, method, options, others=fit.__kwdefaults__ or ())
-        plan = Plan.checked(model, chosen, corpus.shape, **lengths)
-        check(family_of(model), plan, corpus)
-        return plan
+    Args:
+        fitted: A fit that holds its documents, as a fit does by default.
+        **changes: The arguments of `pt.fit` that are to differ.
 
-    return plan_for(family_of(program).stock_model(corpus, plan_for))
+    Returns:
+        A new fit. Its topics have their own ids, and take the names of their close matches.
 
-
-def finish(run: Run, corpus: AnyCorpus[Corpus]) -> xr.DataTree:
-    after_warmup = {name: x[:, run.plan.discarded_steps :] for name, x in run.kept_traces().items()}
-    if isinstance(run.plan.method, ChecksItself):
-        for problem in run.plan.method.problems(run.position.states[0], after_warmup):
-            warnings.warn(problem, TopicsWarning, stacklevel=3)
-    means = {name: values.mean(1) for name, values in run.kept_draws().items()}
-    alignment = align(family_of(run.plan.model).topics.profiles(means), means["prevalence"])
-    return build_tree(run, carried(corpus, run.plan.seed), alignment, len(corpus))
+    Example:
+        >>> other = pt.refit(fit, seed=1)
+    """
+    if not isinstance(fitted, Fit):
+        raise InputError(f"Give a fit, from pt.fit or pt.load, not a {type(fitted).__name__}.")
+    corpus, settings = whole_training_corpus(fitted, "refit"), fitted.settings
+    if "num_samples" in changes:
+        del settings["thinning"]
+    if changes.get("method", settings["method"]) != settings["method"]:
+        settings = {"seed": settings["seed"]}
+    result = fit(fitted.model, corpus, **settings | changes)
+    result.name_topics(fitted)
+    return result

@@ -1,6 +1,8 @@
 """`cross_validate` and `search_sizes`: fit models to part of a corpus and score the rest."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,15 @@ from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import COMPLETION, Measure, Scores
+from ppl_topics.evaluation.topics.support import support_table
 from ppl_topics.families.registry import family_of, is_model
+from ppl_topics.files import PathLike, atomic_write
 from ppl_topics.models import Model
 from ppl_topics.runtime.effort import Effort
 from ppl_topics.runtime.family import SWEEPS
+
+_STABILITY = ("reproducible", "support")
+_NOT_SETTINGS = ("progress_bar", "checkpoint_seconds", "held_out")
 
 type Candidate = tuple[Model, dict[str, Any]]  # with its arguments for `fit`
 
@@ -30,35 +37,94 @@ def cross_validate(
     runs: int | None = None,
     effort: float = 1.0,
     seed: int = 0,
+    checkpoint: PathLike | None = None,
     **options: Any,
 ) -> Comparison:
     """Compare models by K-fold cross-validation: each document is scored by fits that lack it.
 
     Args:
         models: By name, each a model or a pair of a model and its own arguments for `fit`.
+        corpus: All the documents.
         folds: Every model is fitted this many times. With 1, a fifth of the documents is scored.
+        measure, sweeps, runs, effort: How documents are scored, as in `compare`.
         seed: Fixes the folds, the scored tokens and the fits.
-        **options: Arguments of `fit` for every model. The rest is as in `compare`.
+        checkpoint: A folder for the scores of the finished fits, and the progress of the present
+            one. The same call then goes on where it stopped, also with more models.
+        **options: Arguments of `fit` for every model.
+
+    Returns:
+        A `Comparison`. Beside the scores, `reproducible` is the share of a fit's topics that a
+        rerun can be expected to find, and `support` is their mean support.
+
+    Example:
+        >>> pt.cross_validate({"lda": pt.models.lda(20), "pfa": pt.models.pfa(20)}, corpus)
     """
     how = Measure(measure, sweeps, Effort(runs=runs, steps=effort))
     corpus = as_any_corpus(corpus).load()
     candidates = _candidates(models, {"seed": seed} | options)
     fold_of = assign_folds(len(corpus), folds, seed)
-    parts = held_out_parts(how, corpus, None, seed)
+    parts, folder = held_out_parts(how, corpus, None, seed), _made_folder(checkpoint)
     tested = [np.flatnonzero(fold_of == fold) for fold in range(folds)]
-    by_fold: dict[str, list[Scores]] = {name: [] for name in candidates}
+    trials: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in candidates}
     for fold, rows in enumerate(tested):  # folds outermost, so that a bad option shows early
         train, test = corpus.take(fold_of != fold), [part.take(rows) for part in parts]
         for name, (model, arguments) in candidates.items():
-            fitted = fit(model.for_corpus(corpus), train, **arguments)
-            _check_finished(fitted.idata.attrs)
-            by_fold[name].append(how.scores(fitted, *test))
+            trials[name].append(
+                _trial(model.for_corpus(corpus), arguments, train, test, how, folder)
+            )
     order = np.argsort(np.concatenate(tested))
     scores = {
-        name: Scores(*(np.concatenate(values)[order] for values in zip(*found, strict=True)))
-        for name, found in by_fold.items()
+        name: Scores(*(np.concatenate([x[part] for x in found])[order] for part in Scores._fields))
+        for name, found in trials.items()
     }
-    return ranked(scores, parts[1].take(fold_of >= 0), how)
+    result = ranked(scores, parts[1].take(fold_of >= 0), how)
+    for column in _STABILITY:
+        means = {name: np.mean([x[column] for x in found]) for name, found in trials.items()}
+        result.insert(result.columns.get_loc("diag_diff"), column, pd.Series(means))
+    return result
+
+
+def _trial(
+    model: Model,
+    arguments: dict[str, Any],
+    train: Corpus,
+    test: list[Corpus],
+    how: Measure,
+    folder: Path | None,
+) -> dict[str, np.ndarray]:
+    """One fit's scores and the stability of its topics, from `folder` if they are there."""
+    done = running = None
+    if folder:
+        documents = [part.fingerprint(model.context) for part in (train, *test)]
+        settings = sorted(item for item in arguments.items() if item[0] not in _NOT_SETTINGS)
+        name = hashlib.sha256(repr((documents, model.settings(), settings, how)).encode())
+        done, running = (folder / f"{name.hexdigest()[:16]}.{x}.npz" for x in ("scores", "run"))
+        if done.exists():
+            with np.load(done, allow_pickle=False) as saved:
+                return dict(saved)
+    fitted = fit(model, train, **arguments, checkpoint=running)
+    _check_finished(fitted.idata.attrs)
+    support = support_table(fitted)[list(_STABILITY)]
+    known = support.astype(float).where(support["support"].notna(), axis=0)
+    found: dict[str, Any] = how.scores(fitted, *test)._asdict() | known.mean().to_dict()
+    if done and running:
+        with atomic_write(done, overwrite=True) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **found)
+        running.unlink(missing_ok=True)
+    return found
+
+
+def _made_folder(path: PathLike | None) -> Path | None:
+    if path is None:
+        return None
+    try:
+        (folder := Path(path).expanduser()).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {path} ({error.strerror}): for several fits, a checkpoint is "
+            "a folder. Choose another name."
+        ) from error
+    return folder
 
 
 def search_sizes(
@@ -74,7 +140,15 @@ def search_sizes(
     Args:
         constructor: Makes a model from a size, as `pt.models.lda` does.
         sizes: Numbers of topics, or tuples of layers.
-        **options: As in `cross_validate`.
+        corpus, folds: As in `cross_validate`.
+        **options: Its other arguments. With a `checkpoint` folder, a stopped search keeps the
+            sizes that it has finished.
+
+    Returns:
+        A `Comparison`, with each size's held-out score and its share of `reproducible` topics.
+
+    Example:
+        >>> pt.search_sizes(pt.models.lda, [10, 20, 40], corpus, checkpoint="search")
     """
     if is_model(constructor) or not callable(constructor):
         raise InputError("Give a function of the size, such as pt.models.lda, and not a model.")
@@ -113,7 +187,9 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
             )
         arguments = shared | dict(own)
         if "checkpoint" in arguments:
-            raise InputError("One checkpoint cannot serve several fits: leave it out.")
+            raise InputError(
+                "One checkpoint cannot serve several fits: give a folder, for all models."
+            )
         family_of(model).method(arguments.get("method"))
         found[name] = model, arguments
     return found
@@ -121,5 +197,5 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
 
 def _check_finished(attributes: Mapping[Any, Any]) -> None:
     """`fit` answers Ctrl-C with a shorter fit, which must not pass for a whole one."""
-    if attributes["steps_taken"] < attributes["steps_planned"]:
+    if attributes["steps_taken"] < attributes["steps_planned"] and "stopped_by" not in attributes:
         raise KeyboardInterrupt

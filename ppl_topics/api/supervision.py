@@ -1,25 +1,36 @@
-"""What goes on around a running fit: progress, checkpoints, held-out scores and Ctrl-C."""
+"""What goes on around a running fit: its start, progress, checkpoints, scores and Ctrl-C."""
 
+import dataclasses
+import math
 import sys
 import time
 import warnings
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import jax
+import numpy as np
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from ppl_topics.corpus import AnyCorpus, Corpus, CorpusStore, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.evaluation.prediction import scoring
+from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike, check_writable
+from ppl_topics.results.record import keyword_names
 from ppl_topics.runtime import runner
+from ppl_topics.runtime.abilities import Explores
 from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
-from ppl_topics.runtime.method import Minibatched
+from ppl_topics.runtime.consensus import CONSENSUS, FEWEST_RUNS, Exploration, Explorer, agree
+from ppl_topics.runtime.method import Minibatched, TakesTopics, documents_per_step
 from ppl_topics.runtime.run import Plan, Run
 
 _CURVE_POINTS = 20
 _CURVE_SWEEPS = 40  # for each chain
+_LONGEST_HOLD, _HELD_SHARE = 150, 0.3  # steps, and of the warm-up
+_EXPLORING_SHARE = 0.4  # of a time limit
 
 
 class HeldOut:
@@ -67,7 +78,10 @@ class Supervisor:
         checkpoint_seconds: float = 60,
         held_out: HeldOut | None = None,
         progress_bar: bool = True,
+        deadline: float = math.inf,
     ) -> None:
+        """`deadline` is a time on `time.monotonic`'s clock."""
+        self.deadline, self.interrupted = deadline, False
         if not isinstance(checkpoint_seconds, int | float) or not checkpoint_seconds >= 0:
             raise InputError(f"checkpoint_seconds must be 0 or more, not {checkpoint_seconds!r}.")
         self._corpus, self._held_out, self._progress_bar = corpus, held_out, progress_bar
@@ -77,9 +91,15 @@ class Supervisor:
     def complete(self, run: Run) -> Run:
         """Take the run to its end, or to Ctrl-C. With no draw kept yet, Ctrl-C is raised again."""
         self._restore(run)
+        return self.go_on(run)
+
+    def go_on(self, run: Run) -> Run:
+        """`complete`, for a run that is further on than any checkpoint."""
         try:
-            self._advance(run)
+            with self._progress() as progress:
+                self._advance(run, progress, self._common_start(run, progress))
         except KeyboardInterrupt:
+            self.interrupted = True
             if run.num_draws == 0:
                 self._save(run)
                 raise
@@ -93,6 +113,10 @@ class Supervisor:
         self._save(run)
         return run
 
+    def say(self, message: str) -> None:
+        if self._progress_bar:
+            _console().print(message)
+
     def _restore(self, run: Run) -> None:
         if self._path and self._path.exists():
             restore_checkpoint(run, self._corpus, self._path)
@@ -103,25 +127,66 @@ class Supervisor:
             return plan.method.feed(plan.model, self._corpus, plan.seed)
         return plan.method.prepare(plan.model, self._corpus.load())
 
-    def _advance(self, run: Run) -> None:
-        plan, held_out = run.plan, self._held_out
-        columns = *Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn()
-        with Progress(
-            *columns,
+    def _progress(self) -> Progress:
+        return Progress(
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
             console=_console(),
             disable=not self._progress_bar,
             redirect_stdout=False,
             refresh_per_second=2,
-        ) as progress:
-            task = progress.add_task("compiling", total=plan.total_steps)
-            for _ in runner.advance(run, self._prepare(run), held_out.every if held_out else None):
-                later = "settling" if plan.method.traits.point_estimate else "sampling"
+        )
+
+    def _common_start(self, run: Run, progress: Progress) -> runner.Hold | None:
+        """Holds every chain's topics at the consensus, while documents and gates settle."""
+        plan, method, family = run.plan, run.plan.method, family_of(run.plan.model)
+        steps = min(_LONGEST_HOLD, math.ceil(_HELD_SHARE * plan.num_warmup))
+        if plan.start != CONSENSUS or run.position.steps >= steps:
+            return None
+        assert isinstance(family, Explores)
+        assert isinstance(method, TakesTopics)
+        # Not num_samples, so that raising it on a checkpoint gives the draws of a longer run.
+        read = plan.num_chains * plan.num_warmup * documents_per_step(method, plan.shape[0])
+        tokens = self._corpus.num_tokens
+        explorer = family.explorer(self._corpus, read * tokens // plan.shape[0], plan.seed)
+        if explorer and run.position.steps == 0:
+            self._explore(run, explorer, progress)
+        if not explorer or not run.exploration:
+            return None
+        roots = agree(run.exploration.runs, len(keyword_names(plan.model)))
+        topics = explorer.whole_topics(roots).astype(np.float32)
+        return runner.Hold(partial(method.with_topics, topic_word=topics, tokens=tokens), steps)
+
+    def _explore(self, run: Run, explorer: Explorer, progress: Progress) -> None:
+        runs = run.exploration.runs if run.exploration else ()
+        task = progress.add_task("exploring: short runs", total=explorer.runs, completed=len(runs))
+        enough = time.monotonic() + _EXPLORING_SHARE * (self.deadline - time.monotonic())
+        for number in range(len(runs), explorer.runs):
+            if (began := time.monotonic()) > enough and number >= FEWEST_RUNS:
+                break
+            runs = (*runs, explorer.run(number))
+            run.exploration = Exploration(explorer.words, runs)
+            seconds = run.position.seconds + time.monotonic() - began
+            run.position = dataclasses.replace(run.position, seconds=seconds)
+            progress.advance(task)
+            self._after_block(run)
+
+    def _advance(self, run: Run, progress: Progress, hold: runner.Hold | None) -> None:
+        plan, pause = run.plan, self._held_out.every if self._held_out else None
+        traits, task = plan.method.traits, progress.add_task("compiling", total=plan.total_steps)
+        with closing(runner.advance(run, self._prepare(run), pause, hold)) as blocks:
+            for _ in blocks:
+                later = "settling" if traits.point_estimate else "sampling"
                 phase = "warm-up" if run.position.steps <= plan.discarded_steps else later
-                label = (
-                    f"{plan.method.name}, {plan.num_chains} x {plan.method.traits.unit}: {phase}"
-                )
+                label = f"{plan.method.name}, {plan.num_chains} x {traits.unit}: {phase}"
                 progress.update(task, completed=run.position.steps, description=label)
                 self._after_block(run)
+                if time.monotonic() > self.deadline:
+                    break
+        if run.num_draws == 0:  # the time ran out first, and a fit needs a draw
+            run.follow(plan.restarted(run.position.steps, 1))
+            self._advance(run, progress, None)
 
     def _after_block(self, run: Run) -> None:
         if self._held_out:

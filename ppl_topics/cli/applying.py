@@ -1,11 +1,11 @@
-"""`topics`, `transform` and `score`: the commands that start from a saved fit."""
+"""`topics`, `match`, `transform` and `score`: the commands that start from a saved fit."""
 
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import ppl_topics as pt
 from ppl_topics.cli import results, tables, terminal
@@ -38,6 +38,26 @@ def topics(
         terminal.show_json(tables.records(table(words).reset_index()))
     elif not out:
         terminal.show(*(results.tree_lines if tree else results.topic_lines)(fit, words))
+
+
+def match(
+    fit_file: FitFile,
+    other: Annotated[Path, Argument(metavar="OTHER.nc", help="The fit to match it with.")],
+    out: TableFile = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Pair the topics of two fits by their words."""
+    if out:
+        tables.check_suffix(out)
+        check_output(out, overwrite=overwrite, inputs=[fit_file, other])
+    matches = pt.match_topics(pt.load(fit_file), pt.load(other))
+    if out:
+        tables.write(matches.reset_index(), out, overwrite=overwrite)
+    if as_json:
+        terminal.show_json(tables.records(matches.reset_index()))
+    elif not out:
+        terminal.show(*results.match_lines(matches))
 
 
 @with_reader_options(counts_words=False)

@@ -1,4 +1,4 @@
-"""`fit`: from a file of documents to a saved fit."""
+"""`fit` and `extend`: from a file of documents to a saved fit, and on from there."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,12 @@ from typer import Option
 
 import ppl_topics as pt
 from ppl_topics.cli import results, terminal
-from ppl_topics.cli.options import AsJson, File, LogCounts, Overwrite, with_reader_options
+from ppl_topics.cli.options import AsJson, File, FitFile, LogCounts, Overwrite, with_reader_options
 from ppl_topics.cli.paths import announce, check_output, open_store
 from ppl_topics.errors import InputError
+
+Until = Annotated[str | None, Option(metavar="converged", help="Go on until the checks pass.")]
+MaxSeconds = Annotated[float | None, Option(help="The time allowed; with --until, by default 600.")]
 
 
 @with_reader_options(counts_words=True)
@@ -28,6 +31,11 @@ def fit(
     samples: Annotated[int | None, Option(min=1, help="Steps after warm-up.")] = None,
     thinning: Annotated[int | None, Option(min=1, help="Keep one step in this many.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Fixes the result; by default 0.")] = None,
+    start: Annotated[
+        str | None, Option(help="consensus (the default for Gibbs) or independent.")
+    ] = None,
+    until: Until = None,
+    max_seconds: MaxSeconds = None,
     batch_size: Annotated[int | None, Option(min=1, help="Documents in a minibatch.")] = None,
     checkpoint: Annotated[
         Path | None, Option(help="Save progress here; resume if it exists.")
@@ -53,13 +61,43 @@ def fit(
     program = from_settings(_sized(settings | _given(prior=prior), topics, layers))
     arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
     arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
+    arguments |= _given(start=start, until=until, max_seconds=max_seconds)
 
     corpus = training_documents(file, reader, log_counts=log_counts)
     terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.num_tokens:,} tokens.")
     arguments["progress_bar"] = progress
     result = pt.fit(program, corpus, **arguments)
     result = result if keep_text else result.without("text")
+    _save_and_show(result, out, overwrite=overwrite, as_json=as_json)
+
+
+def extend(
+    fit_file: FitFile,
+    out: Annotated[Path, Option(metavar="FIT.nc", help="Where to save the longer fit.")],
+    samples: Annotated[
+        int | None, Option(min=1, help="More sweeps to sample; by default as many again.")
+    ] = None,
+    warmup: Annotated[
+        int | None, Option(min=0, help="Discard the draws so far, and this many more sweeps.")
+    ] = None,
+    until: Until = None,
+    max_seconds: MaxSeconds = None,
+    progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a saved Gibbs fit further. Its topics keep their numbers and names."""
+    check_output(out, overwrite=overwrite, inputs=[])  # it may replace the fit that it goes on from
+    result = pt.load(fit_file).extend(
+        samples, num_warmup=warmup, until=until, max_seconds=max_seconds, progress_bar=progress
+    )
+    _save_and_show(result, out, overwrite=overwrite, as_json=as_json)
+
+
+def _save_and_show(result: "pt.Fit", out: Path, *, overwrite: bool, as_json: bool) -> None:
     result.save(out, overwrite=overwrite)
+    if result.idata.attrs.get("stopped_by") == "converged":
+        terminal.tell("The checks pass: the verdict is converged.")
     if as_json:
         terminal.show_json(results.fit_summary(result, out))
     else:

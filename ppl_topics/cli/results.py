@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from ppl_topics.cli import tables
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ppl_topics.api import Fit
 
 
@@ -17,7 +19,21 @@ def topic_lines(fit: "Fit", words: int = 10) -> list[str]:
     for topic in table.itertuples():
         found_in, about = f"{topic.chains}/{chains}", _about(topic)
         lines.append(f"{topic.Index:>5} {topic.prevalence:>6.1%}  {found_in:>6}  {about}")
+    if table["support"].notna().all():
+        doubtful = table[~table["reproducible"]].sort_index()
+        lines += ["", f"A rerun should find {len(table) - len(doubtful)} of these topics again."]
+        lines += [f"Not topic {topic}. {why}" for topic, why in doubtful["otherwise"].items()]
     return lines
+
+
+def match_lines(matches: "pd.DataFrame") -> list[str]:
+    lines = ["topic  match  similarity  top words | those of its match"]
+    for topic in matches.itertuples():
+        found = f"{topic.match:>6} {topic.similarity:>11.2f}" if topic.match_words else "  none"
+        lines.append(
+            f"{topic.Index:>5} {found:<18}  {_about(topic)} | {' '.join(topic.match_words)}"
+        )
+    return [*lines, *filter(None, [matches.attrs["note"]])]
 
 
 def tree_lines(fit: "Fit", words: int = 10) -> list[str]:

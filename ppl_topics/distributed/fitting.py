@@ -9,7 +9,7 @@ import numpy as np
 
 from ppl_topics import ops
 from ppl_topics.api.fitted import Fit
-from ppl_topics.api.fitting import finish, plan_fit
+from ppl_topics.api.running import finish, plan_fit
 from ppl_topics.api.supervision import HeldOut
 from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
 from ppl_topics.distributed import hosts
@@ -17,6 +17,7 @@ from ppl_topics.distributed.connecting import meet
 from ppl_topics.distributed.methods import sharded
 from ppl_topics.distributed.placement import Placement, first_copy, gather_rows
 from ppl_topics.distributed.supervision import HostSupervisor, with_states
+from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
 from ppl_topics.results.tree import carried_rows
 from ppl_topics.runtime.checkpoint import identity
@@ -25,7 +26,7 @@ from ppl_topics.runtime.memory import estimate, require_room
 from ppl_topics.runtime.run import Plan, Run
 from ppl_topics.runtime.runner import start
 
-_LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning")
+_LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "start")
 
 
 def fit(
@@ -47,9 +48,25 @@ def fit(
     must make the same call; host 0 gets the fit, and the others get None. From a store, a host
     reads its own share, and the fit keeps a sample of the documents.
 
+    Args:
+        model, corpus, method, seed, progress_bar: As in `pt.fit`.
+        checkpoint, checkpoint_seconds, held_out, score_every: Likewise.
+        **options: The other arguments of `pt.fit`, except `until` and `max_seconds`.
+
+    Returns:
+        The `Fit` on host 0, and None on the others.
+
+    Example:
+        >>> fit = pt.distributed.fit(model, pt.CorpusStore("posts.h5ad"), checkpoint="run")
+
     Raises:
         HostError: Another host has died. This process can then only exit.
     """
+    if {"until", "max_seconds"} & set(options):
+        raise InputError(
+            "Several hosts cannot run by until or max_seconds: give a checkpoint, and raise "
+            "num_samples to go on from it."
+        )
     lengths = {name: options.pop(name, None) for name in _LENGTHS} | {"seed": seed}
     with hosts.watching_for_loss(), hosts.deferred_interrupt() as interrupted:
         meet()
@@ -100,4 +117,5 @@ def _gathered(run: Run, plan: Plan, rows: np.ndarray) -> Run:
     held = rows[(own.start <= rows) & (rows < own.stop)] - own.start
     sums = tuple(gather_rows(chain[held]) for chain in run.position.intensity_sums)
     position = dataclasses.replace(run.position, intensity_sums=sums)
-    return dataclasses.replace(run, plan=plan, position=position)
+    unsharded = dataclasses.replace(run.plan, method=plan.method)
+    return dataclasses.replace(run, plan=unsharded, position=position)

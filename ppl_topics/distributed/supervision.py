@@ -58,8 +58,11 @@ class HostSupervisor(Supervisor):
         own = with_states(run, collect)
         with together():
             restore_checkpoint(own, self._corpus, file)
-        run.curve = own.curve
-        run.position = with_states(own, cast(Sharded, run.plan.method).spread).position
+        vars(run).update(vars(with_states(own, cast(Sharded, run.plan.method).spread)))
+        if run.position.steps == 0:  # a host may have died before it saved its last short runs
+            made = min(exchange(len(run.exploration.runs) if run.exploration else 0))
+            if run.exploration:
+                run.exploration = run.exploration._replace(runs=run.exploration.runs[:made])
 
     def _after_block(self, run: Run) -> None:
         view = with_states(run, first_copy)

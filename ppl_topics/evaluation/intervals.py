@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_topics.errors import InputError
-from ppl_topics.results.record import Record
+from ppl_topics.results.record import Record, explored_runs
 
 
 def check_probability(probability: float) -> float:
@@ -50,7 +50,11 @@ def interval_note(record: Record) -> str:
     if sizes["draw"] < 2:
         return "One draw in a chain gives no intervals."
     alone = "Intervals from one chain miss other modes, so they are too narrow."
-    return f"{record.approximation} {alone if sizes['chain'] == 1 else ''}".strip()
+    given = (
+        "Intervals are conditional on these topics: they leave out other ways to divide the words."
+    )
+    scope = alone if sizes["chain"] == 1 else given if explored_runs(record) else ""
+    return f"{record.approximation} {scope}".strip()
 
 
 def noted(table: pd.DataFrame, *notes: str) -> pd.DataFrame:

@@ -10,10 +10,14 @@ from scipy import sparse
 
 from ppl_topics.corpus import Corpus, TextSettings
 from ppl_topics.errors import InputError
-from ppl_topics.families.registry import from_settings
+from ppl_topics.families.registry import choose_method, from_settings
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results import annotations
+from ppl_topics.runtime.consensus import INDEPENDENT
+from ppl_topics.runtime.run import Plan
+
+_LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
 
 
 class Record:
@@ -57,6 +61,25 @@ def topic_index(record: Record) -> pd.Index:
 def topic_names(record: Record) -> pd.Series:
     """Each topic's name by its id; "" if it has none."""
     return pd.Series(annotations.names(record.idata), topic_index(record), name="name")
+
+
+def planned_again(record: Record, shape: tuple[int, int]) -> Plan:
+    """The fit's own settings, for a corpus of that shape."""
+    options = record.settings
+    lengths = {name: options.pop(name) for name in _LENGTHS}
+    start = options.pop("start", INDEPENDENT)
+    method = choose_method(record.model, options.pop("method"), options)
+    return Plan.checked(record.model, method, shape, start=start, **lengths)
+
+
+def keyword_names(model: Model) -> tuple[str, ...]:
+    """The names of the first topics, if the model gives them keywords."""
+    return getattr(model, "keyword_names", ())
+
+
+def explored_runs(record: Record) -> int:
+    """How many short runs chose the chains' common start; 0 if they started apart."""
+    return int(record.idata["support"].attrs["runs"]) if "support" in record.idata.children else 0
 
 
 def reference_chain(record: Record) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ppl_topics.corpus import Corpus
+from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.runtime.consensus import Explorer
 from ppl_topics.runtime.effort import Effort
 from ppl_topics.runtime.family import Chains, Family
 from ppl_topics.runtime.simulation import Simulator
@@ -84,6 +85,12 @@ class HasLabels(Protocol):
 class HasTree(Protocol):
     def parents(self, params: Params) -> np.ndarray:
         """Each topic's parent, or -1 at the first level."""
+
+
+@runtime_checkable
+class Explores(Protocol):
+    def explorer(self, corpus: AnyCorpus[Corpus], tokens: int, seed: int) -> Explorer | None:
+        """One that costs less than sweeping `tokens` tokens; None if that is too little."""
 
 
 @runtime_checkable

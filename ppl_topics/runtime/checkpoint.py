@@ -1,5 +1,6 @@
 """A run in progress as one `.npz` file, without pickles."""
 
+import dataclasses
 import json
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError
 from ppl_topics.files import atomic_write
+from ppl_topics.runtime.consensus import INDEPENDENT, Exploration
 from ppl_topics.runtime.run import Plan, Position, Run
 from ppl_topics.runtime.states import from_arrays, to_arrays
 
@@ -23,7 +25,7 @@ def identity(plan: Plan, corpus: AnyCorpus[Corpus]) -> dict[str, Any]:
     # A variational fit's thinning only repeats num_samples, which sets none of its step sizes.
     free = ("num_samples", "thinning") if plan.method.traits.variational else ("num_samples",)
     found |= {name: x for name, x in plan.settings().items() if name not in free}
-    return json.loads(json.dumps(found))
+    return json.loads(json.dumps(found | {"num_warmup": plan.num_warmup}))
 
 
 def write_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
@@ -35,11 +37,15 @@ def write_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
         "steps": position.steps,
         "seconds": position.seconds,
         "curve": run.curve,
+        "late_warmup": run.plan.late_warmup,
+        "num_samples": run.plan.num_samples,
     }
     arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
     arrays |= {f"draws.{name}": values for name, values in run.kept_draws().items()}
     arrays |= {f"traces.{name}": values for name, values in run.kept_traces().items()}
     arrays |= {f"intensity.{chain}": sums for chain, sums in enumerate(position.intensity_sums)}
+    if run.exploration:
+        arrays |= {"explored.words": run.exploration.words, "explored.runs": run.exploration.runs}
     for chain, state in enumerate(position.states):
         arrays |= {f"state.{chain}.{name}": values for name, values in to_arrays(state).items()}
     with atomic_write(path, overwrite=True) as scratch, scratch.open("wb") as file:
@@ -51,8 +57,11 @@ def restore_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())
-            _check_header(header, run, identity(run.plan, corpus), path)
+            saved, wanted = _plans(header, run.plan, corpus, path)
+            run.follow(saved)
             _restore(run, header, arrays)
+            if wanted != saved:
+                run.follow(wanted)
     except InputError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
@@ -62,22 +71,44 @@ def restore_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
         ) from error
 
 
-def _check_header(header: dict[str, Any], run: Run, current: dict[str, Any], path: Path) -> None:
+def _plans(header: dict[str, Any], plan: Plan, corpus: AnyCorpus, path: Path) -> tuple[Plan, Plan]:
+    """The plan that the file's draws were kept under, and the one to go on with."""
     if header["format"] != FORMAT:
         raise ValueError("another program's file")
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} comes from a later ppl-topics: upgrade to resume it.")
-    for name, saved in header["identity"].items():
-        if current.get(name) != saved:
+    earlier = {"start": INDEPENDENT} | header["identity"]
+    if "start" in plan.free:
+        plan = dataclasses.replace(plan, start=earlier["start"])
+    current = {"start": plan.start} | identity(plan, corpus)
+    thinning = plan.thinning if plan.method.traits.point_estimate else earlier.pop("thinning")
+    for name, value in earlier.items():
+        if current.get(name) != value:
             raise InputError(
-                f"{path} is from a run whose {name} was {saved}, not {current.get(name)}: repeat "
+                f"{path} is from a run whose {name} was {value}, not {current.get(name)}: repeat "
                 "that run's arguments, or give another name to start afresh."
             )
-    if header["steps"] > run.plan.total_steps:
-        needed = header["steps"] - run.plan.discarded_steps
+    plan = dataclasses.replace(plan, late_warmup=header.get("late_warmup", 0))
+    if "num_samples" in plan.free:
+        planned = header.get("num_samples", header["steps"] - plan.discarded_steps)
+        plan = dataclasses.replace(plan, num_samples=max(plan.num_samples, planned))
+    if header["steps"] > plan.total_steps:
+        needed = header["steps"] - plan.discarded_steps
         raise InputError(
             f"{path} is further on than this run: set num_samples to {needed} or more."
         )
+    saved = dataclasses.replace(plan, thinning=thinning)
+    kept = saved.draws_after(header["steps"])
+    if not kept or plan.thinning == thinning:
+        return plan, plan
+    if plan.free & {"thinning", "num_samples"}:
+        return saved, saved.lengthened(plan.num_samples, kept)
+    if plan.thinning % thinning:
+        raise InputError(
+            f"{path} is from a run whose thinning was {thinning}, not {plan.thinning}: leave "
+            f"thinning out, or make it a multiple of {thinning}."
+        )
+    return saved, plan
 
 
 def _restore(run: Run, header: dict[str, Any], arrays: Any) -> None:
@@ -86,7 +117,9 @@ def _restore(run: Run, header: dict[str, Any], arrays: Any) -> None:
     sums = [arrays[f"intensity.{c}"] for c in chains if f"intensity.{c}" in arrays]
     run.position = Position(header["steps"], header["seconds"], tuple(states), tuple(sums))
     run.curve = header["curve"]
+    if "explored.runs" in arrays:
+        run.exploration = Exploration(arrays["explored.words"], tuple(arrays["explored.runs"]))
     for name, values in run.kept_draws().items():
         values[...] = arrays[f"draws.{name}"]
     for name, values in run.kept_traces().items():
-        values[...] = arrays[f"traces.{name}"]
+        values[...] = arrays.get(f"traces.{name}", np.nan)  # it may be newer than the file

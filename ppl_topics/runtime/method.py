@@ -18,6 +18,8 @@ class Traits(NamedTuple):
     samples: int = 500
     point_estimate: bool = False  # if so, a chain's one draw is its latest state
     variational: bool = False  # if so, that draw is the mean of an approximation
+    start: str = "independent"  # the default, for a method that takes topics
+    extendable: bool = False  # whether a draw of the globals is enough to go on from
     divergence_advice: str = "Use milder priors or fewer topics."
 
 
@@ -73,6 +75,14 @@ class Filters(Protocol):
 
     def carried_forward(self, state: Any) -> Any:
         """What a saved fit needs in order to take more documents."""
+
+
+@runtime_checkable
+class TakesTopics(Protocol):
+    """Can start from a consensus."""
+
+    def with_topics(self, state: Any, topic_word: np.ndarray, tokens: int) -> Any:
+        """The state with these topics, in a corpus of that many tokens."""
 
 
 @runtime_checkable

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
-from ppl_topics.runtime.method import Filters, Method, documents_per_step
+from ppl_topics.errors import InputError, TopicsWarning, one_of, whole_number
+from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT, STARTS, Exploration
+from ppl_topics.runtime.method import Filters, Method, TakesTopics, documents_per_step
 
 _DEFAULT_DRAWS = 100
 
@@ -23,6 +24,9 @@ class Plan:
     num_samples: int
     thinning: int
     seed: int
+    start: str = INDEPENDENT
+    late_warmup: int = 0  # steps that a longer run went on to discard
+    free: frozenset[str] = frozenset()  # settings left open, which a checkpoint may decide
 
     @classmethod
     def checked(
@@ -36,7 +40,15 @@ class Plan:
         num_samples: int | None,
         thinning: int | None,
         seed: int,
+        start: str | None = None,
     ) -> "Plan":
+        free = {name for name, x in [("thinning", thinning), ("start", start)] if x is None}
+        start = one_of("start", method.traits.start if start is None else start, STARTS)
+        if start == CONSENSUS and not isinstance(method, TakesTopics):
+            raise InputError(
+                f'start="consensus" is for LDA and the Poisson models by Gibbs or SGNHT, and this '
+                f"is {model.settings()['name']} by {method.name}: leave it out."
+            )
         num_chains = method.traits.chains if num_chains is None else num_chains
         num_warmup = method.traits.warmup if num_warmup is None else num_warmup
         num_samples = method.traits.samples if num_samples is None else num_samples
@@ -64,12 +76,14 @@ class Plan:
             num_samples,
             int(thinning),
             int(seed),
+            start,
+            free=frozenset(free),
         )
 
     @property
     def discarded_steps(self) -> int:
         lead_in = self.method.lead_in(self.shape[0]) if isinstance(self.method, Filters) else 0
-        return lead_in + self.num_warmup
+        return lead_in + self.num_warmup + self.late_warmup
 
     @property
     def total_steps(self) -> int:
@@ -89,6 +103,19 @@ class Plan:
         """How many steps have been taken when draw number `draw` (from 0) is kept."""
         return self.discarded_steps + (draw + 1) * self.thinning
 
+    def lengthened(self, num_samples: int, most_draws: int = 0) -> "Plan":
+        """Thinned by a multiple of its own thinning, so that the draws do not grow with the run."""
+        multiple = -(-(num_samples // self.thinning) // max(most_draws, _DEFAULT_DRAWS))
+        return dataclasses.replace(
+            self, num_samples=num_samples, thinning=self.thinning * max(multiple, 1)
+        )
+
+    def restarted(self, discarded: int, num_samples: int, most_draws: int = 0) -> "Plan":
+        """With a warm-up that now lasts for `discarded` steps."""
+        late = self.late_warmup + discarded - self.discarded_steps
+        fresh = dataclasses.replace(self, late_warmup=late, thinning=1)
+        return fresh.lengthened(num_samples, most_draws)
+
     def settings(self) -> dict[str, Any]:
         """The arguments of `fit` that reproduce the run."""
         lengths = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
@@ -96,6 +123,8 @@ class Plan:
         return {
             "method": self.method.name,
             **{name: getattr(self, name) for name in lengths},
+            "num_warmup": self.num_warmup + self.late_warmup,
+            **({"start": self.start} if isinstance(self.method, TakesTopics) else {}),
             **options,
         }
 
@@ -119,13 +148,37 @@ class Run:
     draws: dict[str, np.ndarray]  # (chain, draw, ...)
     traces: dict[str, np.ndarray]  # (chain, step)
     curve: list[dict[str, float]] = field(default_factory=list)  # held-out scores along the way
+    exploration: Exploration | None = None
 
     @property
     def num_draws(self) -> int:
         return self.plan.draws_after(self.position.steps)
+
+    def follow(self, plan: Plan) -> None:
+        """Go on under other lengths, keeping the draws so far that `plan` would have kept."""
+        same_warmup, steps = plan.discarded_steps == self.plan.discarded_steps, self.position.steps
+        stride = plan.thinning // self.plan.thinning if same_warmup and self.num_draws else 0
+        chosen = slice(stride - 1, None, stride) if stride else slice(0)
+        draws = {
+            name: _with_room(x[:, chosen], plan.draws_after(plan.total_steps))
+            for name, x in self.kept_draws().items()
+        }
+        traces = {
+            name: _with_room(x[:, :steps], plan.total_steps) for name, x in self.traces.items()
+        }
+        position = (
+            self.position if stride else dataclasses.replace(self.position, intensity_sums=())
+        )
+        self.plan, self.position, self.draws, self.traces = plan, position, draws, traces
 
     def kept_draws(self) -> dict[str, np.ndarray]:
         return {name: values[:, : self.num_draws] for name, values in self.draws.items()}
 
     def kept_traces(self) -> dict[str, np.ndarray]:
         return {name: values[:, : self.position.steps] for name, values in self.traces.items()}
+
+
+def _with_room(values: np.ndarray, size: int) -> np.ndarray:
+    longer = np.zeros((len(values), size, *values.shape[2:]), values.dtype)
+    longer[:, : values.shape[1]] = values
+    return longer

@@ -6,16 +6,17 @@ chains advance in turn, which leaves them equally long wherever the run stops.
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ppl_topics.errors import DivergenceError
+from ppl_topics.models.hyperparameters import Params
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.feeds import Feed, Supply
 from ppl_topics.runtime.method import HoldsDocuments, Method, SpansHosts, Tailors
@@ -76,21 +77,38 @@ def start(plan: Plan) -> Run:
     )
 
 
-def advance(run: Run, batch: Any, pause_every: int | None = None) -> Iterator[None]:
+class Hold(NamedTuple):
+    """Keeps part of every state still for the first `steps` steps."""
+
+    reset: Callable[[Any], Any]
+    steps: int
+
+
+def advance(
+    run: Run, batch: Any, pause_every: int | None = None, hold: Hold | None = None
+) -> Generator[None]:
     """Take `run` to its end. Yields after each block, and at every multiple of `pause_every`.
 
     `batch` is the prepared corpus, or a `Feed`.
     """
     if isinstance(batch, Feed):
         with closing(batch):
-            yield from _advance(run, batch.at, pause_every)
+            yield from _advance(run, batch.at, pause_every, hold)
     else:
         whole = Supply(jax.device_put(batch), run.plan.total_steps)
-        yield from _advance(run, lambda *_: whole, pause_every)
+        yield from _advance(run, lambda *_: whole, pause_every, hold)
+
+
+def settled(method: Method, state: Any, batch: Any, params: Params, steps: int) -> Any:
+    """The state with these globals, once its documents have had `steps` steps under them."""
+    params, batch = jax.device_put((params, batch))
+    for _ in range(steps):
+        state = jax.block_until_ready(_run_block(method, state._replace(z=params), batch, 1)[1])
+    return state._replace(z=params)
 
 
 def _advance(
-    run: Run, supply: Callable[[int, Any, int], Supply], pause_every: int | None
+    run: Run, supply: Callable[[int, Any, int], Supply], pause_every: int | None, hold: Hold | None
 ) -> Iterator[None]:
     plan, block = run.plan, 1
     if run.position.steps == 0 and isinstance(plan.method, Tailors):
@@ -100,6 +118,9 @@ def _advance(
         )
         run.position = dataclasses.replace(run.position, states=first)
     while (before := run.position).steps < plan.total_steps:
+        if hold and before.steps < hold.steps:
+            before = dataclasses.replace(before, states=tuple(map(hold.reset, before.states)))
+            run.position, block = before, 1
         began, next_draw = time.perf_counter(), plan.step_of_draw(run.num_draws)
         supplies = [supply(chain, state, before.steps) for chain, state in enumerate(before.states)]
         stop = min(before.steps + block, next_draw, plan.total_steps, *(s.stop for s in supplies))

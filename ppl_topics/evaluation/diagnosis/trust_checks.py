@@ -11,7 +11,7 @@ from ppl_topics.evaluation.diagnosis import mixing
 from ppl_topics.evaluation.diagnosis.agreement import Agreement
 from ppl_topics.evaluation.topics.documents import can_read_training
 from ppl_topics.families.registry import family_of
-from ppl_topics.results.record import Record, array, chain_draws, training_corpus
+from ppl_topics.results.record import Record, array, chain_draws, explored_runs, training_corpus
 from ppl_topics.runtime.abilities import HasNormaliser
 from ppl_topics.runtime.family import reading_key
 from ppl_topics.samplers.thermostat_checks import recorded_problems
@@ -28,7 +28,6 @@ _IDS_SHOWN = 10
 _TWO_CHAINS = "This needs two chains or more."
 _NO_DOCUMENTS = "This needs the training documents, and any metadata that the model reads."
 _NO_TREND = "There is too little of a trace to show a trend."
-_RUN_LONGER = "Raise num_warmup and num_samples, to three times as many or more."
 
 
 class Finding(NamedTuple):
@@ -61,8 +60,7 @@ def length(record: Record) -> Finding:
     return _judged(
         draws >= FEWEST_DRAWS and steps >= fewest_steps,
         detail + (", since the run was stopped early." if stopped else "."),
-        f"That is too few to judge: take at least {FEWEST_DRAWS} draws from {fewest_steps} steps, "
-        "by raising num_samples or lowering thinning.",
+        f"Judging a fit takes at least {FEWEST_DRAWS} draws from {fewest_steps} steps.",
     )
 
 
@@ -83,7 +81,7 @@ def settled(record: Record, quantities: xr.DataTree) -> Finding:
     return _judged(
         abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error) and not moving,
         "; ".join([detail, *moving]) + ".",
-        "The chains are still on their way. " + _RUN_LONGER,
+        "The chains are still on their way.",
     )
 
 
@@ -129,9 +127,7 @@ def predictions(record: Record, quantities: xr.DataTree, summary: pd.DataFrame) 
         f"The worst chain's perplexity on the training documents (chain {trace.mean(1).argmin()}) "
         f"is {math.expm1(gap):.1%} above the best's, and the chains share {shared:.0%} of the "
         "variation in the words that they predict for each document.",
-        f"To count as alike they need under {MOST_GAP:.0%} and over {LEAST_AGREEMENT:.0%}. Train "
-        "for longer; if that changes nothing, a chain is stuck in a poorer mode, so try another "
-        "seed or another number of topics.",
+        f"To count as alike they need under {MOST_GAP:.0%} and over {LEAST_AGREEMENT:.0%}.",
     )
 
 
@@ -143,11 +139,11 @@ def label_free(record: Record, summary: pd.DataFrame) -> Finding:
     passed = summary["passed"].fillna(False)
     return _judged(
         passed.all(),
-        f"{passed.sum()} of {len(passed)} label-free quantities have mixed: R-hat is at most "
+        f"The chains agree on {passed.sum()} of the {len(passed)} quantities that do not depend on "
+        "how topics are numbered: R-hat is at most "
         f"{summary['r_hat'].max():.2f} ({summary['r_hat'].idxmax()}), and bulk ESS at least "
         f"{summary['ess_bulk'].min():,.0f}.",
-        "So the draws are not yet a fair sample of one posterior, and intervals are rough. Longer "
-        "runs cure slow mixing, but seldom bring together chains that sit in different modes.",
+        "So the draws are not yet a fair sample of one posterior, and intervals are rough.",
     )
 
 
@@ -164,8 +160,22 @@ def topics_found(found: Agreement) -> Finding:
     return _judged(
         not len(partial) and not others,
         detail,
-        "Interpret the topics that every chain found; each of the rest is one of several ways to "
-        "divide the same words.",
+        "Each of those is one of several ways to divide the same words.",
+    )
+
+
+def reproducible(record: Record, support: pd.DataFrame, found: Agreement) -> Finding:
+    """The one check that chains with a common start cannot pass by having it."""
+    if support["support"].isna().all():
+        return Finding(NOT_APPLICABLE, _TWO_CHAINS)
+    used = support[found.topics["status"] != "unused"]
+    doubtful, runs = used.index[~used["reproducible"]], explored_runs(record)
+    evidence = f"{runs} short independent runs" if runs else "the chains, which started apart"
+    return _judged(
+        not len(doubtful),
+        f"Judged by {evidence}, a rerun can be expected to find {len(used) - len(doubtful)} of the "
+        f"{len(used)} topics in use.",
+        f"It may not find {_listed(doubtful)}: fit.topics() says what becomes of each.",
     )
 
 
@@ -181,8 +191,7 @@ def topics_mixed(record: Record, found: Agreement) -> Finding:
         mixed == len(shared),
         f"Of the {len(shared)} topics that every chain found, {mixed} mixed well (R-hat at most "
         f"{mixing.MOST_R_HAT}, and ESS at least {mixing.FEWEST_EFFECTIVE}).",
-        "The others' sizes and word probabilities are less sure than any one chain suggests: quote "
-        "intervals over all chains, and raise num_samples.",
+        "The others' sizes and word probabilities are less sure than any one chain suggests.",
     )
 
 

@@ -38,6 +38,11 @@ def can_read_training(record: Record) -> bool:
     return has_training_data(record)
 
 
+def can_refit(record: Record) -> bool:
+    """Whether it holds them all, and not a sample."""
+    return can_read_training(record) and "sampled_from" not in record.idata["training_data"].attrs
+
+
 def _blocks(
     record: Record, corpus: Corpus, draws: int, sweeps: int
 ) -> Iterator[tuple[slice, np.ndarray]]:

@@ -11,6 +11,7 @@ from ppl_topics.corpus.checks import storable
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.evaluation.intervals import interval_note, noted, pooled_interval
 from ppl_topics.evaluation.topics import words as ranking
+from ppl_topics.evaluation.topics.support import support_table
 from ppl_topics.families.registry import family_of
 from ppl_topics.results import annotations
 from ppl_topics.results.record import (
@@ -41,6 +42,11 @@ def _topic_words(record: Record) -> tuple[np.ndarray, np.ndarray]:
 
 def word_strengths(record: Record) -> np.ndarray:
     return _topic_words(record)[1]
+
+
+def own_words(record: Record) -> np.ndarray:
+    """Topics x words: the distribution of the words that are owed to each topic."""
+    return family_of(record.model).topics.own_words(*_topic_words(record))
 
 
 def word_probabilities(record: Record) -> pd.DataFrame:
@@ -89,7 +95,7 @@ def topic_table(record: Record, words: int, probability: float = 0.9) -> pd.Data
         "relevant_words": top["relevance"],
     }
     return noted(
-        pd.DataFrame(columns, topic_index(record)),
+        pd.DataFrame(columns, topic_index(record)).join(support_table(record)),
         interval_note(record),
         "Stability needs two chains." if record.idata["posterior"].sizes["chain"] == 1 else "",
         sample_note(record) if counted else "Coherence needs the training documents.",
