@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import ppl_topics as pt
-from ppl_topics.cli import terminal
+from ppl_topics.cli import tables, terminal
 from ppl_topics.cli.options import AsJson, File, LogCounts, Overwrite, with_reader_options
 from ppl_topics.cli.paths import check_output
 
@@ -21,6 +21,10 @@ def corpus(
         Path | None,
         typer.Option(help="Write a store, .h5ad; or the counts: .mtx, .uci, .ldac or .npz."),
     ] = None,
+    removed: Annotated[
+        Path | None,
+        typer.Option(help="Write each word that was left out, and why, to a table such as a CSV."),
+    ] = None,
     log_counts: LogCounts = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -30,10 +34,17 @@ def corpus(
     """Show what was read from a file, and what pruning removed; or convert it."""
     if out:
         check_output(out, overwrite=overwrite, inputs=[file, *reader.values()])
+    if removed:
+        tables.check_suffix(removed)
+        check_output(removed, overwrite=overwrite, inputs=[file, out, *reader.values()])
     found = _converted(file, out, log_counts, overwrite, reader)
+    if removed:
+        tables.write(found.removed().reset_index(), removed, overwrite=overwrite)
     summary = _summary(found)
     if as_json:
-        terminal.show_json(summary | (dataclasses.asdict(found.reading) if found.reading else {}))
+        details = dataclasses.asdict(found.reading) if found.reading else {}
+        details.pop("removed_words", None)
+        terminal.show_json(summary | details)
         return
     terminal.show(*(f"{name.replace('_', ' ')}: {_worded(x)}" for name, x in summary.items()))
     if found.reading:
@@ -56,9 +67,7 @@ def _converted(
     elif is_store(file) and not (reader or log_counts):
         return pt.CorpusStore(file)
     found = pt.read_corpus(file, **reader)
-    if log_counts:
-        reading, found = found.reading, found.log_counts()
-        found.reading = reading
+    found = found.log_counts() if log_counts else found
     if out:
         words = pt.write_corpus(found, out, overwrite=overwrite)
         terminal.tell(f"Wrote the counts to {out} and the words to {words}.")

@@ -46,6 +46,13 @@ LAYOUT: dict[str, Flag] = {
 }
 COUNTING: dict[str, Flag] = {
     "stop_words": ("--stop-words", str, "A language, a file or none; join several with +."),
+    "extra_stop_words": (
+        "--extra-stop-words",
+        list[str],
+        "More words to remove: a file, or words with commas between. Repeatable.",
+    ),
+    "stem": ("--stem", str, "A language: count words with the same stem together."),
+    "phrases": ("--phrases", bool, "Find phrases such as health care, and count each as one word."),
     "min_df": ("--min-df", str, "Drop words in fewer documents: a number, or a share like 0.01."),
     "max_df": ("--max-df", str, "Drop words in more documents: a number, or a share like 0.5."),
     "max_words": ("--max-words", int, "Keep only this many of the most frequent words."),
@@ -53,6 +60,7 @@ COUNTING: dict[str, Flag] = {
     "lowercase": ("--lowercase/--no-lowercase", bool, "Whether to lower-case text."),
     "token_pattern": ("--token-pattern", str, "A regular expression for a word."),
 }
+_OWN_PHRASE: Flag = ("--phrase", list[str], "A phrase of your own, or a file of them. Repeatable.")
 
 
 def with_reader_options(*, counts_words: bool) -> Callable[[Command], Command]:
@@ -62,8 +70,8 @@ def with_reader_options(*, counts_words: bool) -> Callable[[Command], Command]:
     them, so that one set of flags can be passed to every command.
     """
     added = [
-        _parameter(name, flag, hidden=name in COUNTING and not counts_words)
-        for name, flag in (LAYOUT | COUNTING).items()
+        _parameter(name, flag, hidden=name not in LAYOUT and not counts_words)
+        for name, flag in (LAYOUT | COUNTING | {"phrase": _OWN_PHRASE}).items()
     ]
 
     def decorate(command: Command) -> Command:
@@ -73,7 +81,7 @@ def with_reader_options(*, counts_words: bool) -> Callable[[Command], Command]:
             given = {name: value for name, value in flags.items() if value not in (None, [])}
             for name in given.keys() & {"min_df", "max_df"}:
                 given[name] = _number_or_share(name, given[name])
-            command(**arguments, reader=given)
+            command(**arguments, reader=_with_lists(given))
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "reader"]
         run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
@@ -89,6 +97,21 @@ def _parameter(name: str, flag: Flag, *, hidden: bool) -> inspect.Parameter:
     annotation: Any = Annotated[kind | None, option]
     keyword = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(name, keyword, default=None, annotation=annotation)
+
+
+def _with_lists(given: dict[str, Any]) -> dict[str, Any]:
+    """Each value of these flags may be a file or several entries."""
+    if not given.keys() & {"extra_stop_words", "phrase"}:
+        return given
+    from ppl_topics.corpus.word_lists import own_list
+
+    if "phrases" in given and "phrase" in given:
+        raise InputError("--phrases finds phrases and --phrase gives your own: choose one.")
+    for flag, name in (("extra_stop_words", "extra_stop_words"), ("phrase", "phrases")):
+        if values := given.pop(flag, None):
+            lists = (own_list(value, name, spaces_separate=flag != "phrase") for value in values)
+            given[name] = [entry for entries in lists for entry in entries]
+    return given
 
 
 def _number_or_share(name: str, text: str) -> float:

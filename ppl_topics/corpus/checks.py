@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ppl_topics.corpus import limits
+from ppl_topics.corpus.frames import as_pandas, flat
 from ppl_topics.errors import InputError
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -159,9 +160,11 @@ def checked_vocabulary(vocabulary: object, size: int) -> tuple[str, ...]:
 def word_list(vocabulary: Any) -> tuple[str, ...]:
     """Words in column order, from a sequence, a vectorizer or a mapping to or from columns."""
     if hasattr(vocabulary, "get_feature_names_out"):
-        if not hasattr(vocabulary, "vocabulary_"):
-            raise InputError("The vectorizer has no vocabulary yet: fit it first.")
-        vocabulary = vocabulary.vocabulary_
+        try:
+            vocabulary = vocabulary.get_feature_names_out()
+        except AttributeError as error:  # scikit-learn's NotFittedError is one.
+            raise InputError("The vectorizer has no vocabulary yet: fit it first.") from error
+    vocabulary = flat(vocabulary)
     if isinstance(vocabulary, Mapping):
         vocabulary = _words_by_column(vocabulary)
     if isinstance(vocabulary, str | bytes | AbstractSet | pd.DataFrame) or not isinstance(
@@ -199,6 +202,7 @@ def checked_ids(ids: Any, size: int) -> pd.Index:
     """Ids as whole numbers, dates or strings. They may repeat: rows go by position."""
     if ids is None:
         return pd.RangeIndex(size)
+    ids = flat(ids)
     if not pd.api.types.is_list_like(ids):
         raise InputError(f"ids must be a list with one id for each document, not {ids!r}.")
     if not isinstance(getattr(ids, "dtype", None), np.dtype) or ids.dtype.kind in "OU":
@@ -230,7 +234,9 @@ def checked_metadata(metadata: object, ids: pd.Index) -> pd.DataFrame:
 
 def as_frame(metadata: object) -> pd.DataFrame:
     try:
-        return pd.DataFrame(metadata)
+        if isinstance(metadata, Mapping):
+            metadata = {name: flat(column) for name, column in metadata.items()}
+        return pd.DataFrame(as_pandas(metadata))
     except (TypeError, ValueError) as error:
         raise InputError(f"metadata must be a table with a row per document ({error}).") from error
 

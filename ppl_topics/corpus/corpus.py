@@ -14,8 +14,10 @@ from scipy import sparse
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.display import corpus_html
 from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.frames import as_pandas
 from ppl_topics.corpus.protocol import AnyCorpus, Rows
 from ppl_topics.corpus.text import TextSettings
+from ppl_topics.corpus.text.settings import is_vectorizer
 from ppl_topics.errors import InputError, whole_number
 
 
@@ -37,6 +39,9 @@ class Corpus(AnyCorpus["Corpus"]):
         lengths: Tokens in each document.
         unknown_tokens: Tokens that each document lost in being matched to a fit's vocabulary.
         reading: From `read_corpus`: what it chose and what it pruned. Print it.
+
+    Example:
+        >>> corpus = pt.Corpus([[2, 0], [1, 3]], vocabulary=["rain", "snow"])
     """
 
     in_memory = True
@@ -51,6 +56,9 @@ class Corpus(AnyCorpus["Corpus"]):
         texts: Iterable[str] | None = None,
         text_settings: TextSettings | None = None,
     ) -> None:
+        counts = as_pandas(counts)
+        if text_settings is None and is_vectorizer(vocabulary):
+            text_settings = TextSettings.of_vectorizer(vocabulary)
         if isinstance(counts, pd.DataFrame):
             vocabulary = counts.columns if vocabulary is None else vocabulary
             ids = counts.index if ids is None and checks.is_labelled(counts) else ids
@@ -64,7 +72,7 @@ class Corpus(AnyCorpus["Corpus"]):
         self.metadata: pd.DataFrame = checks.checked_metadata(metadata, self.ids)
         self.lengths: np.ndarray = self.counts.sum(axis=1, dtype=np.int32).astype(np.int64)
         self.unknown_tokens: np.ndarray = np.zeros(documents, np.int64)
-        self.texts: tuple[str, ...] | None = None if texts is None else tuple(texts)
+        self.texts: tuple[str, ...] | None = None if texts is None else tuple(as_pandas(texts))
         self.text_settings = text_settings
         self.reading: Reading | None = None
         if self.texts is not None and len(self.texts) != documents:
@@ -118,7 +126,17 @@ class Corpus(AnyCorpus["Corpus"]):
         )
 
     def take(self, positions: Any) -> "Corpus":
-        """The documents at `positions`: row numbers, a slice or a boolean mask."""
+        """Some of the documents.
+
+        Args:
+            positions: Row numbers from 0, a slice, or True or False for each document.
+
+        Returns:
+            A `Corpus` with the same vocabulary.
+
+        Example:
+            >>> recent = corpus.take(corpus.metadata["year"] >= 2000)
+        """
         try:
             wanted: Any = positions if isinstance(positions, slice) else np.atleast_1d(positions)
             rows = np.arange(len(self))[wanted if np.size(wanted) else slice(0)]
@@ -136,7 +154,18 @@ class Corpus(AnyCorpus["Corpus"]):
         return taken
 
     def split(self, fraction: float, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
-        """Hold out `fraction` of the documents at random: (train, test), each in corpus order."""
+        """Hold out documents at random.
+
+        Args:
+            fraction: The share of the documents to hold out.
+            seed: The same seed gives the same split.
+
+        Returns:
+            The training and the test corpus, each in this corpus's order.
+
+        Example:
+            >>> train, test = corpus.split(0.2)
+        """
         _check_fraction(fraction)
         if len(self) < 2:
             raise InputError("One document cannot be split by document: use split_tokens.")
@@ -145,9 +174,19 @@ class Corpus(AnyCorpus["Corpus"]):
         return self.take(~held_out), self.take(held_out)
 
     def split_tokens(self, fraction: float, *, seed: int = 0) -> tuple["Corpus", "Corpus"]:
-        """Hold out `fraction` of each document's tokens at random: (observed, scored).
+        """Hold out some of each document's tokens at random.
 
         The share is exact to within one token. The parts keep every row, and carry no texts.
+
+        Args:
+            fraction: The share of the tokens to hold out.
+            seed: The same seed gives the same split.
+
+        Returns:
+            The observed and the scored corpus, as `Fit.score` takes them.
+
+        Example:
+            >>> observed, scored = test.split_tokens(0.2)
         """
         _check_fraction(fraction)
         rng = _generator(seed)
@@ -164,10 +203,16 @@ class Corpus(AnyCorpus["Corpus"]):
         """Replace each count w by round(log(1 + w)), as the Replicated Softmax paper does.
 
         A fit to the result does the same to new documents, unless they have had it done.
+
+        Returns:
+            A `Corpus` of the new counts.
+
+        Example:
+            >>> fit = pt.fit(pt.models.rsm(), corpus.log_counts())
         """
         settings = logged_settings(self.text_settings)
         logged = self._with_counts(logged_counts(self.counts))
-        logged.texts = self.texts
+        logged.texts, logged.reading = self.texts, self.reading
         logged.unknown_tokens = self.unknown_tokens.copy()
         logged.text_settings = settings
         return logged

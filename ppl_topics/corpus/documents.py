@@ -27,9 +27,13 @@ class Documents:
     def kept_texts(self) -> Sequence[str] | None:
         return self.counted_texts if self.texts is None else self.texts
 
+    @property
+    def rows(self) -> Sequence[str] | Sequence[Sequence[str]]:
+        """The texts, or the lists of tokens."""
+        return self.texts or self.tokens or ()
+
     def __len__(self) -> int:
-        rows = self.texts if self.texts is not None else self.tokens
-        return self.counts.shape[0] if rows is None else len(rows)
+        return len(self.rows) if self.counts is None else self.counts.shape[0]
 
 
 @dataclasses.dataclass
@@ -40,11 +44,13 @@ class Reading:
         choices: What was settled on the way, such as the separator and the text column.
         doubts: Guesses, each with the option that overrules it. They are also issued as warnings.
         removed: What each pruning rule took out.
+        removed_words: The same word by word, as `Corpus.removed` gives it.
     """
 
     choices: dict[str, str] = dataclasses.field(default_factory=dict)
     doubts: list[str] = dataclasses.field(default_factory=list)
     removed: list[Removal] = dataclasses.field(default_factory=list)
+    removed_words: pd.DataFrame | None = dataclasses.field(default=None, repr=False, compare=False)
 
     def lines(self) -> list[str]:
         chosen = [f"{subject}: {choice}" for subject, choice in self.choices.items()]

@@ -25,6 +25,10 @@ def check_shape(documents: int, words: int) -> None:
     check("The number of words", words, WORDS, "drop the rare ones first")
 
 
+def check_text(text: str) -> None:
+    check("A text's length in characters", len(text), DOCUMENT_CHARACTERS, "divide it")
+
+
 def check_cells(cells: int) -> None:
     check("The number of cells", cells, CELLS, "save the counts in a sparse format such as .npz")
 

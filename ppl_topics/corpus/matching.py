@@ -16,7 +16,9 @@ from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.objects import read_object
 from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.protocol import AnyCorpus
-from ppl_topics.corpus.text import TextSettings, count_terms, normalised
+from ppl_topics.corpus.text import TextSettings
+from ppl_topics.corpus.text.terms import Terms, gathered
+from ppl_topics.corpus.text.words import normalised
 from ppl_topics.errors import InputError, TopicsWarning
 
 
@@ -36,20 +38,19 @@ def match_vocabulary(
             return documents
     found = _new_documents(documents)
     settings = _counting_settings(found.text_settings, vocabulary, text_settings)
-    counts, words = _count(found, vocabulary, settings)
-    columns = _columns(
-        words, vocabulary, ignore_case=found.texts is not None and settings.lowercase
-    )
+    terms = Terms(settings, of_tokens=found.texts is None)
+    counts, words = _count(found, vocabulary, terms)
+    ignore_case = found.texts is not None and settings.lowercase
+    columns = _columns(words, vocabulary, terms, ignore_case=ignore_case)
     matched = Corpus(
-        counts @ _selection(columns, len(vocabulary)),
+        gathered(counts, columns, len(vocabulary)),
         vocabulary,
         found.metadata,
         found.ids,
         texts=found.texts,
         text_settings=settings,
     )
-    stop_words = set(settings.stop_words)
-    unknown = (columns < 0) & np.array([word not in stop_words for word in words], bool)
+    unknown = (columns < 0) & np.array([word not in terms.stop_words for word in words], bool)
     matched.unknown_tokens = (counts @ unknown.astype(np.int32)).astype(np.int64)
 
     was_logged = _is_logged(found.text_settings)
@@ -65,10 +66,13 @@ def as_word(text: str, vocabulary: Sequence[str], text_settings: TextSettings | 
     if text in vocabulary:
         return text
     settings = _counting_settings(None, tuple(vocabulary), text_settings)
-    spellings = [normalised(text.strip(), lowercase=settings.lowercase)]
-    if settings.tokenizer or not settings.custom_tokenizer:
-        spellings.append(" ".join(w for w in settings.words(text) if w not in settings.stop_words))
-    columns = _columns(spellings, vocabulary, ignore_case=settings.lowercase)
+    terms = Terms(dataclasses.replace(settings, ngrams=1))
+    spellings = [" ".join(settings.cleaned(text).split())]
+    if settings.vectorizer and terms.can_split:
+        spellings += found if len(found := settings.words(text)) == 1 else []
+    elif terms.can_split:
+        spellings.append(" ".join(word for word in terms(text) if word not in terms.stop_words))
+    columns = _columns(spellings, vocabulary, terms, ignore_case=settings.lowercase)
     return next((vocabulary[column] for column in columns if column >= 0), None)
 
 
@@ -106,11 +110,27 @@ def _counting_settings(
     own: TextSettings | None, vocabulary: tuple[str, ...], fitted: TextSettings | None
 ) -> TextSettings:
     if fitted is not None and fitted.from_text:
-        passed_again = own.tokenizer if own is not None and fitted.custom_tokenizer else None
-        tokenizer = fitted.tokenizer or passed_again
+        tokenizer = fitted.tokenizer
+        if tokenizer is None and fitted.custom_tokenizer and own is not None:
+            tokenizer = own.tokenizer or (own.words if own.vectorizer else None)
+            if (
+                own.vectorizer and not fitted.vectorizer
+            ):  # The first release took it for a tokenizer.
+                fitted = dataclasses.replace(fitted, vectorizer=own.vectorizer)
         return dataclasses.replace(fitted, tokenizer=tokenizer, log_counts=False)
-    # Nobody knows how the fit's counts were made, so its words are the only guide.
-    settings = own if own is not None and own.from_text else TextSettings()
+    # Nobody knows how the fit's text was split, so its words are the only guide.
+    edition = fitted.edition if fitted else 1
+    settings = own if own is not None and own.from_text else TextSettings(edition=edition)
+    if fitted is not None and edition > 1:
+        settings = dataclasses.replace(
+            settings,
+            stop_words=settings.stop_words + fitted.stop_words,
+            ngrams=max(settings.ngrams, fitted.ngrams),
+            stem=fitted.stem or settings.stem,
+            phrases=fitted.phrases or settings.phrases,
+        )
+    if settings.vectorizer:
+        return dataclasses.replace(settings, log_counts=False)
     return dataclasses.replace(
         settings,
         lowercase=len({word.lower() for word in vocabulary}) == len(vocabulary),
@@ -120,14 +140,12 @@ def _counting_settings(
 
 
 def _count(
-    found: Documents, vocabulary: tuple[str, ...], settings: TextSettings
+    found: Documents, vocabulary: tuple[str, ...], terms: Terms
 ) -> tuple[sparse.csr_array, Sequence[str]]:
-    if found.tokens is not None:
-        return count_terms(found.tokens, settings)
-    if found.texts is not None:
-        if settings.token_pattern is None and not settings.custom_tokenizer:
+    if found.counts is None:
+        if terms.has_default_rules:
             _refuse_numbered(vocabulary)
-        return count_terms(map(settings.words, found.texts), settings)
+        return terms.count(found.rows)
     counts = checks.checked_counts(found.counts)
     words = checks.checked_vocabulary(found.vocabulary, counts.shape[1])
     if not is_numbered(words):
@@ -138,7 +156,25 @@ def _count(
             "their words with vocabulary= (--vocab); for the fit's own columns, that is "
             "Corpus(counts, vocabulary=fit.vocabulary)."
         )
+    elif found.vocabulary is None or words == checks.checked_vocabulary(None, len(words)):
+        _check_width(len(words), vocabulary, is_bare=found.vocabulary is None)
     return counts, words
+
+
+def _check_width(width: int, vocabulary: tuple[str, ...], *, is_bare: bool) -> None:
+    """Columns without words are matched by number, which is right only if they are the fit's."""
+    needed = max(map(int, vocabulary)) + 1
+    if width == needed or (width > needed > len(vocabulary)):  # Pruning may have taken the last.
+        return
+    problem = (
+        f"These counts have {width:,} columns and no words, and the fit's columns are numbered up "
+        f"to {needed - 1:,}"
+    )
+    fix = "use the vectorizer's transform, not fit_transform, or give both their vocabulary"
+    if is_bare:
+        raise InputError(f"{problem}: {fix}.")
+    message = f"{problem}. They were matched by number: if the numbers mean other words, {fix}."
+    warnings.warn(message, TopicsWarning, stacklevel=5)
 
 
 def is_numbered(words: Sequence[str]) -> bool:
@@ -153,15 +189,14 @@ def _refuse_numbered(vocabulary: Sequence[str]) -> None:
         )
 
 
-def _columns(words: Sequence[str], vocabulary: Sequence[str], *, ignore_case: bool) -> np.ndarray:
-    """The column of each word in `vocabulary`, or -1. An exact spelling beats a normalised one."""
+def _columns(
+    words: Sequence[str], vocabulary: Sequence[str], terms: Terms, *, ignore_case: bool
+) -> np.ndarray:
+    """The column of each word in `vocabulary`, or -1. An exact spelling beats a like one."""
     exact = {word: column for column, word in enumerate(vocabulary)}
-    alike = {normalised(word, lowercase=ignore_case): column for word, column in exact.items()}
-    columns = [exact.get(word, alike.get(normalised(word, lowercase=False), -1)) for word in words]
+    if terms.settings.vectorizer and not terms.settings.stem:
+        return np.array([exact.get(checks.storable(word), -1) for word in words], np.int32)
+    alike = {terms.key(normalised(w, lowercase=ignore_case)): n for w, n in exact.items()}
+    keys = (terms.key(normalised(word, lowercase=False)) for word in words)
+    columns = [exact.get(word, alike.get(key, -1)) for word, key in zip(words, keys, strict=True)]
     return np.array(columns, np.int32)
-
-
-def _selection(columns: np.ndarray, size: int) -> sparse.csr_array:
-    rows = np.flatnonzero(columns >= 0).astype(np.int32)
-    ones = np.ones(rows.size, np.int32)
-    return sparse.csr_array((ones, (rows, columns[rows])), shape=(columns.size, size))

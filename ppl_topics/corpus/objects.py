@@ -13,12 +13,13 @@ from ppl_topics.corpus import checks, limits
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented
+from ppl_topics.corpus.frames import as_pandas, flat
 from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.protocol import AnyCorpus
 from ppl_topics.corpus.tables.kinds import table_documents
 from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.corpus.tables.texts import as_documents
-from ppl_topics.corpus.text import TextSettings
+from ppl_topics.corpus.text.settings import is_vectorizer
 from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 
@@ -31,6 +32,7 @@ def read_object(source: Any, layout: Layout, reading: Reading) -> Documents:
         if found.counted_texts is None:
             return found
         return dataclasses.replace(found, texts=found.counted_texts, counts=None, vocabulary=None)
+    source = as_pandas(source)
     if isinstance(source, pd.DataFrame):
         return next(table_documents(Table.of(source, is_typed=True), layout, reading, Workspace()))
     if sparse.issparse(source) or _is_numeric_array(source):
@@ -42,8 +44,7 @@ def read_object(source: Any, layout: Layout, reading: Reading) -> Documents:
             f"Cannot read documents from a {type(source).__name__}: give a path, a DataFrame, a "
             "matrix of counts, or a list of texts or of token lists."
         )
-    if hasattr(source, "columns") and hasattr(source, "to_pandas"):  # Polars or Arrow.
-        return read_object(source.to_pandas(), layout, reading)
+    source = flat(source)
     found = _item_documents(list(source), getattr(source, "id2word", None), layout, reading)
     if isinstance(source, pd.Series) and checks.is_labelled(source):
         found.ids = source.index
@@ -89,10 +90,9 @@ def _item_documents(items: list[Any], id2word: Any, layout: Layout, reading: Rea
 def _matrix_documents(matrix: Any, layout: Layout, reading: Reading) -> Documents:
     # In memory, rows are documents by convention, so there is no guess to warn of.
     unwarned = Reading(choices=reading.choices)
-    found = oriented(matrix, given_vocabulary(layout, reading), layout, unwarned)
-    if hasattr(layout.vocabulary, "build_analyzer"):
-        found.text_settings = vectorizer_settings(layout.vocabulary)
-    return found
+    if is_vectorizer(layout.vocabulary) and layout.transpose is None:
+        layout = dataclasses.replace(layout, transpose=False)
+    return oriented(matrix, given_vocabulary(layout, reading), layout, unwarned)
 
 
 def _bag_documents(bags: list[Any], words: tuple[str, ...] | None) -> Documents:
@@ -108,19 +108,4 @@ def _bag_documents(bags: list[Any], words: tuple[str, ...] | None) -> Documents:
     rows = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
     shape = (len(bags), int(columns.max()) + 1 if words is None else size)
     matrix = sparse.coo_array((counts, (rows, columns.astype(int))), shape=shape)
-    return Documents(counts=matrix, vocabulary=words)
-
-
-def vectorizer_settings(vectorizer: Any) -> TextSettings:
-    """Settings that count new text as a scikit-learn CountVectorizer does."""
-    own_steps = (vectorizer.tokenizer, vectorizer.preprocessor, vectorizer.strip_accents)
-    if vectorizer.analyzer != "word" or any(own_steps) or vectorizer.binary:
-        analyze = vectorizer.build_analyzer()
-        tokenizer = (lambda text: set(analyze(text))) if vectorizer.binary else analyze
-        return TextSettings(lowercase=False, tokenizer=tokenizer)
-    return TextSettings(
-        lowercase=vectorizer.lowercase,
-        token_pattern=vectorizer.token_pattern,
-        stop_words=tuple(vectorizer.get_stop_words() or ()),
-        ngrams=vectorizer.ngram_range[1],
-    )
+    return Documents(counts=matrix, vocabulary=words or tuple(map(str, range(shape[1]))))

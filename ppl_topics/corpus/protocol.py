@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.pruning import removed_table
 from ppl_topics.corpus.text import TextSettings
-from ppl_topics.errors import whole_number
+from ppl_topics.errors import InputError, whole_number
 
 type Rows = slice | Sequence[int] | np.ndarray
 
@@ -23,6 +25,7 @@ class AnyCorpus[InMemory](ABC):
 
     vocabulary: tuple[str, ...]
     text_settings: TextSettings | None
+    reading: Reading | None
     metadata: Any  # has `columns`, and gives a Series for each
 
     @property
@@ -71,12 +74,42 @@ class AnyCorpus[InMemory](ABC):
     def fingerprint(self, context: Callable[[Any], np.ndarray]) -> str:
         """Names the counts, the words, and what `context` reads from the metadata."""
 
+    def removed(self) -> pd.DataFrame:
+        """The words that were left out of the vocabulary, and why.
+
+        Returns:
+            A row for each word, the commonest first, up to 100,000 of them. `rule` is the option
+            that removed it, and `tokens` is how often it occurred. For the rule "stem" those
+            tokens were kept, and `counted_as` is the word that has them.
+
+        Example:
+            >>> pt.read_corpus(["The taxes", "A tax"], stem="english").removed()
+        """
+        if self.reading is None:
+            raise InputError(
+                "This corpus has no record of how it was read: call removed() on what read_corpus "
+                "gave, before any split or take."
+            )
+        table = self.reading.removed_words
+        return removed_table(None, []) if table is None else table.copy()
+
     def pieces(self) -> Iterator[InMemory]:
         """Every document in order: a store's a few thousand at a time."""
         return map(self.take, self.spans())
 
     def sample(self, size: int, *, seed: int = 0) -> InMemory:
-        """At most `size` documents, chosen at random by `seed`, in corpus order."""
+        """Documents chosen at random.
+
+        Args:
+            size: How many, if there are that many.
+            seed: The same seed gives the same documents.
+
+        Returns:
+            A `Corpus` in memory, in this one's order.
+
+        Example:
+            >>> few = corpus.sample(100)
+        """
         return self.take(self.sample_rows(size, seed=seed))
 
     def sample_rows(self, size: int, *, seed: int = 0) -> np.ndarray:

@@ -2,16 +2,18 @@
 
 import dataclasses
 import numbers
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ppl_topics.errors import InputError, whole_number
 
 _DEFAULT_MAX_WORDS = 10_000
 _EXAMPLES = 8
+_MOST_LISTED = 100_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Pruning:
         if self.max_words is not None:
             whole_number("max_words", self.max_words)
 
+    @property
+    def names(self) -> list[str]:
+        return [f"{name}={value}" for name, value in vars(self).items()]
+
     def with_text_defaults(self, documents: int) -> "Pruning":
         """Raw text has a long tail of rare words, but a small corpus cannot spare any."""
         min_df = 1 if documents < 200 else 2 if documents < 10_000 else 5
@@ -72,32 +78,51 @@ class Usage(NamedTuple):
 
 
 def prune(
-    usage: Usage, words: Sequence[str], stop_words: Collection[str], rules: Pruning
-) -> tuple[np.ndarray, list[Removal]]:
-    """A mask of the columns to keep, and what each rule removed."""
+    usage: Usage, words: np.ndarray, stop_lists: Mapping[str, Collection[str]], rules: Pruning
+) -> np.ndarray:
+    """For each word, the name of the first rule that removes it, or "" if it stays."""
     tokens, documents, total = usage
-    by_frequency = np.argsort(-tokens, kind="stable")
-    keep = np.ones(len(words), bool)
-    removals = []
+    rule = np.full(len(words), "", object)
 
-    def remove(rule: str, columns: np.ndarray) -> None:
-        dropped = by_frequency[(keep & columns)[by_frequency]]
-        keep[dropped] = False
-        if dropped.size:
-            examples = tuple(words[column] for column in dropped[:_EXAMPLES])
-            removals.append(Removal(rule, dropped.size, int(tokens[dropped].sum()), examples))
+    def remove(name: str, is_caught: np.ndarray) -> None:
+        rule[is_caught & (rule == "")] = name
 
-    stop_words = set(stop_words)
-    remove("stop_words", np.array([word in stop_words for word in words], bool))
+    for name, stop_words in stop_lists.items():
+        remove(name, np.array(list(map(set(stop_words).__contains__, words)), bool))
+    too_rare, too_common, surplus = rules.names
     if rules.min_df is not None:
-        remove(f"min_df={rules.min_df}", documents < _documents(rules.min_df, total))
+        remove(too_rare, documents < _documents(rules.min_df, total))
     if rules.max_df is not None:
-        remove(f"max_df={rules.max_df}", documents > _documents(rules.max_df, total))
+        remove(too_common, documents > _documents(rules.max_df, total))
     if rules.max_words is not None:
-        surplus = np.zeros_like(keep)
-        surplus[by_frequency[keep[by_frequency]][rules.max_words :]] = True
-        remove(f"max_words={rules.max_words}", surplus)
-    return keep, removals
+        by_frequency = np.argsort(-tokens, kind="stable")
+        rule[by_frequency[rule[by_frequency] == ""][rules.max_words :]] = surplus
+    return rule
+
+
+def summaries(gone: pd.DataFrame, rules: Sequence[str]) -> list[Removal]:
+    """`gone` has the `word`, `rule` and `tokens` of each word that was removed."""
+    parts = {rule: gone[gone["rule"] == rule] for rule in rules}
+    return [
+        Removal(
+            rule, len(x), int(x["tokens"].sum()), tuple(x.nlargest(_EXAMPLES, "tokens")["word"])
+        )
+        for rule, x in parts.items()
+        if len(x)
+    ]
+
+
+def removed_table(
+    gone: pd.DataFrame | None, merged: Sequence[tuple[str, int, str]]
+) -> pd.DataFrame:
+    """What `Corpus.removed` gives. `merged` has a word, its tokens and the word that took them."""
+    stems = pd.DataFrame(merged, columns=["word", "tokens", "counted_as"]).assign(rule="stem")
+    parts = [stems] if gone is None else [gone.assign(counted_as=""), stems]
+    table = pd.concat(parts).astype(
+        {"word": str, "rule": str, "tokens": np.int64, "counted_as": str}
+    )
+    table = table.sort_values(["tokens", "word"], ascending=[False, True]).head(_MOST_LISTED)
+    return table.set_index("word")[["rule", "tokens", "counted_as"]]
 
 
 def _documents(threshold: float, total: int) -> float:

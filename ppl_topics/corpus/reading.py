@@ -29,6 +29,9 @@ def read_corpus(
     vocabulary: Any = None,
     metadata: Any = None,
     stop_words: PathLike | Iterable[str] | None = "auto",
+    extra_stop_words: PathLike | Iterable[str] | None = None,
+    stem: str | None = None,
+    phrases: bool | PathLike | Iterable[str] = False,
     min_df: float | None = None,
     max_df: float | None = None,
     max_words: int | None = None,
@@ -63,13 +66,18 @@ def read_corpus(
         vocabulary: The words of a count matrix: a file, a list, a gensim dictionary or a
             scikit-learn vectorizer. With text, the only words to count.
         metadata: A second table or its file, joined by id, or row by row if there are no ids.
-        stop_words: A language, a file, several joined by "+", a list of words, or None. "auto" is
-            English for text, and none for counts and tokens.
+        stop_words: A language, a file, several joined by "+", a list of words, or None. For text,
+            "auto" is the language of `stem`, or else English. For counts and tokens it is none.
+        extra_stop_words: More words to remove, besides those: a list or a file.
+        stem: A language, such as "english". Words with the same Snowball stem are counted
+            together, under the commonest of them. Stop words are removed first.
+        phrases: True finds runs of words that belong together, such as "health care", and counts
+            each as one word. A list, or a file with one on each line, gives your own instead.
         min_df: Drop words in fewer documents than this number, or share if a float. For text the
             default is 1 below 200 documents, 2 below 10,000, and then 5.
         max_df: Drop words in more documents than this number or share.
         max_words: Keep only this many, the most frequent. For text the default is 10,000.
-        ngrams: Also count runs of up to this many words.
+        ngrams: Also count runs of up to this many words, within a sentence.
         lowercase: Whether to lower-case text.
         token_pattern: A regular expression for a word.
         tokenizer: A function from a text to its words, such as a Chinese word segmenter.
@@ -87,6 +95,12 @@ def read_corpus(
         first_index: The number of the first word, 0 or 1, where words are given by number.
         decimal: The decimal mark in metadata, "." or ",".
         dayfirst: Whether a date such as 01/02/2024 in metadata starts with the day.
+
+    Returns:
+        A `Corpus`. Its `removed()` lists the words that were left out, and why.
+
+    Example:
+        >>> corpus = pt.read_corpus("speeches.csv", text="body", stem="english", phrases=True)
     """
     arguments = dict(locals())
     found, reading = read_documents(source, Layout.of(arguments))

@@ -20,7 +20,7 @@ from ppl_topics.files import PathLike, atomic_write
 def write_corpus(
     corpus: Corpus, path: PathLike, *, format: str | None = None, overwrite: bool = False
 ) -> Path:
-    """Write the counts, and the words beside them, and return the path of the words.
+    """Write the counts, and the words beside them.
 
     Args:
         corpus: Its ids and metadata are not written, as these formats have no place for them.
@@ -28,6 +28,12 @@ def write_corpus(
         format: matrix-market, uci, lda-c or npz. By default the name decides: .mtx or .mm, .uci
             or docword.*, .ldac or .lda-c, .npz.
         overwrite: Whether to replace existing files.
+
+    Returns:
+        The path of the words.
+
+    Example:
+        >>> pt.write_corpus(corpus, "speeches.mtx")
     """
     path = Path(path)
     write = _WRITERS[output_format(path, format)]

@@ -18,6 +18,13 @@ def pyldavis_arguments(fit: Fit, documents: Any = None) -> dict[str, Any]:
     Args:
         fit: It needs at least two topics.
         documents: They set the size of each topic's circle. By default, the training documents.
+
+    Returns:
+        A dictionary of arguments.
+
+    Example:
+        >>> import pyLDAvis
+        >>> page = pyLDAvis.prepare(**pt.interop.pyldavis_arguments(fit))
     """
     if fit.model.topics < 2:
         raise InputError("pyLDAvis maps the distances between topics: fit at least two.")

@@ -52,3 +52,15 @@ def test_converting(run, posts):
     assert run("corpus", "a.ldac", "--json").json["tokens"] == 400
     assert "--overwrite" in run("corpus", posts, "--out", "a.ldac").mistake
     assert run("corpus", posts, "--out", "a.ldac", "--overwrite").status == 0
+
+
+def test_stems_phrases_and_what_was_removed(run):
+    Path("a.txt").write_text("The tax cuts tonight\nA tax cut for schools, a school\n")
+    flags = ["--stem", "english", "--phrase", "tax cuts", "--extra-stop-words", "tonight,ago"]
+    shown = run("corpus", "a.txt", *flags, "--out", "a.h5ad", "--json").json
+    assert shown["top_words"] == ["school", "tax cuts"]
+    assert run("corpus", "a.h5ad", "--removed", "gone.csv").status == 0
+    rows = Path("gone.csv").read_text(encoding="utf-8-sig").replace('"', "").splitlines()
+    assert {"schools,stem,1,school", "tonight,extra_stop_words,1,"} < set(rows)
+    assert "No phrases were found" in run("corpus", "a.txt", "--phrases").err
+    assert "choose one" in run("corpus", "a.txt", "--phrases", *flags).mistake

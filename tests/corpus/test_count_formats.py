@@ -192,3 +192,23 @@ def test_a_pickle_inside_npz_is_not_loaded(tmp_path):
     np.savez(tmp_path / "a.npz", counts=np.array([{}], object))
     with pytest.raises(pt.InputError, match="allow_pickle"):
         pt.read_corpus(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("name", ["a.svmlight", "a.txt"])
+def test_svmlight_with_words_as_mallet_writes_it(saved, name):
+    path = saved(name, "fruit\tpear:1 apple:2 # ripe\ncode c#:3 1990:1 #tag:2 apple:1.0\n")
+    corpus = pt.read_corpus(path)
+    assert bags(corpus) == [{"apple": 2, "pear": 1}, {"#tag": 2, "1990": 1, "apple": 1, "c#": 3}]
+    assert list(corpus.metadata["label"]) == ["fruit", "code"]
+    assert bags(pt.read_corpus(path, vocabulary=["pear", "fig"])) == [{"pear": 1}, {}]
+
+
+def test_gensim_leaves_unused_last_words_out_of_its_header(saved):
+    saved("vocab.txt", "rain\nsnow\nfog\n")
+    uci = "".join(f"{size:<20}\n" for size in (1, 2, 1))
+    market = f"%%MatrixMarket matrix coordinate real general\n{'1 2 1':<50}\n"
+    for header in (uci, market):
+        corpus = pt.read_corpus(saved("counts", header + "1 2 4\n"))
+        assert corpus.counts.toarray().tolist() == [[0, 4, 0]]
+    with pytest.warns(pt.TopicsWarning, match="taken to be unused"):
+        pt.read_corpus(saved("counts", "1\n2\n1\n1 2 4\n"))

@@ -97,3 +97,15 @@ def test_a_keyword_is_read_as_the_text_was():
     found = [as_word(text, corpus.vocabulary, corpus.text_settings) for text in asked]
     assert found == ["union", "state union", None, None, None]
     assert as_word("nasa", ["NASA", "orbit"], None) == "NASA"
+
+
+def test_columns_without_words_must_be_the_fits():
+    for width in (2, 4):
+        with pytest.raises(pt.InputError, match=f"{width} columns.*not fit_transform"):
+            match_vocabulary([[1] * width], ("0", "1", "2"), None)
+        with pytest.warns(pt.TopicsWarning, match="matched by number"):
+            match_vocabulary(pt.Corpus([[1] * width]), ("0", "1", "2"), None)
+    pruned = ("0", "2")
+    assert bags(match_vocabulary([[1, 2, 3, 4]], pruned, None)) == [{"0": 1, "2": 3}]
+    with pytest.raises(pt.InputError, match="2 columns"):
+        match_vocabulary([[1, 3]], pruned, None)

@@ -1,3 +1,6 @@
+import copy
+import json
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -7,7 +10,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import ppl_topics as pt
-from ppl_topics.corpus import match_vocabulary
+from ppl_topics.corpus import TextSettings, match_vocabulary
 from tests.corpus.samples import BAGS, COUNT_BAGS, COUNTS, TEXTS, WORDS, bags
 
 
@@ -62,25 +65,56 @@ def test_counts(source, vocabulary):
     assert bags(pt.read_corpus(source, vocabulary=vocabulary)) == COUNT_BAGS
 
 
+class Shortening(CountVectorizer):
+    def build_analyzer(self):
+        return lambda text: [word[:3] for word in super(Shortening, self).build_analyzer()(text)]
+
+
+AWKWARD = [*TEXTS, "In 1990. İzmir hy\xadphen cafe\u0301 हिन्दी O'Brien 𝐍𝐞𝐰𝐬"]
+
+
 @pytest.mark.parametrize(
-    "options",
+    "vectorizer",
     [
-        {},
-        {"ngram_range": (1, 2), "stop_words": "english"},
-        {"strip_accents": "ascii"},
-        {"binary": True},
+        CountVectorizer(),
+        CountVectorizer(ngram_range=(2, 3), stop_words="english", lowercase=False),
+        CountVectorizer(strip_accents="ascii", binary=True, ngram_range=(1, 2)),
+        CountVectorizer(analyzer="char_wb", ngram_range=(2, 12)),
+        CountVectorizer(vocabulary=["Cats", "mice", "café"]),
+        CountVectorizer(analyzer=str.split, binary=True),
+        Shortening(),
     ],
+    ids=str,
 )
-def test_a_vectorizer_also_counts_new_text(options):
-    vectorizer = CountVectorizer(**options)
-    counts = vectorizer.fit_transform([*TEXTS, "in 1990"])
+@pytest.mark.filterwarnings("ignore:Upper case")
+def test_new_text_gets_exactly_a_vectorizers_counts(vectorizer):
+    counts = vectorizer.fit_transform(AWKWARD)
     corpus = pt.read_corpus(counts, vocabulary=vectorizer)
     assert corpus.vocabulary == tuple(vectorizer.get_feature_names_out())
-    new = ["Then CATS chase the mice, cats in a café in 1990"]
-    expected = vectorizer.transform(new).toarray().tolist()
-    matched = match_vocabulary(new, corpus.vocabulary, corpus.text_settings)
-    assert matched.counts.toarray().tolist() == expected
-    assert pt.read_corpus(new, vocabulary=vectorizer).counts.toarray().tolist() == expected
+    assert pt.Corpus(counts, vectorizer).text_settings == corpus.text_settings
+    new = [text * 2 for text in AWKWARD]
+    again, settings = pt.read_corpus(new, vocabulary=vectorizer), corpus.text_settings
+    saved = TextSettings.from_dict(json.loads(json.dumps(settings.to_dict())))
+    for found in (
+        again,
+        match_vocabulary(new, corpus.vocabulary, copy.deepcopy(settings)),
+        match_vocabulary(again if saved.custom_tokenizer else new, corpus.vocabulary, saved),
+    ):
+        assert found.counts.toarray().tolist() == vectorizer.transform(new).toarray().tolist()
+
+
+@pytest.mark.parametrize("options", [{"binary": True}, {"analyzer": str.split, "binary": True}])
+def test_a_vectorizers_settings_can_be_pickled(options):
+    corpus = pt.read_corpus(TEXTS, vocabulary=CountVectorizer(**options).fit(TEXTS))
+    restored = pickle.loads(pickle.dumps(corpus.text_settings))
+    assert bags(match_vocabulary(["cats cats"], corpus.vocabulary, restored)) == [{"cats": 1}]
+
+
+def test_a_binary_vectorizer_serves_a_fit_of_the_first_release():
+    vectorizer = CountVectorizer(binary=True).fit(TEXTS)
+    old = TextSettings.from_dict({"lowercase": False, "custom_tokenizer": True})
+    new = pt.read_corpus(["Cats cats"], vocabulary=vectorizer)
+    assert bags(match_vocabulary(new, new.vocabulary, old)) == [{"cats": 1}]
 
 
 def test_text_can_be_counted_over_a_given_vocabulary():

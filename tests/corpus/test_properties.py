@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from sklearn.datasets import dump_svmlight_file
@@ -100,15 +100,18 @@ TEXT_WRITERS = {
 @pytest.mark.parametrize("name", TEXT_WRITERS)
 @quickly
 @given(texts=texts)
+@example(texts=["1", "1"])
 def test_texts_read_back(name, texts):
     texts = ["first words", *texts]
     # A tab-separated cell that looks exactly like further rows is read as those, with a warning.
     assume("tsv" not in name or not any("\n" in text and "\t" in text for text in texts))
+    # Lines that all have the same separators are a table.
+    assume(name != "lines.txt" or not all(set(text) & set(",;|\t") for text in texts[1:]))
     frame = pd.DataFrame({"id": [f"{n:03}" for n in range(len(texts))], "text": texts})
     with tempfile.TemporaryDirectory() as folder:
         TEXT_WRITERS[name](Path(folder, name), frame)
         corpus = pt.read_corpus(Path(folder, name), stop_words=None)
-    assert bags(corpus) == [Counter(TextSettings().words(text)) for text in texts]
+    assert bags(corpus) == [Counter(TextSettings(edition=2).words(text)) for text in texts]
 
 
 TRIALS = 100

@@ -53,6 +53,7 @@ def assert_stored_as_read(path, **options):
         store = pt.store_corpus(path, path.with_name("a.h5ad"), overwrite=True, **options)
     assert_same(store.load(), expected)
     assert store.reading.choices == expected.reading.choices
+    assert store.removed().equals(expected.removed())
     assert store.reading.removed == expected.reading.removed
     assert set(store.reading.doubts) == set(expected.reading.doubts)
 
@@ -86,6 +87,7 @@ FILES = {
     "a.uci": samples.UCI,
     "a.ldac": samples.LDAC,
     "a.svm": samples.SVMLIGHT,
+    "words.svm": "fruit pear:2 apple:1\ncars wheel:3 axle:1 apple:1\n",
 }
 
 
@@ -103,6 +105,7 @@ def test_each_format_is_read_in_pieces(saved, monkeypatch, name):
     "options",
     [
         {"min_df": 2, "max_df": 0.4, "max_words": 6, "ngrams": 2},
+        {"stem": "english", "phrases": ["strong coffee"], "extra_stop_words": ["word1"]},
         {"vocabulary": ["word1", "cats", "absent"], "stop_words": None},
         {"metadata": pd.DataFrame({"id": range(6, -1, -1), "size": range(7)})},
     ],
@@ -145,7 +148,9 @@ def rich_corpus():
         "year": [1990, 1991, 1992],
         "a/b": ["é", None, ""],
         "_text": pd.array([1, None, 3], "Int64"),
-        "when": pd.to_datetime(["2024-01-31 10:00", None, "2020-02-29 00:00"], utc=True),
+        "when": pd.to_datetime(["2024-01-31 10:00", None, "2020-02-29 00:00"], utc=True).as_unit(
+            "us"
+        ),
         "size": pd.Categorical(["S", "L", None], ["S", "M", "L"], ordered=True),
         7: [[1, "x"], "[1]", 2.5],
     }
@@ -154,11 +159,12 @@ def rich_corpus():
     return pt.Corpus(samples.COUNTS, samples.WORDS, metadata, ids, texts=texts, text_settings=how)
 
 
-def test_a_corpus_and_the_version_1_file_come_back_whole(tmp_path):
+def test_a_corpus_and_a_file_of_each_version_come_back_whole(tmp_path):
     corpus = rich_corpus()
     store = pt.store_corpus(corpus, tmp_path / "a.h5ad")
     for found in (store.load(), pt.CorpusStore(FIXTURE).load(), pt.read_corpus(FIXTURE)):
         assert_same(found, corpus)
+    assert_same(pt.CorpusStore(FIXTURE.with_name("store-v2.h5ad")).load(), corpus)
     logged = pt.store_corpus(store, tmp_path / "b.h5ad", log_counts=True)
     assert_same(logged.load(), corpus.log_counts())
     assert logged.digest != store.digest
@@ -213,7 +219,7 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda file: file.attrs.update(format_version=2), "upgrade"),
+        (lambda file: file.attrs.update(format_version=99), "upgrade"),
         (lambda file: file.attrs.pop("format"), "not written by store_corpus"),
         (lambda file: file["X/indices"].__setitem__(1, 99), "damaged"),
         (lambda file: file["X/indptr"].__setitem__(1, 99), "damaged"),
@@ -231,3 +237,21 @@ def test_an_unsound_store_is_refused(tmp_path, damage, cause):
         opened_before.counts([0])
     with pytest.raises(pt.InputError, match="cut short"):
         pt.read_corpus(path)
+
+
+def test_phrases_and_spellings_are_chosen_from_the_whole_file(saved):
+    lines = [f"tax {'cut' if n < 3 else 'cuts'} word{n} rain{n}" for n in range(8)]
+    path = saved("a.txt", "\n".join(lines))
+    assert_stored_as_read(path, stem="english", phrases=True)
+    assert "tax cuts" in pt.CorpusStore(path.with_name("a.h5ad")).vocabulary
+
+
+def test_categories_and_nullable_numbers_have_anndatas_encodings(tmp_path):
+    frame = pd.DataFrame({"kind": pd.Categorical(["b", None, "a"], ["b", "a"], ordered=True)})
+    frame["n"], frame["ok"] = pd.array([1, None, 3], "Int32"), pd.array([True, None, False])
+    corpus = pt.read_corpus(frame.assign(text=samples.TEXTS, x=pd.array([0.5, None, 1])))
+    assert_same(pt.store_corpus(corpus, tmp_path / "a.h5ad").load(), corpus)
+    with h5py.File(tmp_path / "a.h5ad") as file:
+        encodings = [file["obs"][name].attrs["encoding-type"] for name in frame]
+        assert encodings == ["categorical", "nullable-integer", "nullable-boolean"]
+        assert file["obs/kind/codes"][:].tolist() == [0, -1, 1]

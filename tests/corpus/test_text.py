@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import ppl_topics as pt
 from ppl_topics.corpus import TextSettings
+from ppl_topics.corpus.text.terms import Terms
 from tests.corpus.samples import BAGS, TEXTS, bags
 
 
@@ -26,13 +27,36 @@ from tests.corpus.samples import BAGS, TEXTS, bags
     ],
 )
 def test_whole_words_in_any_script(text, words):
-    assert TextSettings().words(text) == words
+    assert TextSettings(edition=1).words(text) == TextSettings(edition=2).words(text) == words
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("комп'ютер м’яч сімʼя 'слово'", "комп'ютер м'яч сім'я слово"),
+        ("O’Brien's o'clock aujourd'hui oʻzbek", "o'brien o'clock aujourd'hui o'zbek"),
+        ("l'eau jusqu’ici dell'arte we've dogs' 80's", "eau jusqu ici dell arte we ve dogs"),
+        ('col·legi rain·snow צה"ל ג׳ירפה', "col·legi rain snow צה״ל ג'ירפה"),
+        ("𝐍𝐞𝐰𝐬 ＮＥＷＳ ne\u200dws ne\u200ews news\u200c ⓃEWS", "news " * 6),
+        ("\u200cکتاب\u200c کتـاب می\u200c\u200cروم", "کتاب کتاب می\u200cروم"),
+    ],
+)
+def test_marks_inside_words_and_words_that_look_alike(text, words):
+    assert TextSettings(edition=2).words(text) == words.split()
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.text(st.sampled_from("ab1_ .'-Z\n")))
 def test_the_ascii_shortcut_agrees_with_the_general_rule(text):
-    assert TextSettings().words(text + " é") == TextSettings().words(text)
+    for rules in (TextSettings(edition=1), TextSettings(edition=2)):
+        assert rules.words(text + " é") == rules.words(text)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(st.sampled_from("als1_ .'’·-Zя猫ーﬁ\u200c\u0301\n")))
+def test_looking_for_phrases_changes_no_word(text):
+    terms = Terms(TextSettings(edition=2, phrases=("red tape",)))
+    assert terms(text) == terms.settings.words(text)
 
 
 def test_a_tiny_corpus_keeps_its_words():

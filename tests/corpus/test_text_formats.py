@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import lzma
+import warnings
 import zipfile
 
 import pandas as pd
@@ -251,3 +252,33 @@ def test_a_workbooks_escapes_are_the_characters_that_they_stand_for(saved):
     corpus = pt.read_corpus(saved("a.xlsx", workbook(posts=frame)))
     assert corpus.vocabulary == ("café", "fog", "rain", "snow")
     assert corpus.metadata["n"].dtype == "int64"
+
+
+@pytest.mark.parametrize("name", ["a.mallet", "a.txt"])
+def test_mallet_lines_may_mix_spaces_and_tabs(saved, name):
+    rows = ["d1 pets\train fog", "d2\tpets rain fog", "d3 pets rain\tfog"]
+    rows += [f"e{n}\tpets\train fog" for n in range(40)]
+    with warnings.catch_warnings(action="ignore"):  # A .txt file's format is a guess.
+        corpus = pt.read_corpus(saved(name, "\n".join(rows)))
+    assert bags(corpus) == [{"rain": 1, "fog": 1}] * 43
+    assert set(corpus.metadata["label"]) == {"pets"}
+
+
+@pytest.mark.parametrize("partitions", [None, ["year"]])
+def test_a_folder_of_parquet_files_is_one_table(saved, tmp_path, partitions):
+    saved("_SUCCESS", "")
+    if partitions:
+        FRAME.to_parquet(tmp_path, partition_cols=partitions)
+    else:
+        FRAME[:1].to_parquet(tmp_path / "part-0.parquet", index=False)
+        FRAME[1:].to_parquet(tmp_path / "part-1.parquet", index=False)
+    for corpus in (pt.read_corpus(tmp_path), pt.store_corpus(tmp_path, tmp_path / "a.h5ad").load()):
+        assert bags(corpus) == BAGS
+        assert corpus.metadata.to_dict() == {"year": {"001": 1990, "002": 1991, "003": 1992}}
+
+
+@pytest.mark.parametrize("cells", [[1, "n/a", 2.5], [1, None, "2.5"], ["1", "", 2.5]])
+def test_a_number_column_in_json_is_read_as_in_csv(saved, cells):
+    content = "\n".join(json.dumps({"text": "rain", "n": cell}) for cell in cells)
+    found = pt.read_corpus(saved("a.jsonl", content)).metadata["n"]
+    assert (found.dtype, found.fillna(-1).tolist()) == (float, [1, -1, 2.5])

@@ -24,6 +24,7 @@ _UNREADABLE = {
 }
 _JSON_START = re.compile(r'\{\s*("[^"]*"\s*:|\})|\[\s*([\[{"\]]|null)')
 _PAIR = re.compile(r"\d+:[-+.\deE]+")
+_WORDED_PAIR = re.compile(r"[^:,;|]+:\d+(\.\d*)?")
 _OPENING_WORDS = {"the", "was", "is", "we", "this", "and", "of", "in", "-", "–", ":"}
 _LINES_JUDGED = 200
 
@@ -40,7 +41,13 @@ def detect_format(source: Source, by_name: str | None) -> str:
         return by_content
     if by_name:
         return by_name
-    if source.layout.separator or is_spaced_table(lines) or _is_table(source):
+    if source.layout.separator or is_spaced_table(lines):
+        return "csv"
+    # As a table, lines that have spaces in place of some tabs would lose their texts.
+    is_uneven = len({min(line.count("\t"), 2) for line in source.sample if line.strip()}) > 1
+    if is_uneven and not source.layout.text_columns and _is_mallet(lines, source):
+        return "mallet"
+    if _is_table(source):
         return "csv"
     return "mallet" if _is_mallet(lines, source) else "lines"
 
@@ -74,7 +81,9 @@ def _structured_format(lines: list[str], by_name: str | None) -> str | None:
     filled = [pairs for _, pairs in rows if pairs]
     paired = sum(all(map(_PAIR.fullmatch, pairs[:20])) for pairs in filled)
     if paired <= len(filled) / 2:
-        return None
+        worded = sum(all(map(_WORDED_PAIR.fullmatch, pairs[:20])) for pairs in filled)
+        is_worded = by_name is None and worded > max(0.9 * len(filled), len(rows) / 2)
+        return "svmlight" if is_worded else None
     if by_name in ("lda-c", "svmlight"):
         return by_name
     counted = sum(head == str(len(pairs)) for head, pairs in rows)

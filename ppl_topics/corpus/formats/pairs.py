@@ -4,6 +4,9 @@ scikit-learn's SVMlight reader is not used because it refuses unsorted words, wh
 """
 
 import dataclasses
+import itertools
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,6 +24,7 @@ from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.errors import InputError
 
 _BLOCK_CHARACTERS = 2**21
+_COMMENT = re.compile(r"^\s*#|#(?!\S*[^\d\s]:\d|:\d)")  # Not in c#:2 or #tag:1.
 
 
 class Lines(NamedTuple):
@@ -45,7 +49,31 @@ def read_ldac(source: Source) -> Iterator[Documents]:
 
 
 def read_svmlight(source: Source) -> Iterator[Documents]:
-    parsed = _parsed(source)
+    if _has_words(source):
+        numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+        parsed, first, words = _parsed(source, numbers), 0, tuple(sorted(numbers))
+        columns = np.argsort([numbers[word] for word in words]).astype(np.int32)
+        renumbered = (lines._replace(words=columns[lines.words]) for lines in parsed)
+    else:
+        parsed = _parsed(source)
+        renumbered, (first, words) = (lines for lines in parsed), _numbering(source, parsed)
+    labels = Table(lambda: (pd.DataFrame({"label": x.heads}, dtype=object) for x in parsed))
+    typed = labels.typed(source.layout, source.reading)
+    for lines, metadata in zip(renumbered, typed, strict=True):
+        yield dataclasses.replace(_documents(lines, first, words), metadata=metadata)
+
+
+def _has_words(source: Source) -> bool:
+    """Whether words stand before the colons, as MALLET allows. Some words may be numbers."""
+    rows = filter(None, map(split_line, source.sample))
+    is_number = [
+        pair.partition(":")[0].lstrip("-+").isdecimal() for _, pairs in rows for pair in pairs
+    ]
+    return 2 * sum(is_number) < len(is_number) + bool(is_number)
+
+
+def _numbering(source: Source, parsed: Iterable[Lines]) -> tuple[int, Words]:
+    """The first word's number, and the words."""
     vocabulary, (lowest, highest) = find_vocabulary(source), _word_range(parsed)
     first = source.layout.first_index
     if first is None:
@@ -56,34 +84,32 @@ def read_svmlight(source: Source) -> Iterator[Documents]:
                 f"them, pass {option('first_index', 0)}."
             )
     source.reading.choices["first word number"] = str(first)
-    words = _words((lowest, highest), first, vocabulary)
-    labels = Table(lambda: (pd.DataFrame({"label": x.heads}, dtype=object) for x in parsed))
-    typed = labels.typed(source.layout, source.reading)
-    for lines, metadata in zip(parsed, typed, strict=True):
-        yield dataclasses.replace(_documents(lines, first, words), metadata=metadata)
+    return first, _words((lowest, highest), first, vocabulary)
 
 
 def split_line(line: str) -> tuple[str, list[str]] | None:
     """The first field and the pairs, or None for a line without a document."""
-    fields = line.partition("#")[0].split()
+    fields = (_COMMENT.split(line)[0] if "#" in line else line).split()
     if not fields:
         return None
     head, pairs = ("", fields) if ":" in fields[0] else (fields[0], fields[1:])
     return head, pairs[1:] if pairs and pairs[0].startswith("qid:") else pairs
 
 
-def _parsed(source: Source) -> Iterable[Lines]:
-    space = source.workspace
-    return space.kept(_blocks(source)) if space.in_pieces else [_joined(_blocks(source))]
+def _parsed(source: Source, numbers: dict[str, int] | None = None) -> Iterable[Lines]:
+    """`numbers` gives each word its number, in a file that has words."""
+    space, blocks = source.workspace, _blocks(source, numbers)
+    return space.kept(blocks) if space.in_pieces else [_joined(blocks)]
 
 
-def _blocks(source: Source) -> Iterator[Lines]:
+def _blocks(source: Source, numbers: dict[str, int] | None) -> Iterator[Lines]:
     documents = 0
     with source.text() as stream:
         while text := stream.readlines(_BLOCK_CHARACTERS):
             rows = list(filter(None, map(split_line, text)))
             sizes = [len(pairs) for _, pairs in rows]
-            block = _numbers([pair for _, pairs in rows for pair in pairs], sizes, documents)
+            written = [pair for _, pairs in rows for pair in pairs]
+            block = _numbers(written, sizes, documents, numbers)
             if rows:
                 heads = [head for head, _ in rows]
                 yield Lines(heads, sizes, block[:, 0].astype(np.int32), block[:, 1].copy())
@@ -100,7 +126,13 @@ def _joined(parts: Iterable[Lines]) -> Lines:
     )
 
 
-def _numbers(pairs: list[str], sizes: list[int], documents_before: int) -> np.ndarray:
+def _numbers(
+    written: list[str], sizes: list[int], documents_before: int, numbers: dict[str, int] | None
+) -> np.ndarray:
+    pairs = written
+    if numbers is not None:
+        parts = (pair.rpartition(":") for pair in written)
+        pairs = [f"{numbers[word] if word else ''}:{count}" for word, _, count in parts]
     block = parse_numbers(pairs, 2, ":")
     if block is None:
         fault = first_fault(pairs, 2, ":")
@@ -112,8 +144,12 @@ def _numbers(pairs: list[str], sizes: list[int], documents_before: int) -> np.nd
         fault = int(is_faulty.argmax())
     document = documents_before + np.searchsorted(np.cumsum(sizes), fault, side="right")
     raise InputError(
-        f"Document {document + 1:,} has {pairs[fault][:40]!r} where word:count belongs, with a "
-        f"word number from 0 to the limit of {limits.WORDS:,}."
+        f"Document {document + 1:,} has {written[fault][:40]!r} where word:count belongs"
+        + (
+            f", with a word number from 0 to the limit of {limits.WORDS:,}."
+            if numbers is None
+            else "."
+        )
     )
 
 

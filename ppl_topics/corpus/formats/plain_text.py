@@ -31,16 +31,20 @@ def read_lines(source: Source) -> Iterator[Documents]:
 
 
 def read_mallet(source: Source) -> Iterator[Documents]:
-    table = Table(source.workspace.kept(map(_mallet_table, _batches(source))).__iter__)
+    lines = [line for line in source.sample if line.strip()]
+    is_tabbed = sum(line.count("\t") >= 2 for line in lines) > len(lines) / 2
+    pieces = (_mallet_table(batch, is_tabbed) for batch in _batches(source))
+    table = Table(source.workspace.kept(pieces).__iter__)
     labels = table.changed(lambda piece: piece[["label"]]).typed(source.layout, source.reading)
     for piece, ids, metadata in zip(table, table.ids(0), labels, strict=True):
         yield Documents(texts=list(piece["text"]), ids=ids, metadata=metadata)
 
 
-def _mallet_table(lines: Iterable[tuple[int, str]]) -> pd.DataFrame:
+def _mallet_table(lines: Iterable[tuple[int, str]], is_tabbed: bool) -> pd.DataFrame:
+    """Any white space ends the id and the label, unless the file keeps to tabs for that."""
     rows = []
     for number, line in lines:
-        fields = line.split("\t", 2) if "\t" in line else line.split(maxsplit=2)
+        fields = line.split("\t" if is_tabbed and line.count("\t") >= 2 else None, 2)
         if len(fields) < 2:
             raise InputError(f"Line {number:,} is not an id, a label and a text, as MALLET needs.")
         rows.append([field.strip() for field in [*fields, ""][:3]])
@@ -59,10 +63,14 @@ def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
 
 
 def read_folder(
-    folder: Path, layout: Layout, reading: Reading, space: Workspace
+    folder: Path,
+    paths: list[Path],
+    skipped: list[Path],
+    layout: Layout,
+    reading: Reading,
+    space: Workspace,
 ) -> Iterator[Documents]:
     """Ids are paths within the folder, and the subfolder is the label."""
-    paths, skipped = _text_files(folder)
     if skipped:
         left_out = names.listed([path.relative_to(folder).as_posix() for path in skipped])
         if not paths:
@@ -83,7 +91,9 @@ def _file_text(path: Path, layout: Layout, reading: Reading) -> str:
         return stream.read()
 
 
-def _text_files(folder: Path) -> tuple[list[Path], list[Path]]:
+def text_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files that are named as text is, and the others."""
+
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
@@ -91,7 +101,7 @@ def _text_files(folder: Path) -> tuple[list[Path], list[Path]]:
     skipped: list[Path] = []
     for parent, subfolders, files in folder.walk(on_error=refuse):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        for path in (parent / name for name in files if not name.startswith(".")):
+        for path in (parent / name for name in files if not name.startswith((".", "_SUCCESS"))):
             is_text = _TEXT_SUFFIX.fullmatch(Path(without_packing(path.name)).suffix)
             (paths if is_text and path.is_file() else skipped).append(path)
     return sorted(paths), sorted(skipped)

@@ -1,5 +1,6 @@
 """The formats by name, and reading a path as one of them."""
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from ppl_topics.corpus.formats import arrays, pairs, plain_text, spreadsheets, t
 from ppl_topics.corpus.formats.delimited import read_delimited
 from ppl_topics.corpus.formats.detection import detect_format
 from ppl_topics.corpus.formats.json_records import read_json
-from ppl_topics.corpus.formats.source import Source, opened
+from ppl_topics.corpus.formats.source import Source, magic, opened
 from ppl_topics.corpus.options import Layout, option
 from ppl_topics.corpus.tables.kinds import KINDS, table_documents
 from ppl_topics.corpus.tables.pieces import Table
@@ -66,8 +67,7 @@ def read_path(
 ) -> Iterator[Documents]:
     """The documents of a file or a folder: in one piece, unless `space` asks for several."""
     if _is_folder(path):
-        _note_format("folder", set(), layout, reading)
-        yield from plain_text.read_folder(Path(path).expanduser(), layout, reading, space)
+        yield from _read_folder(Path(path).expanduser(), layout, reading, space)
         return
     with opened(path, layout, reading) as source:
         if source.content.stat().st_size > workspace.PIECE_BYTES:
@@ -81,6 +81,23 @@ def read_path(
         elif layout.format in KINDS:
             raise InputError(f"It is in {name} format, and not a {layout.format} table.")
         yield from found
+
+
+def _read_folder(
+    folder: Path, layout: Layout, reading: Reading, space: Workspace
+) -> Iterator[Documents]:
+    texts, others = plain_text.text_files(folder)
+    parts = [path for path in others if path.suffix.lower() in (".parquet", ".parq", ".pq")]
+    documents = [x for x in texts if not x.name.upper().startswith(("_", "README", "LICENSE"))]
+    # Hive gives its files no suffix.
+    if documents and os.access(documents[0], os.R_OK) and magic(documents[0])[:5] == b"PAR1\x15":
+        parts, documents = documents, []
+    if parts and (len(parts) > len(documents) or layout.format == "parquet"):
+        _note_format("parquet", FORMATS["parquet"].options, layout, reading)
+        table = spreadsheets.read_parquet_folder(folder, parts, space)
+        return table_documents(table, layout, reading, space)
+    _note_format("folder", set(), layout, reading)
+    return plain_text.read_folder(folder, texts, others, layout, reading, space)
 
 
 def _read(source: Source, name: str) -> Iterator[Documents] | Table:

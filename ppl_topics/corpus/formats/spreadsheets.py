@@ -1,5 +1,8 @@
 """Workbooks (xlsx, xls and ods) and Parquet files."""
 
+from pathlib import Path
+from types import ModuleType
+
 import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -9,7 +12,10 @@ from ppl_topics.corpus.options import option
 from ppl_topics.corpus.tables import names
 from ppl_topics.corpus.tables.grid import Row, to_table
 from ppl_topics.corpus.tables.pieces import Table, numbered
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError, one_of
+
+_BATCH_ROWS = 4096
 
 
 def read_workbook(source: Source) -> Table:
@@ -42,10 +48,7 @@ def _cell_text(value: object) -> str:
 
 
 def read_parquet(source: Source) -> Table:
-    try:
-        from pyarrow import parquet
-    except ImportError as error:
-        raise InputError("Reading Parquet needs one more package: pip install pyarrow.") from error
+    parquet = _pyarrow().parquet
     with (
         library_errors("a Parquet file"),
         parquet.ParquetFile(source.content, buffer_size=2**22, pre_buffer=False) as file,
@@ -63,3 +66,33 @@ def read_parquet(source: Source) -> Table:
         index = ((file.schema_arrow.pandas_metadata or {}).get("index_columns") or [{}])[0]
         pieces = numbered(tables, **index) if isinstance(index, dict) else tables
         return Table(source.workspace.kept(pieces).__iter__, is_typed=True)
+
+
+def read_parquet_folder(folder: Path, parts: list[Path], space: Workspace) -> Table:
+    """One table in many files, as Spark writes it. A subfolder such as year=2024 gives a column."""
+    arrow = _pyarrow()
+    with library_errors("a folder of Parquet files"):
+        where = {"partitioning": "hive", "partition_base_dir": folder.as_posix()}
+        paths = [part.as_posix() for part in parts]
+        schemas = [
+            arrow.dataset.dataset(paths, **where).schema,
+            *map(arrow.parquet.read_schema, paths),
+        ]
+        schema = arrow.unify_schemas(schemas, promote_options="permissive")
+        dataset = arrow.dataset.dataset(paths, schema, **where)
+        if not space.in_pieces:
+            limits.check_cells(dataset.count_rows() * len(schema))
+        one_at_a_time = {"batch_size": _BATCH_ROWS, "batch_readahead": 0, "fragment_readahead": 0}
+        batches = dataset.to_batches(**one_at_a_time) if space.in_pieces else [dataset.to_table()]
+        pieces = Table(space.kept(x.to_pandas() for x in batches if len(x)).__iter__, is_typed=True)
+    is_numbered = all(isinstance(piece.index, pd.RangeIndex) for piece in pieces)
+    return Table(lambda: numbered(pieces), is_typed=True) if is_numbered else pieces
+
+
+def _pyarrow() -> ModuleType:
+    try:
+        import pyarrow.dataset
+        import pyarrow.parquet
+    except ImportError as error:
+        raise InputError("Reading Parquet needs one more package: pip install pyarrow.") from error
+    return pyarrow

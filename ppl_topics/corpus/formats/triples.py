@@ -18,7 +18,8 @@ from scipy import sparse
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.documents import Documents
 from ppl_topics.corpus.formats.source import Source
-from ppl_topics.corpus.formats.vocabulary import find_vocabulary, oriented
+from ppl_topics.corpus.formats.vocabulary import Words, find_vocabulary, oriented
+from ppl_topics.corpus.options import option
 from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError
 
@@ -43,6 +44,8 @@ class Header(NamedTuple):
 def read_matrix_market(source: Source) -> Iterator[Documents]:
     with source.text() as stream:
         header = _matrix_market_header(stream)
+        if _is_padded(source, header.lines) and not source.layout.transpose:
+            header = _widened(header, find_vocabulary(source), source)
         if header.entries is not None and header.symmetry == "general":
             yield from either_way(_entries(stream, header), header.shape, header.entries, source)
             return
@@ -77,10 +80,29 @@ def read_uci(source: Source) -> Iterator[Documents]:
         documents, width, size = _sizes(" ".join(line for _, line in lines), 3)
         limits.check_shape(documents, width)
         header, words = Header(lines[-1][0], (documents, width), size), find_vocabulary(source)
-        start = 1
+        header, start = _widened(header, words, source), 1
         for counts in _by_row(_entries(stream, header), header.shape, size, source.workspace):
             ids = pd.RangeIndex(start, start := start + counts.shape[0], name="id")
             yield Documents(counts=counts, vocabulary=words, ids=ids)
+
+
+def _is_padded(source: Source, line: int) -> bool:
+    """Whether the sizes on that line are padded to the width that gensim gives them."""
+    sizes = "".join(source.sample[line - 1 : line]).rstrip("\n")
+    return sizes.endswith(" ") and len(sizes) in (20, 50)
+
+
+def _widened(header: Header, words: Words | None, source: Source) -> Header:
+    """gensim declares the number of the last word that is used, which may not be the last."""
+    documents, width = header.shape
+    if words is None or len(words) <= width:
+        return header
+    if not _is_padded(source, header.lines):
+        source.reading.doubts.append(
+            f"The file declares {width:,} words, so the vocabulary's last {len(words) - width:,} "
+            f"were taken to be unused: if it is the wrong one, give the {option('vocabulary')}."
+        )
+    return header._replace(shape=(documents, len(words)))
 
 
 def _filled_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,7 @@
 """Columns of a table in AnnData's encodings, with what pandas needs to get their types back.
 
-NumPy's numbers are stored as they are. All else is text: strings as themselves, dates in ISO form,
-and other cells as JSON.
+Numbers, truth values and categories are stored as such. All else is text: strings as themselves,
+dates in ISO form, and other cells as JSON.
 """
 
 import contextlib
@@ -44,16 +44,43 @@ def strings(texts: Iterable[str]) -> np.ndarray:
 
 def append_column(group: h5py.Group, key: str, column: pd.Series) -> None:
     """Every piece of a column must have the same type."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+    kind, is_missing = column.dtype.kind, column.isna().to_numpy()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        _append_categorical(mark(group.require_group(key), "categorical"), column)
+    elif isinstance(column.dtype, np.dtype) and kind in "biuf":
         append(group, key, column.to_numpy())
+    elif kind == "f":
+        append(group, key, column.to_numpy(float, na_value=np.nan))
+    elif kind in "biu":
+        encoding = "nullable-boolean" if kind == "b" else "nullable-integer"
+        parts = mark(group.require_group(key), encoding, "0.1.0")
+        append(parts, "values", column.to_numpy({"b": "?", "i": "i8", "u": "u8"}[kind], na_value=0))
+        append(parts, "mask", is_missing)
     else:
         parts = mark(group.require_group(key), "nullable-string-array", "0.1.0")
-        is_missing = column.isna().to_numpy()
         cells = ["" if gap else _plain(x) for x, gap in zip(column, is_missing, strict=True)]
         append(parts, "values", strings(x if type(x) is str else json.dumps(x) for x in cells))
         append(parts, "mask", is_missing)
         append(parts, "is_json", np.array([type(cell) is not str for cell in cells]))
     describe(group[key], column)
+
+
+def _append_categorical(parts: h5py.Group, column: pd.Series) -> None:
+    """A later piece may bring new categories, which go after the others."""
+    describe(parts, column)
+    categories = _description(parts)["categories"]
+    numbers = {category: number for number, category in enumerate(categories)}
+    codes = np.array([*(numbers[_plain(x)] for x in column.cat.categories), -1], np.int32)
+    append(parts, "codes", codes[column.cat.codes])
+    parts.attrs["ordered"] = bool(column.cat.ordered)
+    if "categories" not in parts or len(parts["categories"]) != len(categories):
+        parts.pop("categories", None)
+        is_numbers = all(isinstance(category, int | float) for category in categories)
+        append(
+            parts,
+            "categories",
+            np.array(categories) if is_numbers else strings(map(str, categories)),
+        )
 
 
 def describe(element: Element, column: pd.Series | pd.Index) -> None:
@@ -92,9 +119,13 @@ def read_array(dataset: h5py.Dataset, runs: list[slice]) -> np.ndarray:
 def read_column(element: Element, runs: list[slice]) -> pd.Series:
     if isinstance(element, h5py.Dataset):
         cells = read_array(element, runs)
+    elif "codes" in element:
+        categories = pd.Series([*_description(element)["categories"], None], dtype=object)
+        cells = categories.to_numpy()[read_array(element["codes"], runs)]
     else:
-        cells = read_array(element["values"], runs)
-        for row in np.flatnonzero(read_array(element["is_json"], runs)):
+        cells = read_array(element["values"], runs).astype(object)
+        is_json = read_array(element["is_json"], runs) if "is_json" in element else np.zeros(0)
+        for row in np.flatnonzero(is_json):
             cells[row] = json.loads(cells[row])
         cells[read_array(element["mask"], runs)] = None
     return _typed(pd.Series(cells, dtype=cells.dtype, name=name_of(element)), _description(element))

@@ -5,7 +5,7 @@ Pruning needs every document's counts, so they wait on disk until the words have
 
 import inspect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -44,9 +44,18 @@ def store_corpus(
     read whole, with a warning. A Corpus without options is written as it is.
 
     Args:
+        source: Anything that `read_corpus` reads, or another store.
         path: The store to write, by custom with the suffix .h5ad. If that fails, whatever was
             there is left as it was.
+        overwrite: Whether to replace a file that is already at `path`.
         log_counts: Whether to store round(log(1 + count)), as `Corpus.log_counts` gives.
+        **options: Those of `read_corpus`.
+
+    Returns:
+        The store, open. `CorpusStore(path)` opens it again later.
+
+    Example:
+        >>> store = pt.store_corpus("posts.csv", "posts.h5ad", text="body", stem="english")
     """
     bound = inspect.signature(read_corpus).bind(source, **options)
     bound.apply_defaults()
@@ -80,22 +89,23 @@ def _convert(
     with Workspace(folder) as space, closing(read_pieces(source, layout, reading, space)) as pieces:
         first = next(pieces)
         counting, labels = Counting(first, arguments, reading), _Labels(writer, layout, reading)
+        everything: Iterable[Documents] = itertools.chain([first], pieces)
+        if counting.seeks_phrases:
+            counting.find_phrases(everything := space.kept(everything))
         settings = logged_settings(counting.text_settings) if log_counts else counting.text_settings
-        tally = _Tally(space, is_alphabetical=first.counts is None and first.vocabulary is None)
-        for found in itertools.chain([first], pieces):
+        tally = _Tally(space)
+        for found in everything:
             tally.add(*_counted(found, counting, tally.documents))
             labels.add(found)
             if found.kept_texts is not None:
                 writer.add_texts(found.kept_texts)
         labels.finish()
-        words, usage = tally.usage()
-        keep = counting.keep(words, usage)
-        vocabulary = list(itertools.compress(words, keep))
+        keys, usage = tally.usage()
+        columns, vocabulary = counting.choose(keys, usage)
         limits.check_shape(usage.total, len(vocabulary))
-        counts = (
-            map(logged_counts, tally.over(vocabulary)) if log_counts else tally.over(vocabulary)
-        )
-        writer.finish(counts, int(usage.documents[keep].sum()), vocabulary, settings)
+        counts = map(logged_counts, tally.over(columns)) if log_counts else tally.over(columns)
+        writer.add_removed(reading.removed_words)
+        writer.finish(counts, int(usage.documents[columns].sum()), vocabulary, settings)
     return settings
 
 
@@ -139,9 +149,8 @@ class _Labels:
 class _Tally:
     """Counts set aside, each piece over its own words, and how much every word was used."""
 
-    def __init__(self, space: Workspace, *, is_alphabetical: bool) -> None:
+    def __init__(self, space: Workspace) -> None:
         self._spool = space.kept(list[tuple[sparse.csr_array, np.ndarray]]())
-        self._is_alphabetical = is_alphabetical
         self._numbers: dict[str, int] = {}
         self._used = np.zeros((2, 0), np.int64)  # tokens and documents, by number
         self.documents = 0
@@ -157,17 +166,16 @@ class _Tally:
         self._spool.append((counts, numbers))
 
     def usage(self) -> tuple[list[str], Usage]:
-        words = sorted(self._numbers) if self._is_alphabetical else list(self._numbers)
-        tokens, documents = self._used[:, [self._numbers[word] for word in words]]
-        return words, Usage(tokens, documents, self.documents)
+        tokens, documents = self._used[:, : len(self._numbers)]
+        return list(self._numbers), Usage(tokens, documents, self.documents)
 
-    def over(self, vocabulary: Sequence[str]) -> Iterator[sparse.csr_array]:
+    def over(self, chosen: np.ndarray) -> Iterator[sparse.csr_array]:
         columns = np.full(len(self._numbers), -1, np.int32)
-        columns[[self._numbers[word] for word in vocabulary]] = np.arange(len(vocabulary))
+        columns[chosen] = np.arange(len(chosen))
         for counts, numbers in self._spool:
             own = columns[numbers]
             kept = counts if (own >= 0).all() else counts[:, own >= 0]
             parts = kept.data, own[own >= 0][kept.indices], kept.indptr
-            moved = sparse.csr_array(parts, shape=(kept.shape[0], len(vocabulary)))
+            moved = sparse.csr_array(parts, shape=(kept.shape[0], len(chosen)))
             moved.sort_indices()
             yield moved

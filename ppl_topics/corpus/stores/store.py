@@ -17,15 +17,17 @@ from ppl_topics.corpus import limits
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.protocol import AnyCorpus, Rows
+from ppl_topics.corpus.pruning import removed_table
 from ppl_topics.corpus.stores import columns
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
 
 FORMAT = "ppl-topics corpus"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no record of removed words, and kept more kinds of column as text.
 SUFFIX = ".h5ad"
 IDS, LENGTHS, TEXTS = "_index", "_tokens", "_text"  # in `obs`, beside the metadata
+REMOVED = "uns/removed"
 COUNT_TYPES = {"indptr": "<i8", "indices": "<i4", "data": "<i4"}
 
 _PIECE_DOCUMENTS = 8192
@@ -39,12 +41,18 @@ class CorpusStore(AnyCorpus[Corpus]):
     `fit`, `Fit.transform`, `Fit.score` and `Fit.update` take one in place of a Corpus. Where a
     method takes `rows`, they are a slice or row numbers.
 
+    Args:
+        path: The file.
+
     Attributes:
         shape: The numbers of documents and of words.
         num_tokens: In all the documents.
         word_totals: The tokens of each word.
         digest: Names the counts, words, ids and metadata.
         reading: From `store_corpus`: what it chose and what it pruned.
+
+    Example:
+        >>> first = pt.CorpusStore("posts.h5ad").take(slice(100))
     """
 
     in_memory = False
@@ -87,7 +95,17 @@ class CorpusStore(AnyCorpus[Corpus]):
         )
 
     def take(self, rows: Rows) -> Corpus:
-        """These documents, with their ids, metadata and texts."""
+        """Read some documents into memory.
+
+        Args:
+            rows: A slice, or row numbers from 0.
+
+        Returns:
+            A `Corpus`, with their ids, metadata and texts.
+
+        Example:
+            >>> pt.CorpusStore("posts.h5ad").take([0, 5, 2])
+        """
         counts, (runs, order) = self.counts(rows), self._runs(rows)
         with self._tables() as file:
             table = file["obs"]
@@ -105,6 +123,19 @@ class CorpusStore(AnyCorpus[Corpus]):
         """The whole corpus, in memory."""
         limits.check("The number of tokens", self.num_tokens, limits.TOKENS, "read it in pieces")
         return self.take(slice(None))
+
+    def removed(self) -> pd.DataFrame:
+        """As `Corpus.removed`, also of a store that is opened later."""
+        with self._tables() as file:
+            if REMOVED not in file:
+                if file.attrs["format_version"] == 1:
+                    raise InputError(
+                        f"{self.path} is too old to list removed words: make it again."
+                    )
+                return removed_table(None, [])
+            names = [IDS, *file[REMOVED].attrs["column-order"]]
+            read = {name: columns.read_array(file[REMOVED][name], [slice(None)]) for name in names}
+        return pd.DataFrame(read).set_index(IDS).rename_axis("word")
 
     def spans(self) -> Iterator[slice]:
         """The rows of each piece."""

@@ -17,7 +17,15 @@ from scipy import sparse
 
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.stores import columns
-from ppl_topics.corpus.stores.store import COUNT_TYPES, FORMAT, FORMAT_VERSION, IDS, LENGTHS, TEXTS
+from ppl_topics.corpus.stores.store import (
+    COUNT_TYPES,
+    FORMAT,
+    FORMAT_VERSION,
+    IDS,
+    LENGTHS,
+    REMOVED,
+    TEXTS,
+)
 from ppl_topics.corpus.text import TextSettings
 
 _CACHE_BYTES = 4 << 20
@@ -70,6 +78,16 @@ class StoreWriter:
     def add_texts(self, texts: Sequence[str]) -> None:
         _require_room(self._file.filename, sum(2 * len(text) + _ROW_BYTES for text in texts))
         columns.append(self._table, TEXTS, columns.strings(texts))
+
+    def add_removed(self, table: pd.DataFrame | None) -> None:
+        if table is not None and len(table):
+            _require_room(self._file.filename, 3 * _ROW_BYTES * len(table))
+            columns.mark(self._file.create_group("uns"), "dict", "0.1.0")
+            group = _new_table(self._file, REMOVED)
+            group.attrs["column-order"] = np.array(table.columns, h5py.string_dtype())
+            columns.append(group, IDS, columns.strings(table.index))
+            for name, cells in table.items():
+                columns.append(group, name, cells.to_numpy())
 
     def finish(
         self,

@@ -71,6 +71,8 @@ def _kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
         return "wide"
     if counts.is_long(table):
         return "long"
+    if any(cells.mean_words(cells.sample(table.iloc[:, i])) for i in names.named(table, {"text"})):
+        return "text"  # even if most of its texts are numbers
     numeric = counts.numeric_columns(table)
     others = sorted(set(range(table.shape[1])) - set(numeric))
     words = {i: cells.mean_words(cells.sample(table.iloc[:, i])) for i in others}

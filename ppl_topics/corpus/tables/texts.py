@@ -26,7 +26,7 @@ def table_texts(table: pd.DataFrame, chosen: list[int], *, as_tokens: bool = Fal
     if len(chosen) == 1:
         return as_documents(table.iloc[:, chosen[0]], as_tokens=as_tokens)
     parts = (map(_as_text, table.iloc[:, position]) for position in chosen)
-    return Documents(texts=["\n".join(texts) for texts in zip(*parts, strict=True)])
+    return Documents(texts=["\n\n".join(texts) for texts in zip(*parts, strict=True)])
 
 
 def as_documents(items: Iterable[Any], *, as_tokens: bool = False) -> Documents:

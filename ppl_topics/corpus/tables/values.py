@@ -95,22 +95,23 @@ class Convention:
     def __init__(self, name: object, layout: Layout, reading: Reading) -> None:
         self._name, self._reading = name, reading
         self._notation, self._calendar = _Notation(layout, reading), _Calendar(layout)
-        self._kinds: set[str] = set()
+        self._other_types: set[type] = set()  # of the cells that are not strings, as in JSON
         self._has_values = self._has_codes = False
         self._chosen: _Notation | _Calendar | None = None
 
     def see(self, column: pd.Series) -> None:
-        if column.notna().any():
-            self._kinds.add(pd.api.types.infer_dtype(column, skipna=True))
-        if self._kinds == {"string"} and not self._has_codes and (present := _present(column)):
+        self._other_types |= set(map(type, column.dropna())) - {str}
+        if not self._has_codes and (present := _present(column)):
             self._has_values, self._has_codes = True, any(map(_CODE.fullmatch, present))
             self._notation.see(present)
             self._calendar.see(present)
 
     def settle(self) -> None:
-        if self._kinds != {"string"} or self._has_codes or not self._has_values:
+        if self._has_codes or self._other_types - {int, float}:
             return
-        if self._notation.marks or self._calendar.patterns:
+        if not self._has_values:
+            self._chosen = self._notation if self._other_types else None
+        elif self._notation.marks or (self._calendar.patterns and not self._other_types):
             reader = self._notation if self._notation.marks else self._calendar
             if doubt := reader.doubt():
                 self._reading.doubts.append(f"Column {self._name!r} stays text, because {doubt}.")
@@ -118,12 +119,12 @@ class Convention:
                 self._chosen = reader
 
     def _values(self, column: pd.Series) -> list[Any]:
-        if self._kinds != {"string"}:
+        if self._chosen is not None:
+            meanings = self._chosen.meanings(_present(column))
+            return [x if type(x) in (int, float) else meanings.get(x, np.nan) for x in column]
+        if self._other_types:
             return [storable(cell) if isinstance(cell, str) else cell for cell in column]
-        if self._chosen is None:
-            return [storable(cell) if isinstance(cell, str) and cell else np.nan for cell in column]
-        meanings = self._chosen.meanings(_present(column))
-        return [meanings.get(cell, np.nan) for cell in column]
+        return [storable(cell) if isinstance(cell, str) and cell else np.nan for cell in column]
 
     def typed(self, column: pd.Series, dtype: type | None = None) -> pd.Series:
         try:
@@ -133,7 +134,7 @@ class Convention:
 
 
 def _present(column: pd.Series) -> list[str]:
-    distinct = (cell for cell in set(column) if isinstance(cell, str))
+    distinct = {cell for cell in column.tolist() if isinstance(cell, str)}
     return [cell for cell in distinct if cell.lower() not in cells.MISSING]
 
 
