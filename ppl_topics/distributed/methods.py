@@ -14,6 +14,7 @@ from ppl_topics.distributed.placement import (
     BY_DOCUMENT,
     EVERYWHERE,
     Placement,
+    collect,
     on_every_device,
     spread,
 )
@@ -47,6 +48,10 @@ class Sharded(Method):
     def step(self, state: Any, shard: Any) -> Any:
         specs = self.specs(state)
         return on_every_device(self.device_step, (specs, BY_DOCUMENT), specs)(state, shard)
+
+    def with_topics(self, state: Any, topic_word: Any, tokens: int) -> Any:
+        own = super().with_topics(collect(state), topic_word, tokens)  # type: ignore[misc]
+        return self.spread(own)
 
     def agreed(self, seconds: float) -> float:
         return max(exchange(seconds))

@@ -13,6 +13,7 @@ from ppl_topics import models
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.families.factor import gate_pools, likelihood
+from ppl_topics.families.factor.exploring import ShortRuns, explorer_for
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod, check_method, usable_methods
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
@@ -74,6 +75,9 @@ class FactorFamily(Family):
         name = one_of("method", default if name is None else name, self.methods)
         check_method(self.model, name)
         return self.methods[name]
+
+    def explorer(self, corpus: AnyCorpus[Corpus], tokens: int, seed: int) -> ShortRuns | None:
+        return explorer_for(self.model, corpus, tokens, seed)
 
     def simulator(self, rough: bool = False) -> Simulator:
         return FactorSimulator(self.model, rough)

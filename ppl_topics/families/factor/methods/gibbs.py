@@ -32,7 +32,7 @@ from ppl_topics.models.priors.base import Conjugate, Differentiable
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Method, Traits
 
 HOLD_GATES = 50
 
@@ -92,6 +92,7 @@ class GibbsMethod(Method):
     revisits: int = field(default_factory=default_revisits)
 
     name = "gibbs"
+    traits = Traits(start="consensus", extendable=True)
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)
@@ -106,6 +107,9 @@ class GibbsMethod(Method):
         self, state: GibbsState, batch: ops.Batch, present: jax.Array | None = None
     ) -> GibbsState:
         return step(state, batch, present, self.revisits)
+
+    def with_topics(self, state: GibbsState, topic_word: np.ndarray, tokens: int) -> GibbsState:
+        return state._replace(z=state.z | {"topic_word": jnp.asarray(topic_word)})
 
     def document_intensity(self, state: GibbsState) -> jax.Array:
         return expected_intensity(state.model, state.z, state.local)

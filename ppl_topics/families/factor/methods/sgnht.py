@@ -140,6 +140,18 @@ class SgnhtMethod(Minibatched):
             rng_key=key,
         )
 
+    def with_topics(
+        self, state: TopicDynamicsState, topic_word: np.ndarray, tokens: int
+    ) -> TopicDynamicsState:
+        log_mass = jnp.asarray(np.log(topic_word * np.float32(tokens / len(topic_word))))
+        position = state.dynamics.position
+        moved = {"topic_word": log_mass} if "topic_word" in position else {}
+        return state._replace(
+            z=state.z | {"topic_word": jnp.asarray(topic_word)},
+            dynamics=state.dynamics._replace(position=position | moved),
+            log_mass=log_mass,
+        )
+
     def _tuning(self, state: TopicDynamicsState, weight: jax.Array, num_documents: int) -> Tuning:
         quiet = jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
         documents = weight * self.documents_per_step(num_documents)
