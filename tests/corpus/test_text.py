@@ -37,7 +37,7 @@ def test_whole_words_in_any_script(text, words):
         ("O’Brien's o'clock aujourd'hui oʻzbek", "o'brien o'clock aujourd'hui o'zbek"),
         ("l'eau jusqu’ici dell'arte we've dogs' 80's", "eau jusqu ici dell arte we ve dogs"),
         ('col·legi rain·snow צה"ל ג׳ירפה', "col·legi rain snow צה״ל ג'ירפה"),
-        ("𝐍𝐞𝐰𝐬 ＮＥＷＳ ne\u200dws ne\u200ews news\u200c ⓃEWS", "news " * 6),
+        ("𝐍𝐞𝐰𝐬 ＮＥＷＳ ne\u200dws ne\u200ews news\u200c ⓃEWS \x1b[32mnews", "news " * 7),
         ("\u200cکتاب\u200c کتـاب می\u200c\u200cروم", "کتاب کتاب می\u200cروم"),
     ],
 )

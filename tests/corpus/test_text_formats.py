@@ -83,8 +83,10 @@ def test_one_table_however_it_was_saved(saved, form, name):
         ("Survey of pets\n\n" + CSV, "skip_rows"),
         ("Made by,Ann,\nOn,Monday,\n" + CSV, "skip_rows"),
         ("Survey of pets,,\n,,\n" + CSV.partition("\n")[2], "skip_rows"),
+        (workbook(notes=pd.DataFrame({"Made by Ann": []}), posts=FRAME), "Only the sheet 'posts'"),
         (CSV + "Total,5973,\n", "adds up the others"),
     ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
 def test_a_guess_gives_the_same_counts_and_a_warning(saved, content, guess):
     with pytest.warns(pt.TopicsWarning, match=guess):
@@ -282,3 +284,9 @@ def test_a_number_column_in_json_is_read_as_in_csv(saved, cells):
     content = "\n".join(json.dumps({"text": "rain", "n": cell}) for cell in cells)
     found = pt.read_corpus(saved("a.jsonl", content)).metadata["n"]
     assert (found.dtype, found.fillna(-1).tolist()) == (float, [1, -1, 2.5])
+
+
+def test_a_column_of_numbers_with_one_odd_cell_is_reported(saved):
+    content = "text,n\n" + "rain,1.5\n" * 4 + "snow,(3)\n"
+    with pytest.warns(pt.TopicsWarning, match=r"'n' stays text, because '\(3\)'"):
+        assert pt.read_corpus(saved("a.csv", content)).metadata["n"].iloc[0] == "1.5"

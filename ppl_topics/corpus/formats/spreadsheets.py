@@ -36,11 +36,23 @@ def _sheet(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
         titles = [x.name for x in workbook.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
     sheets = list(map(workbook.get_sheet_by_name, titles))
     used = [sheet for sheet in sheets if sheet.height] or sheets[:1]
-    if len(used) > 1:
+    named = [sheet for sheet in used if _names_a_text_column(sheet, source)]
+    if len(used) > 1 and len(named) == 1:
+        used = named
+        source.reading.doubts.append(
+            f"Only the sheet {named[0].name!r}, which has a column of text, was read: "
+            f"{option('sheet')} chooses another."
+        )
+    elif len(used) > 1:
         choices = names.listed([sheet.name for sheet in used])
         raise InputError(f"It has several sheets: choose one of {choices} with {option('sheet')}.")
     source.reading.choices["sheet"] = used[0].name
     return used[0]
+
+
+def _names_a_text_column(sheet: CalamineSheet, source: Source) -> bool:
+    rows = (list(map(_cell_text, row)) for row in sheet.to_python(nrows=5))
+    return any(names.is_plainly_header(row, source.layout) for row in rows)
 
 
 def _cell_text(value: object) -> str:

@@ -3,6 +3,7 @@
 import heapq
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -54,7 +55,7 @@ def are_whole(labels: Iterable[str]) -> bool:
 
 
 def id_text(cell: object) -> str:
-    return "" if cells.is_missing(cell) else storable(str(cell)).strip()
+    return "" if cells.is_missing(cell) else storable(str(cell).rstrip("\0")).strip()
 
 
 def typed(table: pd.DataFrame, layout: Layout, reading: Reading) -> pd.DataFrame:
@@ -97,6 +98,8 @@ class Convention:
         self._notation, self._calendar = _Notation(layout, reading), _Calendar(layout)
         self._other_types: set[type] = set()  # of the cells that are not strings, as in JSON
         self._has_values = self._has_codes = False
+        self._numbers = self._words = 0
+        self._odd: list[str] = []  # the first of the words
         self._chosen: _Notation | _Calendar | None = None
 
     def see(self, column: pd.Series) -> None:
@@ -105,6 +108,11 @@ class Convention:
             self._has_values, self._has_codes = True, any(map(_CODE.fullmatch, present))
             self._notation.see(present)
             self._calendar.see(present)
+            words = [cell for cell in present if not cells.is_number(_plain(cell))]
+            self._odd = heapq.nsmallest(1, self._odd + words)
+            uses = Counter(cell for cell in column.tolist() if isinstance(cell, str))
+            self._words += (odd := sum(map(uses.__getitem__, words)))
+            self._numbers += sum(map(uses.__getitem__, present)) - odd
 
     def settle(self) -> None:
         if self._has_codes or self._other_types - {int, float}:
@@ -117,6 +125,11 @@ class Convention:
                 self._reading.doubts.append(f"Column {self._name!r} stays text, because {doubt}.")
             else:
                 self._chosen = reader
+        elif self._odd and self._numbers >= 4 * self._words:
+            self._reading.doubts.append(
+                f"Column {self._name!r} stays text, because {self._odd[0][:40]!r} is not a number: "
+                "if the column is one of numbers, mend such cells or leave them blank."
+            )
 
     def _values(self, column: pd.Series) -> list[Any]:
         if self._chosen is not None:

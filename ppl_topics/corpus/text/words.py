@@ -32,6 +32,7 @@ is_unspaced = regex.compile(_UNSPACED).match
 _INVISIBLE = re.compile("[\xad\u2060\ufeff\ufe00-\ufe0f]")
 # Also Arabic's stretching stroke, and the marks that Armenian writes over a word's vowel.
 _INVISIBLE_2 = regex.compile(r"(?V1)[[\p{DI}--[\u200b-\u200d]]\u0640\u055b\u055c\u055e]+")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")  # As copied from a terminal.
 _STYLED = regex.compile(r"(?V1)[\w&&\p{NFKC_QC=N}]+")  # Bold, full-width, ligatures; not "™".
 # A joiner or non-joiner is part of the spelling only inside a word, in a script such as Persian.
 _JOINING = r"[\p{L}\p{M}--\p{Latin}--\p{Cyrillic}--\p{Greek}--\p{Han}--\p{Hangul}]"
@@ -64,6 +65,8 @@ def normalised(text: str, *, lowercase: bool) -> str:
 
 def cleaned(text: str, edition: int, *, lowercase: bool, turkish: bool) -> str:
     """`normalised`, and from the second edition in plain letters and without invisible marks."""
+    if edition > 1 and "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
     if edition > 1 and not text.isascii():
         text = _STYLED.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
         text = _IDLE_JOINER.sub("", _INVISIBLE_2.sub("", text))
