@@ -19,6 +19,7 @@ from ppl_topics.ops.tuned.intrinsics import (
     at,
     atomic_add,
     count_bits,
+    keep_loops,
     prefetch,
     put,
     unowned,
@@ -38,7 +39,7 @@ _WORDS, _SLOTS, _EARLIER, _COLUMNS = (row * _BLOCK for row in range(4))
 # Likewise for `numbers`.
 _FIRST, _SECOND, _CHANCES = (row * _BLOCK for row in range(3))
 
-u64 = np.uint64
+i32, u64 = np.int32, np.uint64
 
 
 @formula
@@ -64,6 +65,7 @@ def _load_document(log_intensity: Any, document: int, intensity: Any, topics: An
 
     Returns that largest logarithm, the sum, and how many weights to gather for a word (0 for all).
     """
+    keep_loops()
     size, nothing = log_intensity.shape[1], lanes.fill(f32(-np.inf), WIDTH)
     peaks, sums, active = nothing, lanes.fill(ZERO, WIDTH), 0
     for k in range(0, size, WIDTH):
@@ -74,7 +76,7 @@ def _load_document(log_intensity: Any, document: int, intensity: Any, topics: An
     for k in range(0, size, WIDTH):
         part = _relative(lanes.load(intensity, k, WIDTH), largest)
         lanes.store(intensity, k, part)
-        lanes.store(topics, k, lanes.counting(np.int32(k), WIDTH))
+        lanes.store(topics, k, lanes.counting(i32(k), WIDTH))
         sums = lanes.add(sums, part)
         active += count_bits(lanes.mask(lanes.above(part, ZERO)))
     if active * _SPARSE_RATIO > size or size <= 4 * WIDTH:
@@ -92,6 +94,7 @@ def _load_document(log_intensity: Any, document: int, intensity: Any, topics: An
 
 @unowned
 def _fill_pairs(state: Any, count: int, numbers: Any) -> Any:
+    keep_loops()
     for i in range(0, count, WIDTH):
         _, first, second = next_pair(skip(state, lanes.counting(u64(i), WIDTH)))
         lanes.store(numbers, _FIRST + i, first)
@@ -107,6 +110,7 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
     equal words and i words before it has probability (p + j c) / (1 + i c), where p is its word's
     probability under the topics and c is `crowding`. It is a first mention with odds p to j c.
     """
+    keep_loops()
     (words, start, length), (log_intensity, document, log_scale, word_topic) = text, given
     (intensity, gathered, topics, notes, numbers, sums), (mentioned, chosen) = scratch, out
     largest, mass, sparse = _load_document(log_intensity, document, intensity, topics)
@@ -134,6 +138,7 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
                 categorical.weigh(intensity, 0, gathered, 0, size, sums, s)
             else:
                 categorical.weigh(intensity, 0, word_topic, row, size, sums, s)
+        categorical.add_across(sums, slot + 1)
 
         mentions = 0
         if crowding > ZERO:
@@ -159,77 +164,84 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
             put(chosen, end + i, at(topics, index))
         end += mentions
         chances = lanes.load(numbers, _CHANCES, _BLOCK)
-        positions = lanes.counting(np.int32(first), _BLOCK)
-        log_prob += lanes.total(_log_chances(chances, positions, crowding, np.int32(length)))
+        positions = lanes.counting(i32(first), _BLOCK)
+        log_prob += lanes.total(_log_chances(chances, positions, crowding, i32(length)))
     return state, end, log_prob
 
 
 @unowned
-def _revisit(
-    group: Any, urn: Any, topic_counts: Any, word_topic: Any, scratch: Any, out: Any
-) -> None:
-    """Redraw each token's topic given the others', with the intensities integrated out."""
-    (size, documents, begins, lengths, states), (shape, entry, passes) = group, urn
-    (weights, notes, numbers, sums), (mentioned, chosen) = scratch, out
-    topics, stride, nothing = topic_counts.shape[1], word_topic.shape[1], lanes.fill(ZERO, WIDTH)
-    own_shape, own_entry, longest = len(shape) > 1, len(entry) > 1, 0
-    for slot in range(size):
-        row, longest = at(documents, slot) * topics, max(longest, at(lengths, slot))
-        for k in range(0, topics, WIDTH):
-            used = lanes.load_part(
-                topic_counts, row + k, topics - k, lanes.fill(np.int32(0), WIDTH)
-            )
-            shapes = lanes.load_part(shape, when(own_shape, row) + k, topics - k, nothing)
-            entries = lanes.load_part(entry, when(own_entry, row) + k, topics - k, nothing)
-            lanes.store(weights, slot * stride + k, _urn_weight(used, shapes, entries))
+def _redraw(live: Any, size: int, steps: int, urns: Any, word_topic: Any, scratch: Any) -> None:
+    """Redraw the next tokens of `size` documents, each given its document's other tokens."""
+    keep_loops()
+    (origins, tokens, states), (weights, counts, shapes, entries) = live, urns
+    (notes, numbers, sums, (mentioned, chosen)), stride = scratch, word_topic.shape[1]
+    for step in range(steps):
+        following, first, second = next_pair(lanes.load(states, 0, _GROUP))
+        lanes.store(states, 0, following)
+        lanes.store(numbers, _FIRST, first)
+        lanes.store(numbers, _SECOND, second)
+        for i in range(size):
+            cell = at(origins, i) + at(chosen, at(tokens, i) + step)
+            count = i32(at(counts, cell) - 1)
+            put(counts, cell, count)
+            put(weights, cell, _urn_weight(count, at(shapes, cell), at(entries, cell)))
+        for i in range(size):
+            row = at(mentioned, at(tokens, i) + step) * stride
+            categorical.weigh(weights, at(origins, i), word_topic, row, stride, sums, i)
+        categorical.add_across(sums, size)
+        for i in range(size):
+            put(notes, _COLUMNS + i, categorical.choose_column(sums, i, at(numbers, _FIRST + i)))
+        for i in range(size):
+            token = at(tokens, i) + step
+            if categorical.total(sums, i) > _SMALLEST_TOTAL:
+                column, uniform = at(notes, _COLUMNS + i), at(numbers, _SECOND + i)
+                put(chosen, token, categorical.choose_row(sums, i, stride, column, uniform))
+            cell = at(origins, i) + at(chosen, token)
+            count = at(counts, cell) + 1
+            put(counts, cell, count)
+            put(weights, cell, at(shapes, cell) + f32(count))
 
-    for number in range(passes):
-        for slot in range(size):  # so that a document's numbers do not depend on its company
-            put(states, _GROUP + slot, skip(at(states, slot), u64(number * at(lengths, slot))))
-        for position in range(longest):
-            following, first, second = next_pair(lanes.load(states, _GROUP, _GROUP))
-            lanes.store(states, _GROUP, following)
-            lanes.store(numbers, _FIRST, first)
-            lanes.store(numbers, _SECOND, second)
-            busy = 0
-            for slot in range(size):
-                put(notes, _SLOTS + busy, slot)
-                busy += position < at(lengths, slot)
-            for i in range(busy):
-                slot = at(notes, _SLOTS + i)
-                row, topic = at(documents, slot) * topics, at(chosen, at(begins, slot) + position)
-                count = np.int32(at(topic_counts, row + topic) - 1)
-                put(topic_counts, row + topic, count)
-                own = (
-                    at(shape, when(own_shape, row) + topic),
-                    at(entry, when(own_entry, row) + topic),
-                )
-                put(weights, slot * stride + topic, _urn_weight(count, own[0], own[1]))
-            for i in range(busy):
-                slot = at(notes, _SLOTS + i)
-                row = at(mentioned, at(begins, slot) + position) * stride
-                categorical.weigh(weights, slot * stride, word_topic, row, stride, sums, slot)
-            for i in range(busy):
-                slot = at(notes, _SLOTS + i)
-                column = categorical.choose_column(sums, slot, at(numbers, _FIRST + slot))
-                put(notes, _COLUMNS + i, column)
-            for i in range(busy):
-                slot = at(notes, _SLOTS + i)
-                row, token = at(documents, slot) * topics, at(begins, slot) + position
-                topic = at(chosen, token)
-                if categorical.total(sums, slot) > _SMALLEST_TOTAL:
-                    column, uniform = at(notes, _COLUMNS + i), at(numbers, _SECOND + slot)
-                    topic = categorical.choose_row(sums, slot, stride, column, uniform)
-                count = at(topic_counts, row + topic) + 1
-                put(chosen, token, topic)
-                put(topic_counts, row + topic, count)
-                weight = at(shape, when(own_shape, row) + topic) + f32(count)
-                put(weights, slot * stride + topic, weight)
+
+@unowned
+def _revisit(group: Any, size: int, live: Any, urns: Any, word_topic: Any, scratch: Any) -> None:
+    """One pass over a group's first mentions. A document drops out when it has no more."""
+    keep_loops()
+    (begins, states), position = group, 0
+    while True:
+        count, soonest = 0, 1 << 62
+        for slot in range(size):
+            length = at(begins, slot + 1) - at(begins, slot)
+            if length > position:
+                put(live[0], count, slot * word_topic.shape[1])
+                put(live[1], count, at(begins, slot) + position)
+                put(live[2], count, skip(at(states, slot), u64(position)))
+                count, soonest = count + 1, min(soonest, length)
+        if count == 0:
+            break
+        _redraw(live, count, soonest - position, urns, word_topic, scratch)
+        position = soonest
+    for slot in range(size):
+        put(states, slot, skip(at(states, slot), u64(at(begins, slot + 1) - at(begins, slot))))
+
+
+@unowned
+def _fill_urn(urns: Any, origin: int, shape: Any, entry: Any, document: int) -> None:
+    keep_loops()
+    topics, nothing = shape.shape[1], lanes.fill(ZERO, WIDTH)
+    shape_row, entry_row = when(len(shape) > 1, document), when(len(entry) > 1, document)
+    for k in range(0, topics, WIDTH):
+        shapes = lanes.load_part(shape, shape_row * topics + k, topics - k, nothing)
+        entries = lanes.load_part(entry, entry_row * topics + k, topics - k, nothing)
+        counts = lanes.load(urns[1], origin + k, WIDTH)
+        lanes.store(urns[0], origin + k, _urn_weight(counts, shapes, entries))
+        lanes.store(urns[2], origin + k, shapes)
+        lanes.store(urns[3], origin + k, entries)
 
 
 @unowned
 def _tally(out: Any, count: int, word_counts: Any) -> None:
     """Fetching the cells ahead lets the cache misses overlap, which atomic additions cannot."""
+    keep_loops()
     (mentioned, chosen), topics = out, word_counts.shape[1]
     for i in range(count):
         ahead = min(i + _BLOCK, count - 1)
@@ -239,6 +251,7 @@ def _tally(out: Any, count: int, word_counts: Any) -> None:
 
 @bridge.Kernel
 def _allocate(frame: int, start: int, stop: int) -> int:
+    keep_loops()
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     words, starts = bridge.int_vector(frame, 2), bridge.int_vector(frame, 3)
     lengths, log_intensity = bridge.int_vector(frame, 4), bridge.float_matrix(frame, 5)
@@ -262,37 +275,49 @@ def _allocate(frame: int, start: int, stop: int) -> int:
     for i in range(min(_GROUP, stop - start)):
         room += at(lengths, at(order, i))
 
-    out = zeros(room, np.int32), zeros(room, np.int32)
-    sums = zeros(_BLOCK * stride, np.float32), zeros(_BLOCK * WIDTH, np.float32)
-    notes, numbers = zeros(4 * _BLOCK, np.int32), zeros(3 * _BLOCK, np.float32)
-    weights, gathered = zeros(_GROUP * stride, np.float32), zeros(stride, np.float32)
-    sharing = weights, gathered, zeros(stride, np.int32), notes, numbers, sums
-    documents, begins = zeros(_GROUP, np.int64), zeros(_GROUP, np.int64)
-    mentions, states = zeros(_GROUP, np.int64), zeros(2 * _GROUP, np.uint64)
+    out, cells = (zeros(room, i32), zeros(room, i32)), _GROUP * stride
+    sums = zeros(_BLOCK * stride, f32), zeros(_BLOCK * WIDTH, f32)
+    notes, numbers = zeros(4 * _BLOCK, i32), zeros(3 * _BLOCK, f32)
+    sharing = (
+        zeros(stride + WIDTH, f32),
+        zeros(stride, f32),
+        zeros(stride, i32),
+        notes,
+        numbers,
+        sums,
+    )
+    counts, begins, states = zeros(cells, i32), zeros(_GROUP + 1, np.int64), zeros(_GROUP, u64)
+    urns = zeros(cells, f32), counts, zeros(cells, f32), zeros(cells, f32)
+    live = zeros(_GROUP, np.int64), zeros(_GROUP, np.int64), zeros(_GROUP, u64)
     for first in range(0, stop - start, _GROUP):
         size, end = min(_GROUP, stop - start - first), 0
         for slot in range(size):
-            document, begin = at(order, first + slot), end
-            row, state, found = document * topics, start_sequence(key, streams, document), 0.0
-            for k in range(0, topics, WIDTH):
-                lanes.store_part(topic_counts, row + k, topics - k, lanes.fill(np.int32(0), WIDTH))
+            document, begin, origin = at(order, first + slot), end, slot * stride
+            state, found = start_sequence(key, streams, document), 0.0
+            following = at(order, min(first + slot + 1, len(order) - 1))
+            for k in range(0, stride, WIDTH):  # the processor cannot foresee this order
+                lanes.store(counts, origin + k, lanes.fill(i32(0), WIDTH))
+                prefetch(log_intensity, following * topics + k, False)
+                prefetch(entry, when(len(entry) > 1, document * topics) + k, False)
             if at(lengths, document) > 0:
                 text = words, at(starts, document), at(lengths, document)
                 given = log_intensity, document, at(repeats, document), word_topic
                 state, end, found = _share(state, text, given, sharing, out, begin)
             for i in range(begin, end):
-                put(topic_counts, row + at(out[1], i), at(topic_counts, row + at(out[1], i)) + 1)
+                put(counts, origin + at(out[1], i), at(counts, origin + at(out[1], i)) + 1)
             put(log_prob, document, found)
-            put(documents, slot, document)
-            put(begins, slot, begin)
-            put(mentions, slot, end - begin)
+            put(begins, slot + 1, end)
             put(states, slot, state)
-        if passes > 0:
-            group, scratch = (
-                (size, documents, begins, mentions, states),
-                (weights, notes, numbers, sums),
-            )
-            _revisit(group, (shape, entry, passes), topic_counts, word_topic, scratch, out)
+        for slot in range(size if passes else 0):
+            _fill_urn(urns, slot * stride, shape, entry, at(order, first + slot))
+        for _ in range(passes):
+            _revisit((begins, states), size, live, urns, word_topic, (notes, numbers, sums, out))
+        for slot in range(size):
+            for k in range(0, topics, WIDTH):
+                part = lanes.load(counts, slot * stride + k, WIDTH)
+                lanes.store_part(
+                    topic_counts, at(order, first + slot) * topics + k, topics - k, part
+                )
         if len(word_counts) > 0:
             _tally(out, end, word_counts)
     return bridge.DONE

@@ -15,11 +15,12 @@ import numpy as np
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32, log
 from ppl_topics.ops.tuned.formulas import Value, formula, multiply_add, where
-from ppl_topics.ops.tuned.intrinsics import at, put, unowned, when, zeros
+from ppl_topics.ops.tuned.intrinsics import at, keep_loops, put, unowned, when, zeros
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import fill_uniforms, key_words, round_up
 
 _GROUP = 8
+_PARTS = _GROUP * WIDTH
 _STRIP = 8 * WIDTH  # units below whose products are taken in float32
 _SMALLEST, _WIDEST = 1e-280, 80  # a likelihood, and a logit, that the products can be trusted with
 
@@ -61,30 +62,46 @@ def _log_gain(psi: Value, change: Value, evidence: Value) -> Value:
     return log_likelihood(psi + change) - log_likelihood(psi)
 
 
+@formula
+def _decide(before: Value, after: Value, bar: Value) -> tuple[Value, Value, Value]:
+    """Whether each row flips, its likelihood then, and whether the products were in range."""
+    flips = after > before * bar.cast("fpext", before.element)
+    return flips, where(flips, after, before), (before > _SMALLEST) & (after > _SMALLEST)
+
+
 @unowned
-def _likelihood(state: Any, odds: int, tried: int, evidence: int, factors: Any, row: int) -> float:
-    """With the odds multiplied by a row of factors. The arguments are places in `state`."""
-    stride, one, result = factors.shape[1], lanes.fill(ONE, WIDTH), 1.0
-    j = 0
-    while j < stride:
-        top, bottom, end = one, one, min(j + _STRIP, stride)
-        while j < end:
-            factor = lanes.load(factors, row * stride + j, WIDTH)
-            t = lanes.multiply(lanes.load(state, odds + j, WIDTH), factor)
-            lanes.store(state, tried + j, t)
-            a = lanes.load(state, evidence + j, WIDTH)
-            b = lanes.load(state, evidence + stride + j, WIDTH)
-            top, bottom = (
-                lanes.multiply(top, multiply_add(b, t, a)),
-                multiply_add(bottom, t, bottom),
-            )
-            j += WIDTH
-        result *= lanes.product(_divide(top, bottom))
+def _likelihoods(state: Any, versions: int, factors: Any, rows: Any, parts: Any) -> Any:
+    """For each slot, once its odds are multiplied by its row of factors.
+
+    A slot of `state` has two versions of the odds, and then a and b. A bit of `versions` says which
+    is in use, and the other gets the new odds.
+    """
+    keep_loops()
+    stride, one, result = factors.shape[1], lanes.fill(ONE, WIDTH), lanes.fill(1.0, _GROUP)
+    for strip in range(0, stride, _STRIP):
+        end = min(strip + _STRIP, stride)
+        for slot in range(_GROUP):
+            base, used = slot * (4 * stride + WIDTH), (versions >> slot & 1) * stride
+            top, bottom, row, j = one, one, at(rows, slot) * stride, strip
+            while j < end:
+                factor = lanes.load(factors, row + j, WIDTH)
+                t = lanes.multiply(lanes.load(state, base + used + j, WIDTH), factor)
+                lanes.store(state, base + stride - used + j, t)
+                a = lanes.load(state, base + 2 * stride + j, WIDTH)
+                b = lanes.load(state, base + 3 * stride + j, WIDTH)
+                top = lanes.multiply(top, multiply_add(b, t, a))
+                bottom = multiply_add(bottom, t, bottom)
+                j += WIDTH
+            lanes.store(parts, slot * WIDTH, top)
+            lanes.store(parts, _PARTS + slot * WIDTH, bottom)
+        ratios = _divide(lanes.load(parts, 0, _PARTS), lanes.load(parts, _PARTS, _PARTS))
+        result = lanes.multiply(result, lanes.products(ratios))
     return result
 
 
 @unowned
 def _in_logarithms(given: Any, row: int, thresholds: Any, first: int, psi: Any, out: Any) -> None:
+    keep_loops()
     units, changes, below_logits, evidence = given
     size, below, stride = units.shape[1], evidence.shape[1], changes.shape[1]
     zero = lanes.fill(ZERO, WIDTH)
@@ -106,6 +123,7 @@ def _in_logarithms(given: Any, row: int, thresholds: Any, first: int, psi: Any, 
 
 @bridge.Kernel
 def _update_layer(frame: int, start: int, stop: int) -> int:
+    keep_loops()
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     units, prior_logits = bridge.bit_matrix(frame, 2), bridge.float_matrix(frame, 3)
     changes, factors = bridge.float_matrix(frame, 4), bridge.float_matrix(frame, 5)
@@ -118,12 +136,10 @@ def _update_layer(frame: int, start: int, stop: int) -> int:
         lanes.fill(np.uint8(0), WIDTH),
     )
     thresholds, bars = zeros(_GROUP * room, f32), zeros(_GROUP * room, f32)
-    # A slot of `state` has two versions of the odds, one of them on trial, and then a and b.
     state, pitch = zeros(_GROUP * (4 * stride + WIDTH), f32), 4 * stride + WIDTH
-    version, doubts = zeros(_GROUP, np.int64), zeros(_GROUP, np.int64)
-    current, proposed = zeros(_GROUP, np.float64), zeros(_GROUP, np.float64)
+    parts, directions = zeros(2 * _PARTS, f32), zeros(_GROUP, np.int64)
     for first in range(start, stop, _GROUP):
-        rows = min(_GROUP, stop - first)
+        rows, doubts = min(_GROUP, stop - first), 0
         for slot in range(rows):
             row, base, doubt = first + slot, slot * pitch, 0
             for j in range(0, stride, WIDTH):
@@ -139,27 +155,28 @@ def _update_layer(frame: int, start: int, stop: int) -> int:
                 old = lanes.load_part(units, row * size + k, size - k, off)
                 threshold = _threshold(lanes.load(thresholds, slot * room + k, WIDTH), prior, old)
                 lanes.store(thresholds, slot * room + k, threshold)
-                lanes.store(bars, slot * room + k, exp(threshold))
                 doubt |= lanes.mask(_too_wide(threshold))
-            likelihood = _likelihood(state, base, base, base + 2 * stride, factors, 2 * size)
-            put(current, slot, likelihood)
-            put(version, slot, 0)
-            put(doubts, slot, doubt | (not likelihood > _SMALLEST))
+            for unit in range(size):
+                put(bars, unit * _GROUP + slot, at(thresholds, slot * room + unit))
+            doubts |= when(doubt != 0, 1 << slot)
+            put(directions, slot, 2 * size)
+        for k in range(0, size * _GROUP, WIDTH):
+            lanes.store(bars, k, exp(lanes.load(bars, k, WIDTH)))
+
+        current, versions = _likelihoods(state, 0, factors, directions, parts), 0
         for unit in range(size):
             for slot in range(rows):
-                base, direction = slot * pitch, 2 * unit + at(units, (first + slot) * size + unit)
-                odds, tried = base + at(version, slot), base + stride - at(version, slot)
-                likelihood = _likelihood(state, odds, tried, base + 2 * stride, factors, direction)
-                put(proposed, slot, likelihood)
+                put(directions, slot, 2 * unit + at(units, (first + slot) * size + unit))
+            proposed = _likelihoods(state, versions, factors, directions, parts)
+            flips, current, sound = _decide(
+                current, proposed, lanes.load(bars, unit * _GROUP, _GROUP)
+            )
+            versions, doubts = versions ^ lanes.mask(flips), doubts | ~lanes.mask(sound)
             for slot in range(rows):
-                before, after, place = at(current, slot), at(proposed, slot), (first + slot) * size
-                flips = after > before * at(bars, slot * room + unit)
-                put(out, place + unit, at(units, place + unit) ^ flips)
-                put(version, slot, at(version, slot) ^ when(flips, stride))
-                put(current, slot, where(flips, after, before))
-                put(doubts, slot, at(doubts, slot) | (not after > _SMALLEST))
+                place = (first + slot) * size + unit
+                put(out, place, at(units, place) ^ lanes.mask(flips) >> slot & 1)
         for slot in range(rows):
-            if at(doubts, slot):
+            if doubts >> slot & 1:
                 given = units, changes, below_logits, evidence
                 _in_logarithms(given, first + slot, thresholds, slot * room, state, out)
     return bridge.DONE

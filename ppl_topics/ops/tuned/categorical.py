@@ -11,13 +11,14 @@ from typing import Any
 from ppl_topics.ops.tuned import lanes
 from ppl_topics.ops.tuned.elementary import ZERO
 from ppl_topics.ops.tuned.formulas import multiply_add
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, unowned, when
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, unowned, when
 from ppl_topics.ops.tuned.lanes import WIDTH
 
 
 @unowned
 def weigh(left: Any, i: int, right: Any, j: int, size: int, sums: Any, slot: int) -> None:
-    """Fill the slot from left[i:] and right[j:], with running sums down and across the columns."""
+    """Fill the slot from left[i:] and right[j:], with running sums down the columns."""
+    keep_loops()
     (down, across), running = sums, lanes.fill(ZERO, WIDTH)
     k = 0
     while k < size:
@@ -25,7 +26,15 @@ def weigh(left: Any, i: int, right: Any, j: int, size: int, sums: Any, slot: int
         running = multiply_add(weights, lanes.load(right, j + k, WIDTH), running)
         lanes.store(down, slot * size + k, running)
         k += WIDTH
-    lanes.store(across, slot * WIDTH, lanes.running_total(running))
+    lanes.store(across, slot * WIDTH, running)
+
+
+@unowned
+def add_across(sums: Any, slots: int) -> None:
+    """Turn the first slots' column totals into running sums."""
+    keep_loops()
+    for first in range(0, slots * WIDTH, WIDTH):
+        lanes.store(sums[1], first, lanes.running_total(lanes.load(sums[1], first, WIDTH)))
 
 
 @unowned
@@ -43,6 +52,7 @@ def choose_column(sums: Any, slot: int, uniform: Any) -> int:
 @unowned
 def choose_row(sums: Any, slot: int, size: int, column: int, uniform: Any) -> int:
     """The index drawn within the column. The slot's total must be positive."""
+    keep_loops()
     down, first = sums[0], slot * size
     while not at(down, first + size - WIDTH + column) > ZERO:  # by rounding, and very rarely
         column = (column + 1) & (WIDTH - 1)

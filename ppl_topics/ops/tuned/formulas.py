@@ -1,8 +1,8 @@
 """Arithmetic without branches, written once for single numbers and for `Lanes` of them.
 
 A function marked `@formula` is traced, as JAX would trace it, straight into its caller's machine
-code. Numba then has no function to compile for it, which shortens a machine's first run. Its
-arithmetic is on float32, and on whole numbers that are unsigned and wrap around.
+code. Numba then has no function to compile for it, which shortens a machine's first run. Whole
+numbers are unsigned, and wrap around.
 """
 
 from collections.abc import Callable
@@ -54,7 +54,7 @@ def spread(builder: Any, scalar: Any, width: int) -> Any:
 def _operator(for_floats: str | None, for_integers: str | None, swap: bool = False) -> Any:
     def apply(self: "Value", other: Any) -> "Value":
         a, b = _alike(other, self) if swap else _alike(self, other)
-        name = for_floats if self.element == _FLOAT else for_integers
+        name = for_floats if self.is_float else for_integers
         return Value(self.builder, getattr(self.builder, str(name))(a, b))
 
     return apply
@@ -63,7 +63,7 @@ def _operator(for_floats: str | None, for_integers: str | None, swap: bool = Fal
 def _comparison(sign: str) -> Any:
     def apply(self: "Value", other: Any) -> "Value":
         builder = self.builder
-        compare = builder.fcmp_ordered if self.element == _FLOAT else builder.icmp_unsigned
+        compare = builder.fcmp_ordered if self.is_float else builder.icmp_unsigned
         return Value(builder, compare(sign, *_alike(self, other)))
 
     return apply
@@ -76,6 +76,7 @@ class Value:
         self.builder, self.llvm = builder, llvm
         self.width = getattr(llvm.type, "count", 0)  # 0 for a single number
         self.element = getattr(llvm.type, "element", llvm.type)
+        self.is_float = not isinstance(self.element, ir.IntType)
 
     __add__ = __radd__ = _operator("fadd", "add")
     __mul__ = __rmul__ = _operator("fmul", "mul")
@@ -102,7 +103,7 @@ class Value:
 def _alike(*operands: Any, width: int = 0) -> list[Any]:
     values = [x for x in operands if isinstance(x, Value)]
     builder, element = values[0].builder, values[0].element
-    width, number = max(width, *(x.width for x in values)), float if element == _FLOAT else int
+    width, number = max(width, *(x.width for x in values)), float if values[0].is_float else int
     each = [x if isinstance(x, Value) else Value(builder, element(number(x))) for x in operands]
     return [x.llvm if x.width == width else spread(builder, x.llvm, width) for x in each]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ZERO
-from ppl_topics.ops.tuned.intrinsics import lowest_set_bit, put, unowned, zeros
+from ppl_topics.ops.tuned.intrinsics import keep_loops, lowest_set_bit, put, unowned, zeros
 
 WIDTH = 64
 _BLOCK = 64
@@ -21,6 +21,7 @@ _PIECES = 8  # the work is cut by shape alone, so that rounding does not depend 
 
 @unowned
 def _add_block(masks: Any, block: Any, sums: Any) -> None:
+    keep_loops()
     pair = 0
     for a in range(len(masks)):
         for b in range(a + 1):

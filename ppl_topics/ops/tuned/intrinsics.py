@@ -150,6 +150,17 @@ def prefetch(_: Any, array: Any, index: Any, to_write: Any) -> Any:
 
 
 @intrinsic
+def keep_loops(_: Any) -> Any:
+    """Leave this function's loops as written. Unrolled, short ones run and compile more slowly."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+@intrinsic
 def at(_: Any, array: Any, index: Any) -> Any:
     """An element by flat index. Numba's own indexing allows for negative ones, at a cost."""
 

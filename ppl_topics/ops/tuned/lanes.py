@@ -152,14 +152,19 @@ def largest(lanes: Value) -> Value:
 
 
 @intrinsic
-def product(_: Any, lanes: Any) -> Any:
-    """In float64, for its range."""
+def products(_: Any, lanes: Any) -> Any:
+    """The product of each WIDTH lanes in turn, in float64 for its range."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = builder.fpext(values[0], ir.VectorType(ir.DoubleType(), lanes.width))
-        return _fold(builder, wide, builder.fmul)
+        vector, run = builder.fpext(values[0], ir.VectorType(ir.DoubleType(), lanes.width)), WIDTH
+        while run > 1:
+            run //= 2
+            low = [i for i in range(vector.type.count) if i // run % 2 == 0]
+            high = [i + run for i in low]
+            vector = builder.fmul(_shuffle(builder, vector, low), _shuffle(builder, vector, high))
+        return vector
 
-    return types.float64(lanes), generate
+    return Lanes(types.float64, lanes.width // WIDTH)(lanes), generate
 
 
 @formula

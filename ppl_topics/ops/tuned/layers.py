@@ -7,7 +7,7 @@ import numpy as np
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ZERO, exp
 from ppl_topics.ops.tuned.formulas import Value, formula
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, zeros
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, zeros
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import fill_uniforms, key_words
 
@@ -16,6 +16,7 @@ _STRIP = 64  # sums held in registers at once
 
 @bridge.Kernel
 def _sum_active(frame: int, start: int, stop: int) -> int:
+    keep_loops()
     units, weights = bridge.bit_matrix(frame, 0), bridge.float_matrix(frame, 1)
     out = bridge.float_matrix(frame, 2)
     (size, stride), width = weights.shape, out.shape[1]
@@ -53,6 +54,7 @@ def _is_on(logit: Value, uniform: Value) -> Value:
 
 @bridge.Kernel
 def _bernoulli(frame: int, start: int, stop: int) -> int:
+    keep_loops()
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     logits, out = bridge.float_matrix(frame, 2), bridge.bit_matrix(frame, 3)
     size = logits.shape[1]

@@ -10,7 +10,7 @@ import numpy as np
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32, log, normal, polynomial
 from ppl_topics.ops.tuned.formulas import Value, bits_of, formula, sqrt, where
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, put, unowned, zeros
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, put, unowned, zeros
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import four_uniforms, key_words
 
@@ -89,6 +89,7 @@ def _keep(pending: Any, count: int, entries: Any, kept: Any) -> int:
 @bridge.Kernel
 def _draw(frame: int, start: int, stop: int) -> int:
     """NaN is never rejected, so that it reaches the caller and does not hang the loop."""
+    keep_loops()
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     parameters, kind = bridge.float_matrix(frame, 2), at(bridge.uint_vector(frame, 3), 0)
     out, width = bridge.float_matrix(frame, 4), parameters.shape[1]

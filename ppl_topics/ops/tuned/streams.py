@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl_topics.ops.tuned import lanes
 from ppl_topics.ops.tuned.formulas import Value, formula, low_half, to_float, where
-from ppl_topics.ops.tuned.intrinsics import at, inline, unowned
+from ppl_topics.ops.tuned.intrinsics import at, inline, keep_loops, unowned
 from ppl_topics.ops.tuned.lanes import WIDTH
 
 u32, u64 = np.uint32, np.uint64
@@ -66,6 +66,7 @@ def round_up(count: int, multiple: int) -> int:
 @unowned
 def fill_uniforms(key: Any, streams: Any, row: int, count: int, out: Any, first: int) -> None:
     """At least `count` of a row's numbers, from `out[first]`, up to a multiple of 4 WIDTH."""
+    keep_loops()
     low, high = at(streams, 2 * row), at(streams, 2 * row + 1)
     for i in range(0, count, 4 * WIDTH):
         counters = lanes.counting(u32(i), WIDTH)

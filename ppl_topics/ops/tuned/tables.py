@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl_topics.ops.tuned import bridge, lanes
 from ppl_topics.ops.tuned.formulas import where
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, put, when, zeros
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, put, when, zeros
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import key_words, next_uniform, start_sequence
 
@@ -15,6 +15,7 @@ i32 = np.int32
 
 @bridge.Kernel
 def _tables(frame: int, start: int, stop: int) -> int:
+    keep_loops()
     key, streams = bridge.uint_vector(frame, 0), bridge.uint_matrix(frame, 1)
     customers, concentration = bridge.int_matrix(frame, 2), bridge.float_matrix(frame, 3)
     out, width = bridge.int_matrix(frame, 4), customers.shape[1]
