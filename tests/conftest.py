@@ -5,10 +5,13 @@ import pytest
 from hypothesis import settings
 
 from ppl_topics import ops
+from tests import quick_random
 from tests.planted import agreeing_fit, planted
 
 # A background job inherits an order to ignore Ctrl-C, which some tests press.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+quick_random.install()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -26,6 +26,11 @@ def _share_compiled_code():
         atexit.register(shutil.rmtree, os.environ[CACHE], ignore_errors=True)
 
 
+def pytest_collection_modifyitems(items):
+    """The notebooks are one long test. At the end, it would leave the other workers idle."""
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
+
+
 def pytest_collection_finish():
     gc.freeze()  # all that has been imported stays to the end
 
