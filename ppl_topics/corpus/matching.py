@@ -68,9 +68,9 @@ def as_word(text: str, vocabulary: Sequence[str], text_settings: TextSettings | 
     settings = _counting_settings(None, tuple(vocabulary), text_settings)
     terms = Terms(dataclasses.replace(settings, ngrams=1))
     spellings = [" ".join(settings.cleaned(text).split())]
-    if settings.vectorizer and terms.can_split:
-        spellings += found if len(found := settings.words(text)) == 1 else []
-    elif terms.can_split:
+    if settings.vectorizer:
+        spellings += found if len(found := terms.split(text)) == 1 else []
+    elif terms.split(text):
         spellings.append(" ".join(word for word in terms(text) if word not in terms.stop_words))
     columns = _columns(spellings, vocabulary, terms, ignore_case=settings.lowercase)
     return next((vocabulary[column] for column in columns if column >= 0), None)

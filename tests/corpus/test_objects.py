@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 import ppl_topics as pt
 from ppl_topics.corpus import TextSettings, match_vocabulary
+from ppl_topics.corpus.matching import as_word
 from tests.corpus.samples import BAGS, COUNT_BAGS, COUNTS, TEXTS, WORDS, bags
 
 
@@ -107,6 +108,7 @@ def test_new_text_gets_exactly_a_vectorizers_counts(vectorizer):
 def test_a_vectorizers_settings_can_be_pickled(options):
     corpus = pt.read_corpus(TEXTS, vocabulary=CountVectorizer(**options).fit(TEXTS))
     restored = pickle.loads(pickle.dumps(corpus.text_settings))
+    assert as_word(" cats", corpus.vocabulary, restored) == "cats"
     assert bags(match_vocabulary(["cats cats"], corpus.vocabulary, restored)) == [{"cats": 1}]
 
 

@@ -76,6 +76,12 @@ def test_a_stemming_tokenizer_lets_no_stop_word_through():
     assert counted("Every tax because many taxes", tokenizer=stems) == {"tax": 2}
 
 
+def test_a_tokenizer_need_not_cope_with_bare_words():
+    corpus = pt.read_corpus(['["The", "rain"]'], tokenizer=json.loads)
+    assert bags(corpus) == [{"rain": 1}]
+    assert as_word("Rain", corpus.vocabulary, corpus.text_settings) == "rain"
+
+
 def test_planted_phrases_are_found_and_no_others():
     texts = planted(
         "health care", "gross national product", "peace. Taxes", "rain, snow", "of note"

@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import regex
@@ -30,7 +31,6 @@ class Terms:
         self.settings, self._of_tokens = settings, of_tokens
         self.stop_words = frozenset(settings.stop_words)
         self.has_default_rules = settings.has_default_rules and not of_tokens
-        self.can_split = settings.tokenizer is not None or not settings.custom_tokenizer
         self._stemmer = settings.stem and Stemmer.Stemmer(settings.stem, maxCacheSize=0)
         self.key = functools.cache(self._key)
         self.is_word = functools.cache(self._is_word)
@@ -38,12 +38,12 @@ class Terms:
         # A stop word such as "e-mail" is first put together, as a phrase is, and then removed.
         self._whole = dict.fromkeys([*settings.phrases, *self._compound_stop_words()])
         self._by_start: dict[tuple[str, ...], list[tuple[int, list[str], str]]] = defaultdict(list)
-        for rank, phrase in enumerate(self._whole if of_tokens or self.can_split else ()):
+        for rank, phrase in enumerate(self._whole):
             keys = list(map(self.key, self.split(phrase)))
             self._by_start[tuple(keys[:2])].append((rank, keys, phrase))
 
     def _compound_stop_words(self) -> list[str]:
-        if self.settings.edition == 1 or self._of_tokens or not self.can_split:
+        if self.settings.edition == 1 or self._of_tokens:
             return []
         odd = (w for w in self.settings.stop_words if not w.isalnum() or self.has_default_rules)
         return sorted((word for word in odd if len(self.split(word)) > 1), key=len, reverse=True)
@@ -61,7 +61,14 @@ class Terms:
 
     def split(self, phrase: str) -> list[str]:
         """The pieces that a document must have in a row to hold the phrase."""
-        return self.pieces(phrase.split() if self._of_tokens else phrase)
+        if self._of_tokens:
+            return phrase.split()
+        if self.settings.custom_tokenizer:
+            # One for marked-up text may fail on a bare word. Real faults show on the documents.
+            with suppress(Exception):
+                return self.pieces(phrase)
+            return []
+        return self.pieces(phrase)
 
     def pieces(self, document: Document) -> list[str]:
         """The words, and what is known of what parts them. An empty piece ends a sentence."""
