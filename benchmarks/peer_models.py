@@ -19,14 +19,15 @@ TOPICS = 128
 type Curve = Iterator[tuple[str, float, np.ndarray]]
 
 
-def _tokens(corpus: pt.Corpus) -> list[list[str]]:
+def tokens(corpus: pt.Corpus) -> list[list[str]]:
     words = np.array(corpus.vocabulary, object)
     return [words[np.repeat(row.indices, row.data)].tolist() for row in corpus.counts]
 
 
-def _in_order(topics: np.ndarray, words: Sequence[str], corpus: pt.Corpus) -> np.ndarray:
+def in_order(topics: np.ndarray, words: Sequence[str], corpus: pt.Corpus) -> np.ndarray:
+    """A word that the library never saw has no probability."""
     column = {word: index for index, word in enumerate(words)}
-    return topics[:, [column[word] for word in corpus.vocabulary]]
+    return np.pad(topics, ((0, 0), (0, 1)))[:, [column.get(x, -1) for x in corpus.vocabulary]]
 
 
 def _seconds(work: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
@@ -38,11 +39,11 @@ def _seconds(work: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
 def topica(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
     import topica
 
-    documents, new = _tokens(train), _tokens(observed)
+    documents, new = tokens(train), tokens(observed)
     for sweeps in (300, 1000):  # it cannot take a fit further
         model = topica.LDA(TOPICS, seed=seed, num_threads=ops.thread_count())
         seconds = _seconds(model.fit, documents, iters=sweeps, progress=False)
-        topics = _in_order(np.asarray(model.topic_word), model.vocabulary, train)
+        topics = in_order(np.asarray(model.topic_word), model.vocabulary, train)
         yield f"{sweeps} sweeps", seconds, np.asarray(model.transform(new, seed=seed)) @ topics
 
 
@@ -50,15 +51,15 @@ def tomotopy(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
     import tomotopy
 
     model, seconds, workers = tomotopy.LDAModel(k=TOPICS, seed=seed), 0.0, ops.thread_count()
-    for words in _tokens(train):
+    for words in tokens(train):
         model.add_doc(words)
     for sweeps in (100, 300, 1000):
         seconds += _seconds(model.train, sweeps - model.global_step, workers=workers)
-        new = [model.make_doc(words) for words in _tokens(observed) if words]
+        new = [model.make_doc(words) for words in tokens(observed) if words]
         shares = np.tile(model.alpha / model.alpha.sum(), (len(observed), 1))
         shares[observed.lengths > 0] = model.infer(new, workers=workers)[0]
         topics = np.stack([model.get_topic_word_dist(k) for k in range(TOPICS)])
-        yield f"{sweeps} sweeps", seconds, shares @ _in_order(topics, model.used_vocabs, train)
+        yield f"{sweeps} sweeps", seconds, shares @ in_order(topics, model.used_vocabs, train)
 
 
 def scikit_learn(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:

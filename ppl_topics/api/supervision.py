@@ -162,15 +162,15 @@ class Supervisor:
         runs = run.exploration.runs if run.exploration else ()
         task = progress.add_task("exploring: short runs", total=explorer.runs, completed=len(runs))
         enough = time.monotonic() + _EXPLORING_SHARE * (self.deadline - time.monotonic())
-        for number in range(len(runs), explorer.runs):
-            if (began := time.monotonic()) > enough and number >= FEWEST_RUNS:
-                break
-            runs = (*runs, explorer.run(number))
-            run.exploration = Exploration(explorer.words, runs)
-            seconds = run.position.seconds + time.monotonic() - began
-            run.position = dataclasses.replace(run.position, seconds=seconds)
-            progress.advance(task)
-            self._after_block(run)
+        began = time.monotonic() - run.position.seconds
+        with closing(explorer.made_from(len(runs))) as made:
+            for topics in made:
+                run.exploration = Exploration(explorer.words, runs := (*runs, topics))
+                run.position = dataclasses.replace(run.position, seconds=time.monotonic() - began)
+                progress.advance(task)
+                self._after_block(run)
+                if time.monotonic() > enough and len(runs) >= FEWEST_RUNS:
+                    break
 
     def _advance(self, run: Run, progress: Progress, hold: runner.Hold | None) -> None:
         plan, pause = run.plan, self._held_out.every if self._held_out else None

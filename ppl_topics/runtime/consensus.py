@@ -4,7 +4,7 @@ A topic is held as the square roots of its word probabilities, so that the simil
 Σ_v √(p_v q_v), is a dot product. The first `fixed` topics have keywords, and keep their places.
 """
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -19,13 +19,13 @@ _SHARPNESS = 4  # a poor match is another topic, and should not blur this one
 
 
 class Explorer(Protocol):
-    """Makes short runs of a cheap model. Run `number` is the same on every call."""
+    """Makes short runs of a cheap model. A run is the same on every call."""
 
     runs: int
     words: np.ndarray  # the vocabulary's positions that the runs read
 
-    def run(self, number: int) -> np.ndarray:
-        """(topics, words): the square roots of one run's topics."""
+    def made_from(self, first: int) -> Generator[np.ndarray]:
+        """The square roots of the topics of run `first`, and of each run after it."""
 
     def whole_topics(self, roots: np.ndarray) -> np.ndarray:
         """Topics over the whole vocabulary, from their roots over `words`."""
