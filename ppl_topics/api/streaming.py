@@ -10,6 +10,7 @@ from ppl_topics.api import matching
 from ppl_topics.corpus import Corpus
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.evaluation.topics import tables
+from ppl_topics.models.base import covariates_note
 from ppl_topics.results.record import Record, chain_draws, training_counts
 from ppl_topics.runtime.family import SWEEPS
 
@@ -20,7 +21,10 @@ def vectors(
     fit: Record, documents: Any, sweeps: int = SWEEPS, layer: int = 1
 ) -> Iterator[pd.DataFrame]:
     for piece in matching.observed_pieces(fit, matching.readable(fit, documents).pieces()):
-        yield tables.document_vectors(fit, piece, sweeps, layer)
+        table = tables.document_vectors(fit, piece, sweeps, layer)
+        if note := covariates_note(fit.model, piece):
+            table.attrs["note"] = note
+        yield table
 
 
 def paired(fit: Record, observed: Any, scored: Any) -> Parts:

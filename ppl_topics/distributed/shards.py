@@ -14,7 +14,7 @@ from ppl_topics.corpus import AnyCorpus, Corpus, limits
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import BY_DOCUMENT, Placement, spread
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.feeds import Feed, Supply
+from ppl_topics.runtime.feeds import Covariates, Feed, Supply
 from ppl_topics.runtime.minibatches import Minibatch, batch_rows, only, steps_per_pass
 from ppl_topics.runtime.sharding import AXIS
 
@@ -60,10 +60,19 @@ class Resident(Feed):
         return self._supply
 
 
-def read_batches(corpus: AnyCorpus[Corpus], placement: Placement) -> list[ops.Batch]:
+def read_batches(
+    corpus: AnyCorpus[Corpus], placement: Placement, covariates: Covariates = lambda _: None
+) -> list[ops.Batch]:
     """One for each of this host's devices. No other document is read."""
     firsts = range(placement.own.start, placement.own.start + placement.host_rows, placement.rows)
-    return [device_batch(corpus, first, placement.rows) for first in firsts]
+    batches = [device_batch(corpus, first, placement.rows) for first in firsts]
+    own = np.arange(placement.own.start, placement.own.stop)
+    # A host with no documents still needs the number of terms.
+    if (known := covariates(corpus.metadata.take(own if len(own) else np.arange(1)))) is None:
+        return batches
+    padded = np.pad(known[: len(own)], ((0, placement.host_rows - len(own)), (0, 0)))
+    parts = np.split(padded, len(batches))
+    return [batch._replace(covariates=x) for batch, x in zip(batches, parts, strict=True)]
 
 
 def device_batch(corpus: AnyCorpus[Corpus], first: int, rows: int) -> ops.Batch:

@@ -1,7 +1,12 @@
 """What the Poisson models, LDA and nHDP share: topics, and the way a program is called."""
 
+import dataclasses
 import functools
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -9,14 +14,19 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import pandas as pd
 from jax.experimental.sparse import BCOO
+from jax.typing import ArrayLike
 from numpyro import handlers
 
 from ppl_topics.corpus import AnyCorpus, Corpus
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.models.formulas import Table
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
+from ppl_topics.models.options import Keywords, Prevalence, Repeats
 from ppl_topics.models.priors import GatePrior
 from ppl_topics.models.tracing import Sites
+from ppl_topics.ops.batch import Array
 
 
 class GlobalSite(NamedTuple):
@@ -49,17 +59,19 @@ class MixtureModel(ABC):
         lengths: Any = 100,
     ) -> Any:
         """`lengths` is for simulating without a corpus from a model that does not predict them."""
-        counts = None
+        model, counts = self, None
         if corpus is not None:
-            corpus = as_corpus(corpus)
+            model = self.for_corpus(corpus := as_corpus(corpus))
             (num_documents, num_words), lengths = corpus.counts.shape, corpus.lengths
             if numpyro.get_mask() is not False:  # Predictive masks the whole program
                 counts = sparse_counts(corpus)
         elif num_documents is None or num_words is None:
             raise InputError("Give the model a corpus, or both num_documents and num_words.")
-        params = self.sample_globals(whole_number("num_words", num_words))
-        with numpyro.plate("document", whole_number("num_documents", num_documents)):
-            return numpyro.sample("counts", self.sample_locals(params, lengths), obs=counts)
+        documents = whole_number("num_documents", num_documents)
+        params = model.sample_globals(whole_number("num_words", num_words))
+        with numpyro.plate("document", documents), _needing_locals():
+            words = model.sample_locals(params | model._given(corpus, documents), lengths)
+            return numpyro.sample("counts", words, obs=counts, infer={"model": self})
 
     @abstractmethod
     def sample_globals(self, num_words: int) -> Params: ...
@@ -73,24 +85,49 @@ class MixtureModel(ABC):
         """What `from_settings` needs to make this model again."""
 
     def for_corpus(self, corpus: AnyCorpus) -> Self:
-        """The model with whatever it learns from a corpus's metadata; these read none."""
+        """The model with whatever it learns from its training corpus."""
         return self
 
-    def context(self, metadata: Any) -> np.ndarray:
+    def context(self, metadata: Table) -> np.ndarray:
         """(documents, columns): the metadata that the model reads, as numbers."""
         return np.zeros((len(metadata), 0), np.float32)
 
     def coordinates(self) -> dict[str, list[str]]:
         return {}
 
-    def _sample_topic_word(self, num_words: int) -> Any:
+    @property
+    def keyword_names(self) -> tuple[str, ...]:
+        """The names of the topics that have keywords, which are the first ones."""
+        return ()
+
+    def keyword_prior(self, num_words: int) -> jax.Array | None:
+        """(topics, words): the counts that keywords add to the topics' prior, if there are any."""
+        return None
+
+    def topic_prior(self, smoothing: ArrayLike, num_words: int) -> ArrayLike:
+        """The topics' Dirichlet parameters. They broadcast to (topics, words)."""
+        extra = self.keyword_prior(num_words)
+        return smoothing if extra is None else extra + smoothing
+
+    def _given(self, corpus: Corpus | None, documents: int) -> Params:
+        """What `sample_locals` needs of the documents, beyond their lengths."""
+        return {}
+
+    def _sample_topic_word(self, num_words: int) -> ArrayLike:
         smoothing = jnp.maximum(sample_gamma("smoothing", self.smoothing), TINY)
-        topic = dist.Dirichlet(jnp.full(num_words, smoothing))
+        topic = dist.Dirichlet(self.topic_prior(jnp.full(num_words, smoothing), num_words))
         with numpyro.plate("topic", self.topics):
             return numpyro.sample("topic_word", topic, infer={"dims": ("topic", "word")})
 
 
-class TopicModel(MixtureModel):
+@dataclass(frozen=True, kw_only=True)
+class _Options:
+    prevalence: Prevalence | None = None
+    keywords: Keywords | None = None
+    repeats: Repeats | None = None
+
+
+class TopicModel(MixtureModel, _Options):
     """LDA or a Poisson model: one that the document sweep serves."""
 
     gates: GatePrior
@@ -98,16 +135,112 @@ class TopicModel(MixtureModel):
 
     @abstractmethod
     def topic_shape(self, params: Params) -> jax.Array:
-        """r, or LDA's α: (topics,)."""
+        """r, or LDA's α: (topics,). With covariates, that of a document at their mean."""
 
     @abstractmethod
     def shape_prior(self) -> tuple[Hyperparameter, float] | None:
         """The concentration and rate of `topic_shape`'s Gamma prior; None if it is fixed."""
 
-    def _sample_topic_shape(self, concentration: Any, rate: float) -> Any:
+    def document_shapes(self, params: Params, covariates: Array) -> jax.Array:
+        """(documents, topics) from standardised covariates, or (topics,) if the model has none."""
+        if self.prevalence is None:
+            return self.topic_shape(params)
+        multipliers = self.prevalence.multipliers(params, covariates)
+        return jnp.maximum(self.topic_shape(params) * multipliers, TINY)
+
+    @property
+    def bursty(self) -> bool:
+        return self.repeats is not None
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The names of those in use."""
+        return tuple(name for name in ("prevalence", "keywords", "bursty") if getattr(self, name))
+
+    @property
+    def keyword_names(self) -> tuple[str, ...]:
+        return self.keywords.names if self.keywords else ()
+
+    def keyword_prior(self, num_words: int) -> jax.Array | None:
+        if self.keywords is None:
+            return None
+        topics, columns, counts = self.keywords.entries(num_words)
+        return jnp.zeros((self.topics, num_words), jnp.float32).at[topics, columns].set(counts)
+
+    def for_corpus(self, corpus: AnyCorpus) -> Self:
+        return dataclasses.replace(
+            self,
+            prevalence=self.prevalence and self.prevalence.for_corpus(corpus),
+            keywords=self.keywords and self.keywords.for_corpus(corpus),
+        )
+
+    def context(self, metadata: Table) -> np.ndarray:
+        if self.prevalence is None:
+            return super().context(metadata)
+        return self.prevalence.standardised(metadata)
+
+    def covariates(self, metadata: Table) -> np.ndarray | None:
+        """For `Batch.covariates` in training, where every document must have them."""
+        return self.prevalence.standardised(metadata) if self.prevalence else None
+
+    def known_covariates(self, metadata: pd.DataFrame) -> np.ndarray | None:
+        """For new documents. One that lacks them gets a row of NaN, and there is a warning."""
+        if self.prevalence is None:
+            return None
+        lacking, note = self.prevalence.incomplete(metadata)
+        if note:
+            warnings.warn(note, TopicsWarning, stacklevel=2)
+        values = np.full((len(metadata), len(self.prevalence.terms)), np.nan, np.float32)
+        if not lacking.all():
+            values[~lacking] = self.prevalence.standardised(metadata[~lacking])
+        return values
+
+    def coordinates(self) -> dict[str, list[str]]:
+        return {"term": list(self.prevalence.terms)} if self.prevalence else {}
+
+    def _given(self, corpus: Corpus | None, documents: int) -> Params:
+        if self.prevalence and corpus is None:
+            examples = self.prevalence.examples
+            return {"covariates": examples[np.arange(documents) * len(examples) // documents]}
+        return {"covariates": None if corpus is None else self.covariates(corpus.metadata)}
+
+    def _sample_options(self) -> Params:
+        weights = self.prevalence.sample_weights(self.topics) if self.prevalence else {}
+        return weights | (self.repeats.sample_parameters() if self.repeats else {})
+
+    def _option_settings(self) -> dict[str, Any]:
+        """Only those in use, so that a model without them has the settings that it always had."""
+        settings: dict[str, Any] = {"bursty": True} if self.repeats else {}
+        coding: dict[str, Any] = {}
+        if self.prevalence:
+            settings["prevalence"] = self.prevalence.formula
+            coding |= self.prevalence.coding()
+        if self.keywords:
+            settings["keywords"] = {name: list(words) for name, words in self.keywords.given}
+            settings["keyword_strength"] = self.keywords.strength
+            coding |= self.keywords.coding()
+        return settings | ({"coding": coding} if coding else {})
+
+    def _sample_topic_shape(self, concentration: ArrayLike, rate: float) -> ArrayLike:
         with numpyro.plate("topic", self.topics):
             shape = dist.Gamma(concentration, rate)
             return numpyro.sample("topic_shape", shape, infer={"dims": ("topic",)})
+
+
+@contextmanager
+def _needing_locals() -> Iterator[None]:
+    """NumPyro's own error, when it has neither a value for a site nor a key, names no cause."""
+    try:
+        yield
+    except (AssertionError, TypeError, ValueError) as error:
+        with warnings.catch_warnings(action="ignore"):
+            if isinstance(error, InputError) or numpyro.prng_key() is not None:
+                raise
+        raise InputError(
+            "The program needs a value for each document's own sites, and the samples of Gibbs "
+            "and pt.fit hold only the global ones. For documents' likelihoods with those "
+            "integrated out, use pt.fit(model, corpus).log_likelihood(documents)."
+        ) from error
 
 
 @functools.lru_cache(maxsize=32)
@@ -128,6 +261,13 @@ def global_sites(model: Any, num_words: int) -> dict[str, GlobalSite]:
     program = handlers.substitute(model.sample_globals, substitute_fn=placeholder)
     jax.eval_shape(handlers.block(lambda: program(num_words)))
     return found
+
+
+def covariates_note(model: object, corpus: Corpus) -> str:
+    """Says so if the model has covariates that some of these documents lack."""
+    if not isinstance(model, TopicModel) or model.prevalence is None:
+        return ""
+    return model.prevalence.incomplete(corpus.metadata)[1]
 
 
 def read_smoothing(sites: Sites) -> Hyperparameter:

@@ -4,15 +4,19 @@ A hyperparameter takes "learned" for a mild prior, a number to fix it, or the tw
 its prior: (shape, rate) of a Gamma, or (a, b) of a Beta for `scale`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ppl_topics.errors import InputError, one_of, positive_number, whole_number
 from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.coding import parse_codings
 from ppl_topics.models.dirichlet import LDA
+from ppl_topics.models.formulas import formula_columns
 from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, fixed, parse
 from ppl_topics.models.nested import NHDP, STOP
+from ppl_topics.models.options import KEYWORD_STRENGTH, Keywords, Prevalence, Repeats
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
 from ppl_topics.models.priors.custom import CustomPrior, require_storable, restore
@@ -21,6 +25,21 @@ from ppl_topics.models.replicated_softmax import RSM
 type Model = MixtureModel | RSM
 
 _LEARNED = {"learned": MILD_GAMMA}
+_POISSON_REPEATS, _LDA_REPEATS = Repeats((0.0, 1.0)), Repeats((-5.0, 2.0))
+
+
+def _refusing_options[**Arguments, Made](
+    constructor: Callable[Arguments, Made],
+) -> Callable[Arguments, Made]:
+    @functools.wraps(constructor)
+    def make(*sizes: Arguments.args, **settings: Arguments.kwargs) -> Made:
+        for option in settings.keys() & {"prevalence", "keywords", "bursty"}:
+            raise InputError(
+                f"{constructor.__name__} does not support {option}=: use lda, pfa, nb_ftm or dpfa."
+            )
+        return constructor(*sizes, **settings)
+
+    return make
 
 
 def dpfa(
@@ -32,6 +51,11 @@ def dpfa(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    prevalence: str | None = None,
+    keywords: Mapping[str, Iterable[str]] | None = None,
+    keyword_strength: float = KEYWORD_STRENGTH,
+    bursty: bool = False,
+    coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
     """Deep Poisson factor analysis: layers of binary units decide which topics a document uses.
 
@@ -40,16 +64,30 @@ def dpfa(
         prior: "sbn", a sigmoid belief net, or "rbm", a restricted or deep Boltzmann machine.
         weights: "gaussian" or, for an SBN, "student-t".
         top_probability: Gives an SBN's top layer NB-FTM's prior in place of a Gaussian bias.
-        scale: p, each document's scale.
-        smoothing: η, the Dirichlet concentration of the topics.
-        shape_concentration: γ0, the concentration of the prior on the topic shapes r.
+        scale: p, each document's scale: "learned", a number to fix it, or (a, b) of a Beta prior.
+        smoothing: η, the Dirichlet concentration of the topics: "learned", a number, or
+            (shape, rate) of a Gamma prior.
+        shape_concentration: γ0, the concentration of the prior on the topic shapes r; set like η.
+        prevalence: A formula in the metadata's columns, on which documents' use of topics depends.
+        keywords: For each topic that you name, words that belong in it. These topics come first.
+        keyword_strength: A keyword's extra prior count in its topic, for each of its tokens.
+        bursty: Whether a word that has occurred in a document is more likely to occur there again.
+        coding: What `prevalence` and `keywords` learned from a corpus, as `model.settings()` gives
+            it. Leave it out.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.dpfa((24, 12), prevalence="party + bs(year, df=4)", bursty=True)
     """
     sizes = tuple(whole_number("Each size in layers", size) for size in _several(layers))
     if not sizes:
         raise InputError("layers is empty: give at least the number of topics, as in (32, 16).")
     student_t = one_of("weights", weights, ["gaussian", "student-t"]) == "student-t"
     gates = _DEEP_PRIORS[one_of("prior", prior, _DEEP_PRIORS)](sizes, student_t, top_probability)
-    return _poisson(sizes[0], gates, scale, smoothing, shape_concentration)
+    model = _poisson(sizes[0], gates, scale, smoothing, shape_concentration)
+    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
 
 
 def nb_ftm(
@@ -59,15 +97,32 @@ def nb_ftm(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    prevalence: str | None = None,
+    keywords: Mapping[str, Iterable[str]] | None = None,
+    keyword_strength: float = KEYWORD_STRENGTH,
+    bursty: bool = False,
+    coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
     """The negative binomial focused topic model: each topic has an independent gate.
 
-    `probability` is the Beta prior on π, the chance that a gate is open: "uniform", the published
-    "sparse" (1/K, 1 - 1/K), or a pair. The other settings are those of `dpfa`.
+    Args:
+        topics: The number of topics, at least 2.
+        probability: The Beta prior on π, the chance that a gate is open: "uniform", the published
+            "sparse" (1/K, 1 - 1/K), or a pair.
+        scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
+        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
+            that you name and seed, and repeated words.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.nb_ftm(32, probability="sparse")
     """
     topics = whole_number("topics", topics, minimum=2)
     gates = _beta_bernoulli("probability", probability, topics, level=1)
-    return _poisson(topics, gates, scale, smoothing, shape_concentration)
+    model = _poisson(topics, gates, scale, smoothing, shape_concentration)
+    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
 
 
 def pfa(
@@ -76,10 +131,29 @@ def pfa(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    prevalence: str | None = None,
+    keywords: Mapping[str, Iterable[str]] | None = None,
+    keyword_strength: float = KEYWORD_STRENGTH,
+    bursty: bool = False,
+    coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
-    """Poisson factor analysis without gates. The settings are those of `dpfa`."""
+    """Poisson factor analysis without gates: every document may use every topic.
+
+    Args:
+        topics: The number of topics.
+        scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
+        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
+            that you name and seed, and repeated words.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.pfa(32, bursty=True)
+    """
     topics = whole_number("topics", topics)
-    return _poisson(topics, Ungated(), scale, smoothing, shape_concentration)
+    model = _poisson(topics, Ungated(), scale, smoothing, shape_concentration)
+    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
 
 
 def gated(
@@ -88,10 +162,25 @@ def gated(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    prevalence: str | None = None,
+    keywords: Mapping[str, Iterable[str]] | None = None,
+    keyword_strength: float = KEYWORD_STRENGTH,
+    bursty: bool = False,
+    coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
-    """Poisson factor analysis with your own prior over the gates: see `CustomPrior`.
+    """Poisson factor analysis with your own prior over the gates.
 
-    `prior` may also be as `model.settings()` gives it. The other settings are those of `dpfa`.
+    Args:
+        prior: An instance of your subclass of `CustomPrior`, or as `model.settings()` gives it.
+        scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
+        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
+            that you name and seed, and repeated words.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.gated(OneChance(layers=(32,)))  # the class in docs/extending.md
     """
     prior = restore(prior) if isinstance(prior, Mapping) else prior
     if not isinstance(prior, CustomPrior):
@@ -101,20 +190,46 @@ def gated(
     if not isinstance(layers, tuple) or not layers:
         raise InputError("A prior needs the field layers, a tuple that starts with the topics.")
     sizes = [whole_number("Each size in layers", size) for size in layers]
-    return _poisson(sizes[0], prior, scale, smoothing, shape_concentration)
+    model = _poisson(sizes[0], prior, scale, smoothing, shape_concentration)
+    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
 
 
 def lda(
-    topics: int = 64, *, alpha: Setting = "learned", smoothing: Setting = "learned"
+    topics: int = 64,
+    *,
+    alpha: Setting = "learned",
+    smoothing: Setting = "learned",
+    prevalence: str | None = None,
+    keywords: Mapping[str, Iterable[str]] | None = None,
+    keyword_strength: float = KEYWORD_STRENGTH,
+    bursty: bool = False,
+    coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
-    """Latent Dirichlet allocation. A learned `alpha`, one for each topic, is site "topic_shape"."""
-    return LDA(
+    """Latent Dirichlet allocation.
+
+    Args:
+        topics: The number of topics.
+        alpha: The Dirichlet concentration of documents' proportions: "learned", a number, or
+            (shape, rate) of a Gamma prior. A learned one, for each topic, is site "topic_shape".
+        smoothing: η, the Dirichlet concentration of the topics; set like `alpha`.
+        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
+            that you name and seed, and repeated words.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.lda(10, keywords={"health": ["health", "care"]})
+    """
+    model = LDA(
         whole_number("topics", topics),
         parse("alpha", alpha, _LEARNED),
         parse("smoothing", smoothing, _LEARNED),
     )
+    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
 
 
+@_refusing_options
 def rsm(
     hidden: int | Iterable[int] = 50,
     *,
@@ -133,6 +248,12 @@ def rsm(
             values are categories.
         coding: For any of those columns, its categories as a list, or {"mean": ..., "scale": ...}.
             By default they are found from the training corpus.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.rsm(50, label="party")
     """
     sizes = tuple(whole_number("Each size in hidden", size) for size in _several(hidden))
     if not sizes:
@@ -149,6 +270,7 @@ def rsm(
     return RSM(sizes, positive_number("weight_scale", weight_scale), label, given, codings)
 
 
+@_refusing_options
 def nhdp(
     branching: int | Iterable[int] = (10, 10, 5),
     *,
@@ -165,6 +287,12 @@ def nhdp(
         concentration: α. The higher it is, the more evenly the corpus uses a node's children.
         document_concentration: β. The higher it is, the more of them one document uses.
         stop: (γ1, γ2), the Beta prior on a document's chance that a word stops at a node.
+
+    Returns:
+        A NumPyro program, for `pt.fit`.
+
+    Example:
+        >>> model = pt.models.nhdp((5, 3))
     """
     sizes = tuple(whole_number("Each size in branching", size) for size in _several(branching))
     if not sizes:
@@ -216,4 +344,36 @@ def _poisson(
         parse("scale", scale, {"learned": MILD_BETA}, fixed_up_to=0.9999),
         parse("smoothing", smoothing, _LEARNED),
         parse("shape_concentration", concentration, _LEARNED),
+    )
+
+
+def _with_options(
+    model: TopicModel,
+    formula: str | None,
+    words: Mapping[str, Iterable[str]] | None,
+    strength: float,
+    bursty: bool,
+    coding: Mapping[str, Any] | None,
+) -> TopicModel:
+    if bursty not in (True, False):
+        raise InputError(f"bursty must be True or False, not {bursty!r}.")
+    repeats = _LDA_REPEATS if model.conditions_on_length else _POISSON_REPEATS
+    prevalence = None
+    if formula is not None:
+        if not formula_columns(formula):
+            raise InputError(f"prevalence={formula!r} names no column: leave it out.")
+        prevalence = Prevalence(formula)
+    keywords = None if words is None else Keywords.parse(words, strength, model.topics)
+    try:
+        if prevalence and "prevalence" in (coding or {}):
+            prevalence = prevalence.restored(**(coding or {})["prevalence"])
+        if keywords and "keywords" in (coding or {}):
+            keywords = keywords.restored(**(coding or {})["keywords"])
+    except (TypeError, ValueError, KeyError) as error:
+        raise InputError(f"coding is not as a fit saved it ({error}): leave it out.") from error
+    return dataclasses.replace(
+        model,
+        prevalence=prevalence,
+        keywords=keywords if words else None,
+        repeats=repeats if bursty else None,
     )

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from ppl_topics.distributions import MultinomialFactors
+from ppl_topics.distributions.factors import BurstyMultinomialFactors, MultinomialFactors
 from ppl_topics.models.base import TopicModel, read_smoothing
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params
 from ppl_topics.models.priors import Ungated
@@ -30,11 +30,14 @@ class LDA(TopicModel):
         params = {"topic_word": self._sample_topic_word(num_words)}
         if isinstance(self.alpha, tuple):
             params["topic_shape"] = self._sample_topic_shape(*self.alpha)
-        return params
+        return params | self._sample_options()
 
     def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:
-        mixture = dist.Dirichlet(jnp.maximum(self.topic_shape(params), TINY))
-        proportions = numpyro.sample("proportions", mixture)
+        shapes = self.document_shapes(params, params.get("covariates"))
+        proportions = numpyro.sample("proportions", dist.Dirichlet(jnp.maximum(shapes, TINY)))
+        if self.repeats:
+            burstiness = self.repeats.sample_burstiness(params)
+            return BurstyMultinomialFactors(lengths, proportions, params["topic_word"], burstiness)
         return MultinomialFactors(lengths, proportions, params["topic_word"])
 
     @staticmethod
@@ -61,4 +64,5 @@ class LDA(TopicModel):
             "topics": self.topics,
             "alpha": self.alpha,
             "smoothing": self.smoothing,
+            **self._option_settings(),
         }

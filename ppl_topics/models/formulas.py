@@ -102,7 +102,7 @@ class Design:
         table = _Interpreter(self.formula, metadata, learned).table()
         if tuple(table.columns) != self.terms:
             raise InputError(f"The saved terms are not those of {self.formula!r}: fit again.")
-        return table.to_numpy(float)
+        return table.to_numpy(float, copy=True)
 
     def settings(self) -> dict[str, Any]:
         return {"formula": self.formula, "terms": list(self.terms), "learned": self._learned}
@@ -305,8 +305,10 @@ class _Interpreter:
         match node:
             case ast.Name(name):
                 return self._column(name)
-            case ast.Constant(value):
-                return value if isinstance(value, str) else np.float64(value)
+            case ast.Constant(str() as text):
+                return text
+            case ast.Constant(int() | float() as number):
+                return np.float64(number)
             case ast.Call():
                 return self._call(node)
         function, parts = _operation(node)
@@ -317,7 +319,7 @@ class _Interpreter:
     def _numbers(self, node: ast.expr) -> Value:
         if not isinstance(value := self._value(node), np.ndarray | np.generic):
             _refuse(self.formula, f"{ast.unparse(node)} does not hold plain numbers or dates")
-        return value * 1.0
+        return value.astype(float)
 
     def _call(self, call: ast.Call) -> Value:
         from formulaic.transforms import TRANSFORMS
@@ -334,7 +336,12 @@ class _Interpreter:
             if extra or named:
                 _refuse(self.formula, f"{name} takes one argument")
             return self._value(first) if name == "I" else getattr(np, name)(self._numbers(first))
-        sizes = [*extra, named.get("df"), named.get("degree"), np.size(named.get("knots", ()))]
+        sizes = [
+            *extra,
+            named.get("df", 0),
+            named.get("degree", 0),
+            np.size(named.get("knots", ())),
+        ]
         if any(np.size(x) > _LARGEST_BASIS or np.max(x or 0) > _LARGEST_BASIS for x in sizes):
             _refuse(self.formula, f"df, degree and knots can be at most {_LARGEST_BASIS}")
         values, state = self._numbers(first), self.learned["states"].setdefault(key, {})

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from ppl_topics.distributions import PoissonFactors
+from ppl_topics.distributions.factors import BurstyPoissonFactors, PoissonFactors
 from ppl_topics.models.base import TopicModel, read_smoothing
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
 from ppl_topics.models.priors.base import GatePrior, Stock
@@ -34,6 +34,7 @@ class PoissonModel(TopicModel):
             "topic_word": self._sample_topic_word(num_words),
             "topic_shape": self._sample_topic_shape(jnp.maximum(concentration, TINY), SHAPE_RATE),
             **self.gates.sample_parameters(),
+            **self._sample_options(),
         }
 
     def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:
@@ -42,9 +43,13 @@ class PoissonModel(TopicModel):
             scale = numpyro.sample("scale", dist.Beta(*scale))[..., None]
         gates = self.gates.sample_gates(params)
         # A slab times its gate, because Gamma(shape * gate) is undefined for a closed gate.
-        slab = dist.Gamma(jnp.maximum(params["topic_shape"], TINY), (1 - scale) / scale)
+        shapes = self.document_shapes(params, params.get("covariates"))
+        slab = dist.Gamma(jnp.maximum(shapes, TINY), (1 - scale) / scale)
         marks = {"gate_prior": type(self.gates)}
         intensity = numpyro.sample("intensity", slab.to_event(1), infer=marks)
+        if self.repeats:
+            burstiness = self.repeats.sample_burstiness(params)
+            return BurstyPoissonFactors(intensity * gates, params["topic_word"], burstiness)
         return PoissonFactors(intensity * gates, params["topic_word"])
 
     @staticmethod
@@ -77,4 +82,5 @@ class PoissonModel(TopicModel):
             "scale": self.scale,
             "smoothing": self.smoothing,
             "shape_concentration": self.shape_concentration,
+            **self._option_settings(),
         }

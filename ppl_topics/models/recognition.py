@@ -14,6 +14,7 @@ from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.nested import NHDP
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import Ungated
+from ppl_topics.models.priors.base import Stock
 from ppl_topics.models.priors.custom import CustomPrior, require_storable
 from ppl_topics.models.tracing import Sites, refuse
 
@@ -33,18 +34,27 @@ def read_model(program: Callable[..., Any], documents: AnyCorpus[Corpus]) -> Mix
     if not callable(program) or program in vars(constructors).values():
         raise InputError(f"Expected a model, such as pt.models.dpfa(), but got {program!r}.")
     corpus = documents.load() if documents.in_memory else documents.sample(_TRACED_DOCUMENTS)
-    if type(program) in _BY_LIKELIHOOD.values():
+    if isinstance(program, TopicModel) and type(program) in _BY_LIKELIHOOD.values():
+        program = program.for_corpus(documents)
         corpus = corpus.take(slice(2))  # these treat all documents alike, however many there are
     sites = Sites(program, corpus, probe=0)
     if type(program) is PoissonModel and isinstance(program.gates, CustomPrior):
         return _checked_custom(program, program.gates, sites, corpus)
+    model = _candidate(sites)
+    # New values expose a parameter that was read as a constant but follows another site.
+    Sites(program, corpus, probe=1).require_same(Sites(model, corpus, probe=1))
+    return model.for_corpus(documents)
+
+
+def _candidate(sites: Sites) -> MixtureModel:
+    """No trace shows a formula or a keyword's spelling, so a model with options names itself."""
+    named = sites["counts"]["infer"].get("model")
+    if type(named) in (LDA, PoissonModel) and named.options and isinstance(named.gates, Stock):
+        return named
     likelihood = type(sites.distribution("counts"))
     if likelihood not in _BY_LIKELIHOOD:
         refuse("counts", f"has a {likelihood.__name__} distribution")
-    model = (NHDP if "sticks" in sites else _BY_LIKELIHOOD[likelihood]).from_trace(sites)
-    # New values expose a parameter that was read as a constant but follows another site.
-    Sites(program, corpus, probe=1).require_same(Sites(model, corpus, probe=1))
-    return model
+    return (NHDP if "sticks" in sites else _BY_LIKELIHOOD[likelihood]).from_trace(sites)
 
 
 def _checked_custom(

@@ -16,11 +16,11 @@ def _batch(counts: sparse.csr_array, streams: np.ndarray) -> Batch:
     return Batch(words, np.cumsum(lengths, dtype=np.int32) - lengths, lengths, streams)
 
 
-def training_batch(counts: sparse.csr_array) -> Batch:
+def training_batch(counts: sparse.csr_array, covariates: np.ndarray | None = None) -> Batch:
     """Streams follow position, so that duplicate documents get independent draws."""
     streams = np.zeros((counts.shape[0], 2), np.uint32)
     streams[:, 0] = np.arange(len(streams))
-    return _batch(counts, streams)
+    return _batch(counts, streams)._replace(covariates=covariates)
 
 
 def content_batch(counts: sparse.csr_array) -> Batch:

@@ -16,12 +16,16 @@ import numpy as np
 
 from ppl_topics import ops
 from ppl_topics.corpus import CorpusStore, limits
+from ppl_topics.models.formulas import Table
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.minibatches import Minibatch, batch_rows, rows_per_batch
 
 WINDOW_TOKENS = 3_000_000  # on average
 _MOST_STEPS = 256
 _SPARE_ROOM = 1.25
+
+
+type Covariates = Callable[[Table], np.ndarray | None]  # `TopicModel.covariates`
 
 
 class Supply(NamedTuple):
@@ -92,8 +96,11 @@ class Window:
 class WindowFeed(Feed):
     """For a method whose step reads `minibatch(state.order_key, ...)` of `rows` documents."""
 
-    def __init__(self, store: CorpusStore, rows: int) -> None:
+    def __init__(
+        self, store: CorpusStore, rows: int, covariates: Covariates = lambda _: None
+    ) -> None:
         super().__init__()
+        self._covariates = covariates
         self._store, self._rows, self._steps = store, rows, window_steps(store, rows)
         self._room = room_for(store, rows * self._steps, certainly=rows)
 
@@ -110,6 +117,9 @@ class WindowFeed(Feed):
         starts[present], lengths[present] = found.starts, found.lengths
         streams = np.stack([rows % len(self._store), 0 * rows], axis=-1).astype(np.uint32)
         batches = ops.Batch(padded(found.words, self._room), starts, lengths, streams)
+        if (known := self._covariates(self._store.metadata.take(rows[present]))) is not None:
+            batches = batches._replace(covariates=np.zeros((*rows.shape, known.shape[1]), "f"))
+            batches.covariates[present] = known
         fitting = np.sum(lengths.sum(1).cumsum() <= self._room)
         window = Window(batches, present, np.int32(first), len(self._store))
         return Supply(window, first + int(fitting))

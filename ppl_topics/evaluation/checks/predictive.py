@@ -18,8 +18,8 @@ _COLUMNS = ["observed", "expected", "lower", "upper", "p_value", "flagged"]
 _ADVICE = {
     "lengths": "Lengths matter little to the topics; if scale is fixed, let it be learned.",
     "burstiness": (
-        "Where words repeat more than the model allows, its intervals are too narrow: try more "
-        "topics, or corpus.log_counts()."
+        "Where words repeat more than the model allows, its intervals are too narrow: fit "
+        "again with bursty=True, which lda, pfa, nb_ftm and dpfa take."
     ),
     "co-occurrence": "Where words co-occur more than the model allows, more topics may help.",
 }
@@ -38,6 +38,7 @@ class Check:
     idata: xr.DataTree
     _notes: tuple[str, ...] = ()
     _names: pd.Series | None = None
+    _bursty: bool = False  # whether the model already lets words repeat
 
     @property
     def kind(self) -> str:
@@ -100,9 +101,22 @@ class Check:
                 f"In {count:,} of {len(self.topics):,} topics the top words do not co-occur as "
                 "the model expects."
             )
-        if self.kind == "posterior":
-            sentences += [text for check, text in _ADVICE.items() if check in set(flagged["check"])]
-        return " ".join(sentences)
+        return " ".join([*sentences, self.advice]).rstrip()
+
+    @property
+    def advice(self) -> str:
+        """What to try about the misses; empty if there is nothing to suggest."""
+        if self.kind == "prior":
+            return ""
+        flagged = self.summary[self.summary["flagged"]]
+        missed = set(flagged["check"]) - {"burstiness"}
+        excess = (flagged["observed"] - flagged["expected"]).to_dict()
+        if (
+            not self._bursty
+            and max(excess.get("burstiness", 0), -excess.get("distinct_words", 0)) > 0
+        ):
+            missed.add("burstiness")
+        return " ".join(text for check, text in _ADVICE.items() if check in missed)
 
     def _tested(self, observed: pd.Series, replicated: np.ndarray) -> pd.DataFrame:
         """A flag needs a value beyond every replica's. Under a posterior, whose replicas are near

@@ -14,7 +14,8 @@ from ppl_topics.evaluation.checks.text_statistics import CURVES, TOP_WORDS, Summ
 from ppl_topics.evaluation.topics import words as ranking
 from ppl_topics.evaluation.topics.tables import word_strengths
 from ppl_topics.families.registry import family_of
-from ppl_topics.models import Model
+from ppl_topics.models import Model, TopicModel
+from ppl_topics.models.base import covariates_note
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results.record import Record, chain_draws, topic_names
 from ppl_topics.runtime.abilities import Simulates, require
@@ -51,7 +52,9 @@ def posterior_check(
     top_words = ranking.best(word_strengths(record), TOP_WORDS)
     tree = _statistics("posterior", corpus, replicas, len(chains), top_words)
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
-    return Check(tree, tuple(filter(None, said)), topic_names(record))
+    said += (covariates_note(record.model, corpus),)
+    bursty = isinstance(record.model, TopicModel) and record.model.bursty
+    return Check(tree, tuple(filter(None, said)), topic_names(record), bursty)
 
 
 def _start(

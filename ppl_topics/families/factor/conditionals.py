@@ -7,34 +7,46 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from ppl_topics import ops
+from ppl_topics.families.factor import repeats
 from ppl_topics.families.factor.sweep import Statistics
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Pair, Params
+from ppl_topics.models.options import WEIGHTS, Keywords
 from ppl_topics.models.priors.base import Conjugate
 
 
 def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
     topic_key, gate_key = jax.random.split(key)
-    params = {"topic_word": draw_topic_word(topic_key, 1.0, jnp.zeros((num_words, model.topics)))}
+    prior, nothing = model.topic_prior(1.0, num_words), jnp.zeros((num_words, model.topics))
+    params = {"topic_word": draw_topic_word(topic_key, prior, nothing)}
     if isinstance(model.smoothing, tuple):
         params["smoothing"] = jnp.float32(0.05)
     if (shape_prior := model.shape_prior()) is not None:
         params["topic_shape"] = jnp.full(model.topics, min(50 / model.topics, 1.0), jnp.float32)
         if isinstance(shape_prior[0], tuple):
             params["shape_concentration"] = jnp.float32(1)
+    if model.prevalence:
+        params[WEIGHTS] = jnp.zeros((len(model.prevalence.terms), model.topics), jnp.float32)
+    if model.repeats:
+        params |= repeats.initial_parameters(model.repeats)
     return params | model.gates.initial_parameters(gate_key)
 
 
 def draw_globals(
     key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
 ) -> Params:
+    """All but the weights of covariates, which `covariates.draw_weights` draws first."""
     assert isinstance(model.gates, Conjugate)
-    shape_key, topic_key, gate_key = jax.random.split(key, 3)
-    return (
+    shape_key, topic_key, gate_key, repeat_key = jax.random.split(key, 4)
+    drawn = (
         draw_shapes(shape_key, model, params, statistics)
         | draw_topics(topic_key, model, params, statistics)
         | model.gates.draw_parameters(gate_key, params, statistics.gate_moments)
     )
+    if model.repeats:
+        assert statistics.burstiness is not None
+        drawn |= repeats.draw_parameters(repeat_key, model.repeats, params, statistics.burstiness)
+    return drawn
 
 
 def draw_shapes(
@@ -73,23 +85,46 @@ def draw_topics(
     drawn = {}
     if isinstance(model.smoothing, tuple):
         drawn["smoothing"] = draw_smoothing(
-            smoothing_key, model.smoothing, params["smoothing"], statistics.word_counts
+            smoothing_key,
+            model.smoothing,
+            params["smoothing"],
+            statistics.word_counts,
+            model.keywords,
         )
     smoothing: Any = drawn.get("smoothing", model.smoothing)
-    return drawn | {"topic_word": draw_topic_word(topic_key, smoothing, statistics.word_counts)}
+    prior = model.topic_prior(smoothing, len(statistics.word_counts))
+    return drawn | {"topic_word": draw_topic_word(topic_key, prior, statistics.word_counts)}
 
 
 def draw_smoothing(
-    key: jax.Array, prior: Pair, current: jax.Array, word_counts: jax.Array
+    key: jax.Array,
+    prior: Pair,
+    current: jax.Array,
+    word_counts: jax.Array,
+    keywords: Keywords | None = None,
 ) -> jax.Array:
-    round_key, beta_key, table_key, gamma_key = jax.random.split(key, 4)
+    round_key, beta_key, table_key, gamma_key, keyword_key = jax.random.split(key, 5)
     word_counts = whole(round_key, word_counts)
     num_words, totals = len(word_counts), word_counts.sum(0)
-    shapes = jnp.stack([jnp.full(totals.shape, num_words * current), totals])
-    log_prior_part, log_data_part = ops.log_gamma(beta_key, shapes)
+    masses, tables = jnp.full(totals.shape, num_words * current), jnp.int32(0)
+    if keywords:
+        topics, columns, extra = keywords.entries(num_words)
+        masses = masses.at[topics].add(extra)
+        tables = keyword_tables(keyword_key, word_counts[columns, topics], current, extra)
+        word_counts = word_counts.at[columns, topics].set(0)
+    log_prior_part, log_data_part = ops.log_gamma(beta_key, jnp.stack([masses, totals]))
     minus_log_y = jax.nn.softplus(log_data_part - log_prior_part)  # 0 for an empty topic
-    tables = ops.tables(table_key, word_counts, current).sum()
+    tables += ops.tables(table_key, word_counts, current).sum()
     return gamma(gamma_key, prior[0] + tables, prior[1] + num_words * minus_log_y.sum())
+
+
+def keyword_tables(
+    key: jax.Array, counts: jax.Array, smoothing: jax.Array, extra: ArrayLike
+) -> jax.Array:
+    """Those of the keywords' tables that are owed to η, and not to their extra counts."""
+    table_key, share_key = jax.random.split(key)
+    tables = ops.tables(table_key, counts, smoothing + extra).astype(jnp.float32)
+    return jax.random.binomial(share_key, tables, smoothing / (smoothing + extra)).sum()
 
 
 def draw_topic_word(key: jax.Array, smoothing: ArrayLike, word_counts: jax.Array) -> jax.Array:

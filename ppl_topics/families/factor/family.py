@@ -56,9 +56,10 @@ class FactorFamily(Family):
 
     def stock_model(self, corpus: AnyCorpus, check: Callable[[Any], object]) -> Any:
         """The model whose trace equals that of the program given."""
-        if isinstance(self.model, TopicModel):
-            check(self.model)
-        return read_model(self.model, corpus)
+        program = self.model
+        if isinstance(program, TopicModel):
+            check(program := program.for_corpus(corpus))
+        return read_model(program, corpus)
 
     @property
     def upper_layers(self) -> tuple[int, ...]:
@@ -120,20 +121,17 @@ class FactorFamily(Family):
         self, chains: Chains, weights: np.ndarray, corpus: Corpus, seed: int, sweeps: int
     ) -> np.ndarray:
         result = np.empty((len(corpus), self.model.topics))
-        blocks = infer(
-            self.model, chains, corpus.counts, seed=seed, sweeps=sweeps, with_words=False
-        )
-        for block in blocks:
+        for block in infer(self.model, chains, corpus, seed=seed, sweeps=sweeps, with_words=False):
             result[block.rows] = normalised((weights[:, None] * normalised(block.intensity)).sum(0))
         return result
 
     def document_draws(
         self, chains: Chains, corpus: Corpus, seed: int, sweeps_per_draw: int = SWEEPS_PER_DRAW
     ) -> Blocks:
-        return proportion_draws(self.model, chains, corpus.counts, seed, sweeps_per_draw)
+        return proportion_draws(self.model, chains, corpus, seed, sweeps_per_draw)
 
     def word_rates(self, chains: Chains, corpus: Corpus, seed: int, sweeps: int) -> Blocks:
-        blocks = infer(self.model, chains, corpus.counts, seed=seed, sweeps=sweeps, with_words=True)
+        blocks = infer(self.model, chains, corpus, seed=seed, sweeps=sweeps, with_words=True)
         return ((block.rows, block.word_rates) for block in blocks)
 
     def _draws(self, chains: Chains, effort: Effort) -> tuple[list[Params], int]:
@@ -147,6 +145,8 @@ class FactorFamily(Family):
     def log_likelihood(
         self, key: jax.Array, chains: Chains, corpus: Corpus, train: Corpus, effort: Effort
     ) -> pd.DataFrame:
+        if self.model.prevalence or self.model.bursty:
+            raise InputError("log_likelihood does not support prevalence= or bursty=: use score.")
         draws, repeats = self._draws(chains, effort)
         pools = gate_pools.for_draws(key, self.model, draws, effort.steps)
         weights = likelihood.log_weights(

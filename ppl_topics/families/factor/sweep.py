@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from ppl_topics import ops
+from ppl_topics.families.factor import covariates, repeats
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors.base import Conjugate, Differentiable, PyTree, Units, only_present
@@ -21,6 +22,8 @@ class Locals(NamedTuple):
     topic_counts: jax.Array  # (documents, topics): m
     units: Units  # empty for a model without gates
     scale_logit: jax.Array  # (documents,): logit p, which does not round to 0 or 1 as p can
+    covariates: jax.Array | None = None  # (documents, terms): the batch's, or a guess at them
+    burstiness: jax.Array | None = None  # (documents,): u. With it, m counts first mentions
 
     @property
     def gates(self) -> jax.Array:
@@ -41,6 +44,9 @@ class Statistics(NamedTuple):
     gate_moments: PyTree  # what the gate prior's conditionals need
     gate_scores: Params  # the gradient of the gate prior's log probability
     totals: dict[str, jax.Array]  # for monitoring
+    burstiness: jax.Array | None = None  # the moments of u
+    weight_scores: jax.Array | None = None  # (terms, topics): the gradient for β
+    regression: covariates.Regression | None = None  # for β's draw; the only field that is no sum
 
 
 def default_revisits() -> int:
@@ -48,17 +54,27 @@ def default_revisits() -> int:
     return int(ops.backend_name() == "tuned")
 
 
-def fresh_locals(model: TopicModel, documents: int, counts: int = 100) -> Locals:
+def fresh_locals(
+    model: TopicModel, documents: int, counts: int = 100, params: Params | None = None
+) -> Locals:
     """Every gate open, every upper unit off, and equal counts that make the first θ nearly flat.
 
     A first θ drawn from the prior would shut most topics out by chance, and they return slowly.
     """
     scale = 0.5 if isinstance(model.scale, tuple) else model.scale
+    burstiness = model.repeats and (params or repeats.initial_parameters(model.repeats))
     return Locals(
         jnp.full((documents, model.topics), counts, jnp.int32),
         tuple(jnp.full((documents, size), i == 0) for i, size in enumerate(model.gates.layers)),
         jnp.full(documents, jax.scipy.special.logit(scale), jnp.float32),
+        jnp.zeros((documents, len(model.prevalence.terms)), "f") if model.prevalence else None,
+        jnp.full(documents, burstiness["burstiness_mean"], jnp.float32) if burstiness else None,
     )
+
+
+def is_fresh(local: Locals, batch: ops.Batch) -> jax.Array:
+    """Which documents still have the made-up counts of `fresh_locals`, as far as it matters."""
+    return local.topic_counts.sum(1) > batch.lengths
 
 
 def sweep(
@@ -78,44 +94,62 @@ def sweep(
     `revisits` is how many times each token is redrawn after θ has placed it.
     """
     revisits = default_revisits() if revisits is None else revisits
-    keys, streams = jax.random.split(key, 5), batch.streams
-    shape, gates = model.topic_shape(params), model.gates
+    keys, streams, gates = jax.random.split(key, 6), batch.streams, model.gates
+    local, fresh = local._replace(covariates=batch.covariates), is_fresh(local, batch)
+    shape = model.document_shapes(params, local.covariates)
 
     log_intensity = draw_log_intensity(keys[0], streams, shape, local)
     urn = topic_urn(model, params, local, hold_gates, revisits) if revisits else None
-    word_topic = params["topic_word"].T
-    allocation = ops.allocate(keys[1], batch, log_intensity, word_topic, urn=urn, tally=tally)
-    local = local._replace(topic_counts=allocation.topic_counts)
+    options: dict[str, Any] = {"urn": urn, "tally": tally}
+    if local.burstiness is not None:
+        scales = local.scale_logit, local.burstiness
+        options["repeats"] = repeats.log_concentration(model, log_intensity, *scales)
+    allocation = ops.allocate(keys[1], batch, log_intensity, params["topic_word"].T, **options)
+    local, allocated = local._replace(topic_counts=allocation.topic_counts), batch
+    if local.burstiness is not None:
+        allocated = batch._replace(lengths=local.topic_counts.sum(1))
+        drawn = repeats.draw_burstiness(
+            keys[5], model, params, batch, allocated.lengths, local.burstiness
+        )
+        local = local._replace(burstiness=jnp.where(fresh, local.burstiness, drawn))
     auxiliary = None
     if local.units:
         evidence = jnp.where(hold_gates, jnp.inf, gate_evidence(model, params, local))
         units, auxiliary = gates.update_units(keys[2], streams, params, local.units, evidence)
         local = local._replace(units=units)
     if isinstance(model.scale, tuple):
-        logit = draw_scale_logit(keys[3], batch, model.scale, shape, local.gates)
+        logit = draw_scale_logit(keys[3], allocated, model.scale, shape, local.gates)
         local = local._replace(scale_logit=logit)
     tables = ops.tables(keys[4], local.topic_counts, shape, streams)
 
     exposure = local.exposure
     if model.conditions_on_length:
         # LDA's auxiliary 1 - y ~ Beta(length, Σ α) is the scale under a Beta(0, 0) prior.
-        logit = draw_scale_logit(keys[3], batch, (0.0, 0.0), shape, local.gates)
+        logit = draw_scale_logit(keys[3], allocated, (0.0, 0.0), shape, local.gates)
         exposure = jax.nn.softplus(logit)[:, None]
+    exposure, extra = only_present(local.gates * exposure, present), dict[str, Any]()
+    if model.prevalence:
+        exposure *= model.prevalence.multipliers(params, batch.covariates)
+        extra["regression"] = covariates.Regression(batch.covariates, tables, exposure)
+        extra["weight_scores"] = covariates.weight_scores(model, params, extra["regression"])
+    if local.burstiness is not None:
+        extra["burstiness"] = only_present(repeats.moments(local.burstiness), present).sum(0)
     return local, Statistics(
         allocation.word_counts,
         tables.sum(0, dtype=jnp.int32),
-        only_present(local.gates * exposure, present).sum(0),
+        exposure.sum(0),
         gates.moments(local.units, auxiliary, present) if isinstance(gates, Conjugate) else (),
         gates.scores(params, local.units, present) if isinstance(gates, Differentiable) else {},
         _totals(batch, local, allocation, present),
+        **extra,
     )
 
 
 def zero_statistics(model: TopicModel, params: Params, **replaced: Any) -> Statistics:
     """The statistics of no documents, as floats. `replaced` drops fields that go unused."""
     nothing = jnp.zeros(1, jnp.int32)
-    empty = ops.Batch(nothing, nothing, nothing, ops.numbered_streams(1))
     local = fresh_locals(model, 1)
+    empty = ops.Batch(nothing, nothing, nothing, ops.numbered_streams(1), local.covariates)
     like = jax.eval_shape(sweep, jax.random.key(0), model, params, empty, local)[1]
     return jax.tree.map(lambda x: jnp.zeros(x.shape, jnp.float32), like._replace(**replaced))
 
@@ -131,7 +165,7 @@ def topic_urn(
     model: TopicModel, params: Params, local: Locals, hold_gates: bool | jax.Array, passes: int
 ) -> ops.Urn:
     """With θ and the gates integrated out, a token can enter a topic whose gate was shut."""
-    shape = model.topic_shape(params)
+    shape = model.document_shapes(params, local.covariates)
     if not local.units:
         return ops.Urn(shape, shape, passes)
     logits = model.gates.logits(params, local.units) + unused_evidence(model, params, local)
@@ -140,7 +174,7 @@ def topic_urn(
 
 def unused_evidence(model: TopicModel, params: Params, local: Locals) -> jax.Array:
     """An open gate pays for having produced no token."""
-    return -model.topic_shape(params) * local.exposure
+    return -model.document_shapes(params, local.covariates) * local.exposure
 
 
 def gate_evidence(model: TopicModel, params: Params, local: Locals) -> jax.Array:
@@ -158,9 +192,8 @@ def draw_scale_logit(
 
 def expected_intensity(model: TopicModel, params: Params, local: Locals) -> jax.Array:
     """E[θ h] given the rest. Averaging over the gates keeps an empty document's row positive."""
-    mean = (model.topic_shape(params) + local.topic_counts) * jax.nn.sigmoid(
-        local.scale_logit[:, None]
-    )
+    shape = model.document_shapes(params, local.covariates)
+    mean = (shape + local.topic_counts) * jax.nn.sigmoid(local.scale_logit[:, None])
     if local.units:
         logits = model.gates.logits(params, local.units) + gate_evidence(model, params, local)
         mean = mean * jax.nn.sigmoid(logits)

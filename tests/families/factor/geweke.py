@@ -6,6 +6,7 @@ replicates are independent, so the standard errors need no estimate of autocorre
 """
 
 import contextlib
+import dataclasses
 import itertools
 from unittest import mock
 
@@ -15,15 +16,26 @@ import numpy as np
 from numpyro import handlers
 from numpyro.infer import Predictive
 
+import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.families.factor.methods import gibbs
-from ppl_topics.families.factor.sweep import Locals
+from ppl_topics.models.options import Repeats
 from ppl_topics.models.priors.base import layer_site
 
 DOCUMENTS, WORDS, ROOM = 4, 3, 400
 SHAPE = {"num_documents": DOCUMENTS, "num_words": WORDS, "lengths": np.array([0, 2, 5, 9])}
 FORWARD_DRAWS, REPLICATES = 10_000, 200
 LIMIT = 4.5  # standard errors
+COVARIATES = np.float32([[0.7, -0.2], [0.2, 0.1], [0.6, 0.5], [0.5, -0.6]])
+CORPUS = pt.Corpus([[2, 1, 1]] * DOCUMENTS, ["a", "b", "c"], {"x": [0, 1, 2, 4], "y": [1, 0, 0, 0]})
+
+
+def with_options(constructor, burstiness, **settings):
+    """With covariates, keywords and repeats, under priors mild enough for `ROOM` tokens."""
+    keywords = {"keywords": {"first": ["a"], "second": ["b", "c"]}, "keyword_strength": 0.3}
+    model = constructor(3, prevalence="x + y", **keywords, **settings).for_corpus(CORPUS)
+    prevalence = dataclasses.replace(model.prevalence, rows=tuple(map(tuple, COVARIATES.tolist())))
+    return dataclasses.replace(model, prevalence=prevalence, repeats=Repeats(burstiness, (12, 4)))
 
 
 def squash(x):
@@ -60,6 +72,20 @@ def alignments(sites, bounded, topic_counts):
     found |= {"allocation fit": (shares * fit.T).mean(), "allocation focus": (shares**2).mean()}
     if "topic_shape" in sites:
         found["shape fit"] = (bounded["topic_shape"][:, None] * fit).mean()
+    if "prevalence_weights" in sites:
+        shift = squash(COVARIATES @ sites["prevalence_weights"])
+        found |= {
+            "weights fit": (shift * shares).mean(),
+            "weights use": (shift * (shares > 0)).mean(),
+        }
+        if "topic_shape" in sites:
+            found["weights and shapes"] = (shift * squash(jnp.log(sites["topic_shape"]))).mean()
+    if "burstiness" in sites:
+        surprise = sites["burstiness"] - sites["burstiness_mean"]
+        repeats = squash(counts.sum(1) - topic_counts.sum(1))
+        found["burstiness spread"] = squash(surprise**2 * sites["burstiness_precision"]).mean()
+        found |= {"repeats": repeats.mean(), "repeats fit": (repeats * squash(surprise)).mean()}
+    found["first word of the first topic"] = sites["topic_word"][0, 0]
     if "scale" in sites:
         found["scale fit"] = ((sites["scale"] - 0.5) * squash(counts.sum(1))).mean()
     layers = [sites[layer_site(level)] - 0.5 for level in (1, 2, 3) if layer_site(level) in sites]
@@ -82,6 +108,8 @@ def to_sites(state):
     sites = {layer_site(level): x.astype(int) for level, x in enumerate(state.local.units, 1)}
     if isinstance(state.model.scale, tuple):
         sites["scale"] = jax.nn.sigmoid(state.local.scale_logit)
+    if state.model.bursty:
+        sites["burstiness"] = state.local.burstiness
     return sites | state.z
 
 
@@ -89,7 +117,9 @@ def start_at(key, model, sites):
     state = gibbs.init(key, model, DOCUMENTS, WORDS, 0)
     units = tuple(sites[layer_site(level + 1)] > 0 for level in range(len(state.local.units)))
     scale = jnp.broadcast_to(sites.get("scale", model.scale), DOCUMENTS).astype(jnp.float32)
-    local = Locals(state.local.topic_counts, units, jax.scipy.special.logit(scale))
+    local = state.local._replace(
+        units=units, scale_logit=jax.scipy.special.logit(scale), burstiness=sites.get("burstiness")
+    )
     return state._replace(z={name: sites[name] for name in state.z}, local=local)
 
 
@@ -97,9 +127,17 @@ def allocated(key, sites, allocate=ops.allocate):
     """The program has no site for m, so it is drawn to match the program's θ and counts."""
     counts, tokens = sites["counts"], jnp.tile(jnp.arange(WORDS), DOCUMENTS)
     words, lengths = jnp.repeat(tokens, counts.ravel(), total_repeat_length=ROOM), counts.sum(1)
-    batch = ops.Batch(words, lengths.cumsum() - lengths, lengths, ops.numbered_streams(DOCUMENTS))
+    ends = jnp.minimum(lengths.cumsum(), ROOM)  # a broken kernel can make too many tokens
+    lengths = jnp.diff(ends, prepend=0)
+    batch = ops.Batch(words, ends - lengths, lengths, ops.numbered_streams(DOCUMENTS))
     theta = sites["intensity" if "intensity" in sites else "proportions"] * sites.get("gates", 1)
-    return batch, allocate(key, batch, jnp.log(theta), sites["topic_word"].T).topic_counts
+    repeats = None
+    if "burstiness" in sites:
+        u = sites["burstiness"]
+        repeats = -jnp.log(jax.nn.softplus(u)) if "intensity" in sites else -u
+    found = allocate(key, batch, jnp.log(theta), sites["topic_word"].T, repeats=repeats)
+    covariates = COVARIATES if "prevalence_weights" in sites else None
+    return batch._replace(covariates=covariates), found.topic_counts
 
 
 @contextlib.contextmanager

@@ -2,10 +2,11 @@ import jax.numpy as jnp
 import pytest
 
 from ppl_topics import ops
-from ppl_topics.families.factor import conditionals, sweep
+from ppl_topics.families.factor import conditionals, covariates, repeats, sweep
+from ppl_topics.families.factor.methods import gibbs
 from ppl_topics.models import dpfa, lda, nb_ftm, pfa
 from ppl_topics.models.priors import BetaBernoulli, sbn
-from tests.families.factor.geweke import LIMIT, JointTest
+from tests.families.factor.geweke import LIMIT, JointTest, with_options
 
 STEPS = 60
 SCALE, SMOOTHING, CONCENTRATION = (10, 8), (4, 5), (6, 5)
@@ -16,12 +17,12 @@ MODELS = {
     "dpfa, three layers": dpfa((3, 2, 2), **LEARNED),
     "dpfa, student-t, beta top": dpfa((3, 2), weights="student-t", top_probability=(2, 3), **FIXED),
     "dpfa, one layer": dpfa(3, **FIXED | {"scale": SCALE}),
-    "nb_ftm, learned": nb_ftm(3, **LEARNED),
+    "nb_ftm, options": with_options(nb_ftm, (-0.5, 0.5), **LEARNED | {"scale": (10, 16)}),
     "nb_ftm, sparse": nb_ftm(3, probability="sparse", **LEARNED | {"scale": 0.5, "smoothing": 0.7}),
     "pfa, learned": pfa(3, **LEARNED),
     "pfa, fixed scale": pfa(3, **FIXED | {"smoothing": SMOOTHING}),
     "lda, learned": lda(3, alpha=(3, 4), smoothing=SMOOTHING),
-    "lda, fixed": lda(3, alpha=0.6, smoothing=0.7),
+    "lda, fixed, options": with_options(lda, (-1.0, 0.7), alpha=0.6, smoothing=0.7),
 }
 
 
@@ -80,8 +81,8 @@ def shapes_swap_rate_and_scale(real, on, key, shape, rate):
     return real(key, shape, jnp.where(on & (jnp.ndim(rate) == 1), 1 / rate, rate))
 
 
-def smoothing_sees_no_repeats(real, on, key, prior, current, word_counts):
-    return real(key, prior, current, jnp.where(on, jnp.minimum(word_counts, 1), word_counts))
+def smoothing_sees_no_repeats(real, on, key, prior, current, counts, keywords):
+    return real(key, prior, current, jnp.where(on, jnp.minimum(counts, 1), counts), keywords)
 
 
 def topics_add_one(real, on, key, smoothing, word_counts):
@@ -100,7 +101,57 @@ def probability_swaps_on_and_off(real, on, self, key, params, moments):
     return real(self, key, params, jnp.where(on, moments[::-1], moments))
 
 
+def weights_forget_their_proposal(real, on, forward, back):
+    return real(forward, back) * (1 - on)
+
+
+def weights_see_half_the_exposure(real, on, key, model, params, data, hold):
+    weights, exposure = real(
+        key, model, params, data._replace(exposure=data.exposure / (1 + on)), hold
+    )
+    return weights, exposure * (1 + on)
+
+
+def shapes_keep_the_old_exposure(real, on, key, model, params, data, hold):
+    weights, exposure = real(key, model, params, data, hold)
+    return weights, jnp.where(on, data.exposure.sum(0), exposure)
+
+
+def smoothing_takes_the_keywords_tables(real, on, key, counts, smoothing, extra):
+    return real(key, counts, smoothing + on * extra, (1 - on) * extra)
+
+
+def topics_forget_their_keywords(real, on, key, smoothing, word_counts):
+    return real(key, jnp.where(on, jnp.min(smoothing), smoothing), word_counts)
+
+
+def urns_are_twice_as_heavy(real, on, *arguments):
+    return real(*arguments) + on * jnp.log(2.0)
+
+
+def burstiness_sees_no_repeats(real, on, model, burstiness, lengths, mentions):
+    return real(model, burstiness, lengths, jnp.where(on, lengths, mentions))
+
+
+def burstiness_prior_counts_documents_twice(real, on, key, prior, params, sums):
+    return real(key, prior, params, sums * (1 + on))
+
+
 FAULTS = {
+    "nb_ftm, options": [
+        (covariates, "log_proposal_ratio", weights_forget_their_proposal),
+        (gibbs, "draw_weights", shapes_keep_the_old_exposure),
+        (conditionals, "keyword_tables", smoothing_takes_the_keywords_tables),
+        (conditionals, "draw_topic_word", topics_forget_their_keywords),
+        (repeats, "log_concentration", urns_are_twice_as_heavy),
+        (repeats, "log_likelihood", burstiness_sees_no_repeats),
+        (repeats, "draw_parameters", burstiness_prior_counts_documents_twice),
+    ],
+    "lda, fixed, options": [
+        (gibbs, "draw_weights", weights_see_half_the_exposure),
+        (repeats, "log_concentration", urns_are_twice_as_heavy),
+        (repeats, "log_likelihood", burstiness_sees_no_repeats),
+    ],
     "dpfa, three layers": [
         (sweep, "draw_log_intensity", intensity_ignores_the_gates),
         (ops, "allocate", allocation_ignores_the_words),

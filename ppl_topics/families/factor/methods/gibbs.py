@@ -15,6 +15,7 @@ from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.families.factor.conditionals import draw_globals, initial_globals
+from ppl_topics.families.factor.covariates import draw_weights
 from ppl_topics.families.factor.sweep import (
     Locals,
     blank_summary,
@@ -28,6 +29,7 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.options import WEIGHTS
 from ppl_topics.models.priors.base import Conjugate, Differentiable
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
@@ -35,6 +37,13 @@ from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.method import Method, Traits
 
 HOLD_GATES = 50
+
+
+@jax.tree_util.register_static
+class CorpusName(str):
+    """A corpus's fingerprint, in a form that a state can carry through `jit`."""
+
+    __slots__ = ()
 
 
 class GibbsState(NamedTuple):
@@ -46,6 +55,7 @@ class GibbsState(NamedTuple):
     hold_until: jax.Array
     rng_key: jax.Array
     model: TopicModel  # static
+    corpus: CorpusName | None = None  # static; only NumPyro's MCMC needs it
 
 
 @partial(jax.jit, static_argnames=("num_documents", "num_words"))
@@ -67,12 +77,16 @@ def step(
     present: jax.Array | None = None,
     revisits: int | None = None,
 ) -> GibbsState:
-    key, sweep_key, global_key = jax.random.split(state.rng_key, 3)
+    key, sweep_key, global_key, weight_key = jax.random.split(state.rng_key, 4)
     model, hold = state.model, state.i < state.hold_until
     options: dict[str, Any] = {"hold_gates": hold, "present": present, "revisits": revisits}
     local, statistics = sweep(sweep_key, model, state.z, batch, state.local, **options)
-    statistics = sharding.total(statistics)
-    params = draw_globals(global_key, model, state.z, statistics)
+    regression, params = statistics.regression, {}
+    statistics = sharding.total(statistics._replace(regression=None, weight_scores=None))
+    if regression is not None:
+        params[WEIGHTS], exposure = draw_weights(weight_key, model, state.z, regression, hold)
+        statistics = statistics._replace(exposure=exposure)
+    params |= draw_globals(global_key, model, state.z, statistics)
     # Held gates say nothing about their prior, which would otherwise learn to keep them all open.
     for name in jax.eval_shape(model.gates.initial_parameters, key):
         params[name] = jnp.where(hold, state.z[name], params[name])
@@ -97,6 +111,9 @@ class GibbsMethod(Method):
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)
         whole_number("revisits", self.revisits, minimum=0)
+
+    def prepare(self, model: TopicModel, corpus: Corpus) -> ops.Batch:
+        return training_batch(corpus.counts, model.covariates(corpus.metadata))
 
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
@@ -157,19 +174,28 @@ class Gibbs(MCMCKernel):
         corpus = _corpus_argument(model_args, model_kwargs)
         model = recognise(self._model, corpus)
         check_method(model, self._method.name)
+        name = CorpusName(corpus.fingerprint(model.context))
 
         def start(key: jax.Array, given: Params) -> GibbsState:
             state = self._method.init(key, model, corpus.counts.shape, num_warmup)
-            return state._replace(z=_started_from(state.z, given))
+            return state._replace(z=_started_from(state.z, given), corpus=name)
 
         return (start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
 
     def sample(
         self, state: GibbsState, model_args: tuple[Any, ...], model_kwargs: dict[str, Any]
     ) -> GibbsState:
-        batch = training_batch(_corpus_argument(model_args, model_kwargs).counts)
+        corpus, name = _corpus_argument(model_args, model_kwargs), state.corpus
+        if name is not None and name != corpus.fingerprint(state.model.context):
+            raise InputError(
+                "This state is from a run on another corpus, and holds that corpus's documents: "
+                "set mcmc.post_warmup_state = None, and give its state.z as init_params."
+            )
+        batch = self._method.prepare(state.model, corpus)
         advance = partial(_jitted_step, batch=batch, revisits=self._method.revisits)
-        return advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
+        state = state._replace(corpus=None)  # so that other corpora share the compiled step
+        state = advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
+        return state._replace(corpus=name)
 
     def get_diagnostics_str(self, state: GibbsState) -> str:
         return f"log probability per token: {np.mean(state.stats['token_log_prob']):.3f}"
@@ -184,6 +210,8 @@ def refusal(model: TopicModel, method: str) -> str:
         return "an RBM's normaliser depends on its weights, so they have no Gibbs conditional"
     if method != "gibbs" and not isinstance(model.gates, Differentiable):
         return "its gate prior does not provide for that"
+    if method == "bcdf" and model.options:
+        return f"it does not support {' or '.join(f'{name}=' for name in model.options)}"
     return ""
 
 

@@ -3,6 +3,9 @@
 They are taken with respect to unconstrained values, and include the Jacobian.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
@@ -19,6 +22,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.options import WEIGHTS
 from ppl_topics.models.priors import GatePrior, Units
 from ppl_topics.models.priors.base import Differentiable
 from ppl_topics.models.tracing import unwrap
@@ -52,15 +56,15 @@ def mean_statistics(
             tally=tally,
             revisits=revisits,
         )
-        return local, statistics._replace(gate_moments=())
+        return local, statistics._replace(gate_moments=(), regression=None)
 
     def collect(number: jax.Array, carry: tuple[Locals, Statistics]) -> tuple[Locals, Statistics]:
         local, statistics = run(number, carry[0])
         return local, jax.tree.map(lambda mean, x: mean + x / keep, carry[1], statistics)
 
-    local = fresh_locals(model, len(present))
+    local = fresh_locals(model, len(present), params=params)
     local = jax.lax.fori_loop(0, discard, lambda n, local: run(n, local, False)[0], local)
-    start = local, zero_statistics(model, params, gate_moments=())
+    start = local, zero_statistics(model, params, gate_moments=(), regression=None)
     return jax.lax.fori_loop(discard, discard + keep, collect, start)
 
 
@@ -90,10 +94,14 @@ def without_normaliser(
 
 
 def gate_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
-    sites = handlers.trace(handlers.substitute(model.gates.sample_parameters, params)).get_trace()
+    return _with_prior(model.gates.sample_parameters, params, statistics.gate_scores)
+
+
+def _with_prior(program: Callable[[], Params], params: Params, scores: Params) -> Params:
+    sites = handlers.trace(handlers.substitute(program, params)).get_trace()
     return {
         name: score + _prior_score(unwrap(sites[name]["fn"]), params[name])
-        for name, score in statistics.gate_scores.items()
+        for name, score in scores.items()
     }
 
 
@@ -111,6 +119,13 @@ def shape_gradient(model: TopicModel, params: Params, statistics: Statistics) ->
     concentration, rate = params.get("shape_concentration", shape_prior[0]), shape_prior[1]
     pull = statistics.tables + concentration
     return {"topic_shape": pull - params["topic_shape"] * (statistics.exposure + rate)}
+
+
+def weight_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
+    if model.prevalence is None or statistics.weight_scores is None:
+        return {}
+    program = partial(model.prevalence.sample_weights, model.topics)
+    return _with_prior(program, params, {WEIGHTS: statistics.weight_scores})
 
 
 def topic_gradient(log_mass: jax.Array, smoothing: ArrayLike, word_counts: jax.Array) -> jax.Array:

@@ -14,7 +14,9 @@ import numpy as np
 from numpyro.distributions.transforms import biject_to
 
 from ppl_topics import ops
+from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import one_of, positive_number, whole_number
+from ppl_topics.families.factor import repeats
 from ppl_topics.families.factor.conditionals import draw_smoothing, initial_globals
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood, schedule
@@ -30,8 +32,11 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.options import WEIGHTS
 from ppl_topics.models.priors.base import HasHyperparameters, Units
 from ppl_topics.runtime import sharding
+from ppl_topics.runtime.batches import training_batch
+from ppl_topics.runtime.feeds import Feed, WindowFeed
 from ppl_topics.runtime.method import Minibatched, Traits
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.samplers import thermostat, thermostat_checks
@@ -63,6 +68,7 @@ class TopicDynamicsState(NamedTuple):
     order_key: jax.Array
     rng_key: jax.Array
     model: TopicModel  # static
+    recent_burstiness: jax.Array | None = None  # its moments, as `recent_words`
 
 
 @dataclass(frozen=True)
@@ -98,13 +104,21 @@ class SgnhtMethod(Minibatched):
         one_of("topic_dynamics", self.topic_dynamics, ["cir", "thermostat"])
         one_of("prior_chains", self.prior_chains, ["persistent", "cd"])
 
+    def prepare(self, model: TopicModel, corpus: Corpus) -> ops.Batch:
+        return training_batch(corpus.counts, model.covariates(corpus.metadata))
+
+    def feed(self, model: TopicModel, store: CorpusStore, seed: int) -> Feed:
+        return WindowFeed(store, self.documents_per_step(len(store)), model.covariates)
+
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
     ) -> TopicDynamicsState:
         return _init(self, key, model, self.documents_per_step(shape[0]), shape[1], num_warmup)
 
     def step(self, state: TopicDynamicsState, batch: ops.Batch) -> TopicDynamicsState:
-        key, noise_key, sweep_key, topic_key, hyper_key = jax.random.split(state.rng_key, 5)
+        key, noise_key, sweep_key, topic_key, hyper_key, repeat_key = jax.random.split(
+            state.rng_key, 6
+        )
         weight = jnp.float32(steps_per_pass(corpus_size(batch), self.batch_size))
         tuning = self._tuning(state, weight, corpus_size(batch))
         gradient = partial(self._gradient, sweep_key, state, batch, weight)
@@ -114,7 +128,9 @@ class SgnhtMethod(Minibatched):
         rate, floor = schedule(state.i, state.num_warmup, weight, state.log_mass)
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
-            shape = jnp.maximum(_smoothing(state.model, state.z), floor) + statistics.word_counts.T
+            smoothing = jnp.maximum(_smoothing(state.model, state.z), floor)
+            prior = state.model.topic_prior(smoothing, state.log_mass.shape[1])
+            shape = statistics.word_counts.T + prior
             log_mass = cir_step(topic_key, state.log_mass, shape, self.topic_step_size * rate)
         kept = 1 - jnp.maximum(1 / weight, rate / 3)
         recent_words = kept * state.recent_words + statistics.word_counts / weight
@@ -122,6 +138,10 @@ class SgnhtMethod(Minibatched):
         recent_tables = state.recent_tables + forgetting * (statistics.tables - state.recent_tables)
         params = _constrained(state, dynamics.position, log_mass)
         params |= self._draw_hyperparameters(hyper_key, state, params, log_mass, recent_words)
+        if state.model.repeats and state.recent_burstiness is not None:
+            recent = kept * state.recent_burstiness + statistics.burstiness / weight
+            params |= repeats.draw_parameters(repeat_key, state.model.repeats, params, recent)
+            state = state._replace(recent_burstiness=recent)
 
         sampling = (state.i >= state.num_warmup) & (state.i > 0)
         readings = thermostat_checks.read(dynamics, tuning, state.readings, sampling)
@@ -160,9 +180,12 @@ class SgnhtMethod(Minibatched):
             name: self.step_size * quiet / jnp.sqrt(documents * (1 + x[0].size / 128)) / _STEP
             for name, x in state.dynamics.position.items()
         }
+        # L is the curvature for log r and for standardised β, and differs greatly between topics.
+        curvature = _SHAPE_CAUTION * state.recent_tables + weight
+        if state.model.prevalence:
+            units = state.model.prevalence.units
+            scale[WEIGHTS] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP / units
         if "topic_shape" in scale:
-            # L is the curvature for log r, and it differs greatly between topics.
-            curvature = _SHAPE_CAUTION * state.recent_tables + weight
             scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
         if "topic_word" in scale:
             scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * quiet
@@ -201,10 +224,11 @@ class SgnhtMethod(Minibatched):
 
         # Held gates say nothing about their prior.
         force = gradients.gate_gradient(model, params, statistics)
+        force |= gradients.weight_gradient(model, params, statistics)
         force = jax.tree.map(lambda x: jnp.where(hold, 0, x), force)
         force |= gradients.shape_gradient(model, params, statistics)
         if "topic_word" in position:
-            smoothing = _smoothing(model, params)
+            smoothing = model.topic_prior(_smoothing(model, params), log_mass.shape[1])
             force["topic_word"] = gradients.topic_gradient(
                 log_mass, smoothing, statistics.word_counts
             )
@@ -230,10 +254,13 @@ class SgnhtMethod(Minibatched):
             )
         if isinstance(model.smoothing, tuple):
             prior, current = model.smoothing, params["smoothing"]
+            extra = model.keywords.entries(log_mass.shape[1])[2] if model.keywords else ()
             redraw = (
-                partial(draw_smoothing, smoothing_key, prior, current, recent_words)
+                partial(draw_smoothing, smoothing_key, prior, current, recent_words, model.keywords)
                 if self.topic_dynamics == "cir"
-                else partial(slice_step, smoothing_key, current, prior, gamma_likelihood(log_mass))
+                else partial(
+                    slice_step, smoothing_key, current, prior, gamma_likelihood(log_mass, extra)
+                )
             )
             due = state.i % _SMOOTHING_EVERY == 0
             drawn["smoothing"] = jax.lax.cond(due, redraw, lambda: current)
@@ -260,7 +287,7 @@ def _init(
     params, sites = initial_globals(start_key, model, num_words), global_sites(model, num_words)
     if "topic_shape" in params:
         params["topic_shape"] = jnp.full(model.topics, _FIRST_SHAPE, jnp.float32)
-    moving = {*zero_statistics(model, params).gate_scores, "topic_shape"} & set(params)
+    moving = {*zero_statistics(model, params).gate_scores, "topic_shape", WEIGHTS} & set(params)
     position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
     log_mass = jnp.log(params["topic_word"] * num_words * 0.1)
     if method.topic_dynamics == "thermostat":
@@ -282,6 +309,7 @@ def _init(
         order_key,
         key,
         model,
+        jnp.zeros(3, jnp.float32) if model.repeats else None,
     )
 
 

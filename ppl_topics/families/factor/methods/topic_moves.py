@@ -7,9 +7,11 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln
 
 from ppl_topics import ops
+from ppl_topics.distributions.factors import log_rising
 
 _FIRST_RATE = 0.2
 _FIRST_FLOOR = 0.25  # of a word's mean mass in the topic, or of what one token adds if that is less
@@ -44,7 +46,17 @@ def cir_step(
     return jnp.log(-jnp.expm1(-time)) + ops.log_gamma(gamma_key, shape + remembered)
 
 
-def gamma_likelihood(log_values: jax.Array) -> Callable[[jax.Array], jax.Array]:
-    """Of a common shape, given the logarithms of Gamma(shape, 1) variables."""
-    mean = log_values.mean()
-    return lambda shape: log_values.size * (shape * mean - gammaln(shape))
+def gamma_likelihood(
+    log_values: jax.Array, extra: np.ndarray | tuple[()] = ()
+) -> Callable[[jax.Array], jax.Array]:
+    """Of a common shape, given the logarithms of Gamma(shape, 1) variables.
+
+    As many of them as `extra` has entries have that much added to their shape.
+    """
+    mean, added = log_values.mean(), jnp.asarray(extra, jnp.float32)
+
+    def log_likelihood(shape: jax.Array) -> jax.Array:
+        raised = log_rising(added, shape) + shape * jnp.log(added) - gammaln(shape)
+        return log_values.size * (shape * mean - gammaln(shape)) - raised.sum()
+
+    return log_likelihood
