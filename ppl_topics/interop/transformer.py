@@ -1,6 +1,8 @@
 """A scikit-learn transformer over `fit` and `Fit.transform`."""
 
 import numbers
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from ppl_topics import api
 from ppl_topics.corpus import Corpus
+from ppl_topics.errors import InputError, TopicsWarning, whole_number
 from ppl_topics.families.registry import from_settings, with_topics
+from ppl_topics.models import Model
 
 
 class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -18,15 +22,21 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     Args:
         n_components: The number of topics. DPFA gets one layer of half that size above them,
-            unless `model_settings` has "layers", whose first size is then replaced.
+            unless `model_settings` has "layers", whose first size is then replaced. For nHDP
+            it counts the whole tree, whose first level is sized to suit.
         model: The name of a constructor in `ppl_topics.models`.
         model_settings: That constructor's other arguments.
-        method, num_chains, num_warmup, num_samples, thinning: As in `ppl_topics.fit`.
+        bursty, keywords: As in `ppl_topics.models.dpfa`. Keywords need the counts as a DataFrame
+            with a column for each word.
+        method, start, num_chains, num_warmup, num_samples, thinning: As in `ppl_topics.fit`.
         random_state: The seed, or as elsewhere in scikit-learn a `RandomState` or None.
 
     Attributes:
         result_: The `Fit`. Its words are a DataFrame's column names, or else column numbers.
         components_: Topics x words. Each row sums to 1.
+
+    Example:
+        >>> proportions = pt.interop.TopicTransformer(8).fit_transform(corpus.counts)
     """
 
     def __init__(
@@ -35,17 +45,23 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         *,
         model: str = "dpfa",
         model_settings: dict[str, Any] | None = None,
+        bursty: bool = False,
+        keywords: Mapping[str, Iterable[str]] | None = None,
         method: str | None = None,
+        start: str | None = None,
         num_chains: int = 1,
         num_warmup: int | None = None,
         num_samples: int | None = None,
         thinning: int | None = None,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_components = n_components
         self.model = model
         self.model_settings = model_settings
+        self.bursty = bursty
+        self.keywords = keywords
         self.method = method
+        self.start = start
         self.num_chains = num_chains
         self.num_warmup = num_warmup
         self.num_samples = num_samples
@@ -53,12 +69,13 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model to `X`, documents x words. `y` is not used."""
         counts = self._checked(X, reset=True)
-        settings = {**(self.model_settings or {}), "name": self.model}
         self.result_ = api.fit(
-            from_settings(with_topics(settings, self.n_components)),
+            self._model(),
             Corpus(counts, getattr(self, "feature_names_in_", None)),
             self.method,
+            start=self.start,
             num_chains=self.num_chains,
             num_warmup=self.num_warmup,
             num_samples=self.num_samples,
@@ -89,6 +106,27 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     @property
     def _n_features_out(self) -> int:
         return self.components_.shape[0]
+
+    def _model(self) -> Model:
+        if self.keywords and not hasattr(self, "feature_names_in_"):
+            raise InputError(
+                "keywords need to know the columns' words: give the counts as a DataFrame, with "
+                "columns=vectorizer.get_feature_names_out()."
+            )
+        options = {"bursty": self.bursty, "keywords": self.keywords}
+        settings = {**(self.model_settings or {}), "name": self.model}
+        settings |= {name: value for name, value in options.items() if value}
+        # In a tree, each topic of the first level brings its descendants.
+        each = from_settings(with_topics(settings, 1)).topics if "branching" in settings else 1
+        size = max(round(whole_number("n_components", self.n_components) / each), 1)
+        if size * each != self.n_components:
+            warnings.warn(
+                f"This tree has {size * each} topics: with that branching, n_components must be a "
+                f"multiple of {each} to be exact.",
+                TopicsWarning,
+                stacklevel=3,
+            )
+        return from_settings(with_topics(settings, size))
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         counts = validate_data(self, X, accept_sparse="csr", reset=reset)

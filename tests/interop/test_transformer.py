@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,26 @@ def test_frames_in_and_out():
     assert transformer.fit_transform(frame).index.equals(frame.index)
     assert transformer.result_.vocabulary == tuple(frame.columns)
     assert transformer.components_.shape == (2, 8)
+
+
+def test_options_reach_the_model_and_the_fit():
+    counts = pd.DataFrame(np.eye(2, dtype=int), columns=["rain", "plum"])
+    options = {"bursty": True, "keywords": {"fruit": ["plum"]}}
+    with mock.patch.object(pt.api, "fit") as fit:
+        TopicTransformer(2, start="independent", **options).fit(counts)
+    assert fit.call_args.args[0].settings() == pt.models.dpfa((2, 1), **options).settings()
+    assert fit.call_args.kwargs["start"] == "independent"
+    with pytest.raises(pt.InputError, match="as a DataFrame"):
+        TopicTransformer(2, **options).fit(counts.to_numpy())
+
+
+def test_n_components_counts_the_whole_of_a_tree():
+    tree = TopicTransformer(12, model="nhdp", model_settings={"branching": (9, 2)})
+    with mock.patch.object(pt.api, "fit") as fit:
+        tree.fit([[1, 2]])
+        with pytest.warns(pt.TopicsWarning, match="has 9 topics.*multiple of 3"):
+            tree.set_params(n_components=10).fit([[1, 2]])
+    assert [call.args[0].topics for call in fit.call_args_list] == [12, 9]
 
 
 def test_tf_idf_is_refused():
