@@ -32,7 +32,9 @@ SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
 def fit_ours(name: str, sweeps: int, split: Split, seed: int) -> dict[str, Any]:
     lengths = {"num_warmup": sweeps * 2 // 3, "num_samples": sweeps // 3, "num_chains": 1}
     began = time.perf_counter()
-    fit = pt.fit(MODELS[name], split.train, seed=seed, progress_bar=False, **lengths)
+    fit = pt.fit(
+        MODELS[name], split.train, seed=seed, start="independent", progress_bar=False, **lengths
+    )
     seconds = time.perf_counter() - began
     score = fit.score(split.observed, split.scored, sweeps=SCORING_SWEEPS)
     return {"length": f"{sweeps} sweeps", "seconds": seconds, "perplexity": score.perplexity}

@@ -11,7 +11,13 @@ from common import Split, load_split, parser, peak_gigabytes, report
 
 import ppl_topics as pt
 
-GIBBS = {"method": "gibbs", "num_warmup": 150, "num_samples": 50, "thinning": 2}
+GIBBS = {
+    "method": "gibbs",
+    "start": "independent",
+    "num_warmup": 150,
+    "num_samples": 50,
+    "thinning": 2,
+}
 SGNHT = {"method": "sgnht", "num_warmup": 1200, "num_samples": 400, "thinning": 8}
 SGNHT |= {"batch_size": 768, "local_warmup": 3, "local_samples": 2, "revisits": 2}
 

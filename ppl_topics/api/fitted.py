@@ -6,6 +6,7 @@ from ppl_topics.api import checking, describing, matching, predicting, reporting
 from ppl_topics.api.extending import extended
 from ppl_topics.api.updating import check_update, take_further
 from ppl_topics.errors import InputError, one_of
+from ppl_topics.evaluation.checks import keywords
 from ppl_topics.files import PathLike
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.priors.custom import UndefinedPrior
@@ -28,6 +29,7 @@ class Fit(record.Record):
     # Can it be trusted?
     diagnose = describing.diagnose
     check = checking.check
+    keyword_support = keywords.keyword_support
     report = reporting.report
 
     # What are the topics?

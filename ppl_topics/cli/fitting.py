@@ -25,6 +25,14 @@ def fit(
     topics: Annotated[int | None, Option(min=1, help="The number of topics.")] = None,
     layers: Annotated[str | None, Option(help="Sizes, as in 128-64-32, or branching.")] = None,
     prior: Annotated[str | None, Option(help="DPFA's prior: sbn or rbm.")] = None,
+    prevalence: Annotated[
+        str | None, Option(metavar="FORMULA", help='Covariates, as in "party + bs(year, df=4)".')
+    ] = None,
+    keywords: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=WORD,WORD", help="A topic that you name and seed. Repeat for more."),
+    ] = None,
+    bursty: Annotated[bool | None, Option(help="Model words that repeat in a document.")] = None,
     method: Annotated[str | None, Option(help="gibbs, sgnht, bcdf; tempered, cd; svb.")] = None,
     chains: Annotated[int | None, Option(min=1, help="The number of chains.")] = None,
     warmup: Annotated[int | None, Option(min=0, help="Steps to discard.")] = None,
@@ -58,6 +66,7 @@ def fit(
     if checkpoint:
         check_output(checkpoint, overwrite=True, inputs=inputs)
     settings, arguments = _configuration(spec, model)
+    settings |= _given(prevalence=prevalence, keywords=keywords and _seeds(keywords), bursty=bursty)
     program = from_settings(_sized(settings | _given(prior=prior), topics, layers))
     arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
     arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
@@ -122,6 +131,19 @@ def training_documents(
 
 def _given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
+
+
+def _seeds(flags: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for flag in flags:
+        name, _, listed = flag.partition("=")
+        words = [word.strip() for word in listed.split(",") if word.strip()]
+        if not name.strip() or not words or "=" in listed:
+            raise InputError(
+                f"Give --keywords once for each topic, as in health=doctor,hospital, not {flag!r}."
+            )
+        found.setdefault(name.strip(), []).extend(words)
+    return found
 
 
 def _configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -72,7 +72,7 @@ def fit(
         meet()
         with hosts.together():
             corpus = as_any_corpus(corpus)
-            plan = plan_fit(model, corpus, method, options, lengths, _check_share)
+            plan = plan_fit(model, corpus, method, options, lengths, _check_share, _LENGTHS)
             scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
             supervisor = HostSupervisor(
                 corpus,

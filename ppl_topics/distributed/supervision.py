@@ -49,7 +49,7 @@ class HostSupervisor(Supervisor):
 
     def _prepare(self, run: Run) -> Resident:
         with together():
-            batches = read_batches(self._corpus, self._placement)
+            batches = read_batches(self._corpus, self._placement, run.plan.model.covariates)
         return Resident(make_shard(batches, len(self._corpus)), run.plan.total_steps)
 
     def _restore(self, run: Run) -> None:

@@ -24,6 +24,7 @@ type Spec = tuple[dict[str, Any], dict[str, Any]]  # the model's settings, and t
 
 # Few distinct shapes mean few compilations.
 _TOY_SIZES = {"layers": [4, 2], "topics": 4, "hidden": 4, "branching": [2, 2]}
+_APART: dict[str, Any] = {"start": "independent"}  # as in the papers, and best when pooled
 _COMMON_ARGUMENTS = inspect.signature(pt.fit).parameters
 
 
@@ -49,7 +50,11 @@ def fit_task(study: Study, split: Split, configuration: Spec, curve_every: int =
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", TopicsWarning)
             fit = pt.fit(
-                from_settings(model), split.train, **arguments, **monitor, progress_bar=False
+                from_settings(model),
+                split.train,
+                **_APART | arguments,
+                **monitor,
+                progress_bar=False,
             )
         seconds = time.process_time() - processor
         busy = seconds / (time.perf_counter() - wall)

@@ -124,7 +124,7 @@ def test_a_shared_topic_whose_size_differs_between_chains_is_slow(mixed):
 def test_one_chain_or_no_documents_cannot_be_assessed(mixed):
     alone = only(mixed, chain=[0]).diagnose()
     assert alone.verdict == "not assessed"
-    assert "num_chains" in alone.advice
+    assert alone.next_step == "fit = pt.refit(fit, num_chains=4)"
     assert alone.summary["r_hat"].notna().all()
     assert pt.Fit(mixed.idata.drop_nodes("training_data")).diagnose().verdict == "not assessed"
 

@@ -24,7 +24,7 @@ from ppl_topics.runtime.family import normalised, reading_key
 
 _MOST_RUNS, _WANTED_RUNS = 40, 20
 _MOST_COMPARED = 6000  # topics of all runs together, since every pair is compared
-_RUN_COST = 50  # in sweeps of the cheapest model over the same documents
+_RUN_COST = 64  # in sweeps of the cheapest model over the same documents
 _MOST_TOKENS, _FEWEST_TOKENS_A_TOPIC = 1_000_000, 2000
 _MOST_WORDS = 5000  # rarer words find their topics once the chains begin
 
@@ -55,7 +55,7 @@ class ShortRuns:
     ) -> None:
         self.runs, self._documents, self._seed = runs, documents, seed
         self._model, self._corpus, self._totals = model, corpus, corpus.word_totals
-        prior = getattr(model, "keyword_prior", lambda _: None)(corpus.shape[1])
+        prior = model.keyword_prior(corpus.shape[1])
         prior = np.zeros((model.topics, corpus.shape[1])) if prior is None else np.asarray(prior)
         rank = np.where(prior.any(0), np.inf, self._totals)
         self.words = np.sort(np.argsort(-rank, kind="stable")[:_MOST_WORDS])
@@ -80,7 +80,7 @@ class ShortRuns:
         rng = np.random.default_rng([self._seed, number, 1])
         rows = np.sort(rng.choice(len(self._corpus), self._documents, replace=False))
         counts = self._corpus.counts_of(rows)[:, self.words].sorted_indices()
-        if getattr(self._model, "bursty", False):  # about as many as its first mentions
+        if self._model.bursty:  # about as many as its first mentions
             counts.data = 1 + np.log(counts.data).astype(np.int32)
         shares, topics = factorise(rng, counts, self._keywords > 0)
         batch = training_batch(counts)
