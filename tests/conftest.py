@@ -4,9 +4,10 @@ import numpyro  # noqa: F401  (before ArviZ, which would register it lazily)
 import pytest
 from hypothesis import settings
 
+import ppl_topics as pt
 from ppl_topics import ops
 from tests import quick_random
-from tests.planted import agreeing_fit, planted
+from tests.planted import planted
 
 # A background job inherits an order to ignore Ctrl-C, which some tests press.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -33,4 +34,4 @@ def truth():
 def planted_fit(truth):
     """Tests that use this model and corpus share its compiled code."""
     lengths = {"num_chains": 3, "num_warmup": 500, "num_samples": 200, "thinning": 5}
-    return agreeing_fit(truth.model, truth.corpus, hold_gates=200, **lengths)
+    return pt.fit(truth.model, truth.corpus, **lengths, progress_bar=False)

@@ -17,10 +17,12 @@ from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.minibatches import minibatch, steps_per_pass
 from ppl_topics.samplers.slicing import slice_step
-from tests.planted import agreeing_fit, found_order, planted
+from tests.planted import planted
 
 KEY = jax.random.key(0)
 QUICK_LOCALS = {"local_warmup": 10, "local_samples": 3}
+STREAM = {"method": "bcdf", "batch_size": 200, "first_warmup": 700}
+STREAM |= {"local_warmup": 30, "local_samples": 10}
 ONE_CHAIN = {"num_chains": 1, "progress_bar": False}
 
 
@@ -90,6 +92,15 @@ def held_out():
     return corpus.take(corpus.lengths > 5).split_tokens(0.2, seed=0)
 
 
+def worst_errors(fit, truth):
+    """For each chain, the L1 distance of the planted topic that it found least well.
+
+    A chain that has merged two topics has 1.
+    """
+    found = fit.idata["posterior/topic_word"].mean("draw").values
+    return np.abs(found[:, :, None] - truth.topic_word).sum(-1).min(1).max(1)
+
+
 def label_free(fit):
     """Draws of quantities that do not depend on how topics or units are numbered."""
     posterior = fit.idata["posterior"]
@@ -101,12 +112,23 @@ def label_free(fit):
     }
 
 
+@pytest.fixture
+def optimised():
+    """XLA's optimisation is on, as it is for users. Use a model that no other test compiles."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.mark.usefixtures("optimised")
 def test_sgnht_agrees_with_gibbs_on_label_free_summaries(held_out):
     """The scale is fixed at its true value: a learned one makes both samplers mix too slowly."""
-    corpus, model = planted(200, shape=1.5).corpus, pt.models.dpfa((4, 3), scale=10 / 11)
-    exact = agreeing_fit(model, corpus, num_warmup=500, num_samples=600, hold_gates=200)
+    truth, model = planted(200, shape=1.5), pt.models.dpfa((4, 3), scale=10 / 11)
+    both = {"num_chains": 2, "num_warmup": 300, "start": "consensus", "progress_bar": False}
+    exact = pt.fit(model, truth.corpus, num_samples=600, **both)
     options = {"batch_size": 100, "local_warmup": 20, "local_samples": 5}
-    fit = agreeing_fit(model, corpus, method="sgnht", num_warmup=300, num_samples=500, **options)
+    fit = pt.fit(model, truth.corpus, "sgnht", num_samples=500, **both, **options)
+    assert worst_errors(exact, truth).max() < 0.2
 
     assert "approximate" in fit.approximation
     assert not exact.approximation
@@ -126,30 +148,29 @@ def test_sgnht_agrees_with_gibbs_on_label_free_summaries(held_out):
 @pytest.mark.parametrize(
     ("model", "options"),
     [
-        (pt.models.dpfa((4, 3), "rbm"), {}),
+        (pt.models.dpfa((6, 3), "rbm"), {}),
         (
-            pt.models.dpfa((4, 3, 2), "rbm", scale=0.7),
+            pt.models.dpfa((6, 3, 2), "rbm", scale=0.7),
             {"prior_chains": "cd", "integrator": "euler"},
         ),
         (
-            pt.models.dpfa((4, 3), weights="student-t"),
+            pt.models.dpfa((6, 3), weights="student-t"),
             {"method": "sgnht", "topic_dynamics": "thermostat"},
         ),
-        (pt.models.nb_ftm(4, smoothing=0.1), {"method": "sgnht"}),
-        (pt.models.nb_ftm(4), {"method": "bcdf", "batch_size": 200, "local_warmup": 700}),
-        (pt.models.lda(4), {"method": "bcdf", "batch_size": 200, "local_warmup": 700}),
+        (pt.models.nb_ftm(6, smoothing=0.1), {"method": "sgnht"}),
+        (pt.models.nb_ftm(6), STREAM),
+        (pt.models.lda(4), STREAM),
     ],
     ids=["rbm", "rbm by cd", "thermostats everywhere", "nb_ftm", "nb_ftm, bcdf", "lda, bcdf"],
 )
-def test_planted_topics_are_found(model, options):
+def test_planted_topics_are_found_from_a_random_start(model, options):
+    """A gated model gets two topics to spare. With none, some chains merge two for good."""
     truth = planted(correlated=len(model.gates.layers) > 1)  # as the model expects
     if options.get("method") != "bcdf":
         options = {"num_warmup": 250, "num_samples": 50, "batch_size": 100} | QUICK_LOCALS | options
-    fit = pt.fit(model, truth.corpus, num_chains=3, seed=1, progress_bar=False, **options)
+    fit = pt.fit(model, truth.corpus, start="independent", **ONE_CHAIN, **options)
     assert fit.settings["method"] == options.get("method", "sgnht")
-    found = fit.idata["posterior/topic_word"].mean("draw").values
-    errors = np.abs(found[:, :, None] - truth.topic_word).sum(-1).min(1).max(1)
-    assert errors.min() < 0.2  # some chains mix two topics for good
+    assert worst_errors(fit, truth).item() < (0.3 if model.gates.layers else 0.1)
 
 
 def test_a_topic_model_that_diverges_stops_with_the_site_and_advice(truth):
@@ -177,9 +198,9 @@ def streamed_tokens(fit):
 
 
 def test_a_saved_stream_is_taken_further(truth, planted_fit, held_out, tmp_path):
-    # Most BCDF chains mix topics that are correlated in the first batch, and never part them.
+    """About half of DPFA's chains leave two topics partly mixed, at up to 2% of perplexity."""
     start = planted(correlated=False).corpus
-    first = agreeing_fit(truth.model, start, method="bcdf", batch_size=200, first_warmup=600)
+    first = pt.fit(truth.model, start, **STREAM, num_chains=2, progress_bar=False)
     assert "approximate" in first.approximation
     assert streamed_tokens(first) == pytest.approx(start.lengths.sum(), rel=1e-5)
     first.save(tmp_path / "fit.nc")
@@ -191,11 +212,12 @@ def test_a_saved_stream_is_taken_further(truth, planted_fit, held_out, tmp_path)
         streamed_tokens(first) + more.lengths.sum(), rel=1e-5
     )
     assert second.idata["training_data"].sizes["document"] == 800
-    np.testing.assert_array_equal(found_order(second, truth), found_order(first, truth))
+    kept = np.sqrt(first.word_probabilities()) @ np.sqrt(second.word_probabilities()).T
+    assert kept.idxmax(axis=1).tolist() == [0, 1, 2, 3]
     spreads = [fit.idata["posterior/topic_word"].std("draw").mean() for fit in (first, second)]
     assert spreads[1] / spreads[0] == pytest.approx(0.5**0.5, abs=0.1)
     exact_score = planted_fit.score(*held_out).perplexity
-    assert second.score(*held_out).perplexity == pytest.approx(exact_score, rel=0.02)
+    assert second.score(*held_out).perplexity == pytest.approx(exact_score, rel=0.04)
     in_memory = first.update(more, progress_bar=False)
     np.testing.assert_array_equal(in_memory.word_probabilities(), second.word_probabilities())
 
