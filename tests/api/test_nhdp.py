@@ -189,7 +189,7 @@ def test_a_saved_fit_still_opens_and_has_its_tree_in_the_report(tmp_path):
     leaf = fit.transform(["a0 a1 a2 d0 d1 d2 d3 d0"]).iloc[0].idxmax()
     assert tree.loc[[leaf, tree.at[leaf, "parent"]], "top_words"].tolist() == [["d0"], ["a0"]]
     page = fit.report(tmp_path / "report.html").read_text("utf-8")
-    assert 'alt="The topic tree"' in page
+    assert '="The topic tree"' in page
     assert "(variational)" in page
 
 

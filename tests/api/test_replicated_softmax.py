@@ -76,8 +76,9 @@ def test_a_point_estimate_is_marked_and_has_one_draw(fit):
 
 
 def test_the_units_find_the_planted_topics(fit, train, new):
-    table = fit.topics(4)
-    assert sum(len({word[0] for word in words}) == 1 for words in table["top_words"]) >= 3
+    """A unit may stand for two correlated topics, but it treats each topic's six words alike."""
+    table, weights = fit.topics(), parameters(fit)["weights"].reshape(UNITS, 4, 6)
+    assert weights.mean(2).var(1).sum() > 0.9 * weights.var((1, 2)).sum()  # by chance, 0.13
     np.testing.assert_allclose(table["prevalence"], fit.transform(train).mean(), atol=0.05)
     assert per_token_perplexity(fit.log_likelihood(new)) < 0.8 * unigram_perplexity(train, new)
     np.testing.assert_allclose(fit.word_probabilities().sum(axis=1), 1)
