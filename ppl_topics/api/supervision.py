@@ -29,7 +29,6 @@ from ppl_topics.runtime.run import Plan, Run
 
 _CURVE_POINTS = 20
 _CURVE_SWEEPS = 40  # for each chain
-_LONGEST_HOLD, _HELD_SHARE = 150, 0.3  # steps, and of the warm-up
 _EXPLORING_SHARE = 0.4  # of a time limit
 
 
@@ -141,7 +140,7 @@ class Supervisor:
     def _common_start(self, run: Run, progress: Progress) -> runner.Hold | None:
         """Holds every chain's topics at the consensus, while documents and gates settle."""
         plan, method, family = run.plan, run.plan.method, family_of(run.plan.model)
-        steps = min(_LONGEST_HOLD, math.ceil(_HELD_SHARE * plan.num_warmup))
+        steps = min(method.traits.held_steps, math.ceil(plan.num_warmup / 3))
         if plan.start != CONSENSUS or run.position.steps >= steps:
             return None
         assert isinstance(family, Explores)

@@ -61,13 +61,14 @@ def _centre(
     topics = len(gram) // runs
     own, offsets = np.arange(topics), topics * np.arange(runs)
     members, weights = offsets[first] + own[None], np.ones((1, topics))
-    for _ in range(_MOST_ROUNDS):
+    for number in range(_MOST_ROUNDS):
         table = np.einsum("rk,rkj->kj", weights, gram[members])
         table /= np.sqrt((weights * table[own, members]).sum(0))[:, None]
         before = members
         members = np.stack([at + pairs(table[:, at : at + topics], fixed) for at in offsets])
         similarity = table[own, members]
-        weights = np.maximum(similarity, 0.2) ** _SHARPNESS
+        # Equal weights at first, or the first run's stray topics would keep their own votes.
+        weights = np.maximum(similarity, 0.2) ** (_SHARPNESS if number else 0)
         if np.array_equal(before, members):
             break
     return float(similarity.sum()), members, weights

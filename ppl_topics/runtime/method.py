@@ -19,6 +19,7 @@ class Traits(NamedTuple):
     point_estimate: bool = False  # if so, a chain's one draw is its latest state
     variational: bool = False  # if so, that draw is the mean of an approximation
     start: str = "independent"  # the default, for a method that takes topics
+    held_steps: int = 150  # for which those stay still, if that is under a third of warm-up
     extendable: bool = False  # whether a draw of the globals is enough to go on from
     divergence_advice: str = "Use milder priors or fewer topics."
 
