@@ -37,6 +37,7 @@ from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.method import Method, Traits
 
 HOLD_GATES = 50
+_SHAPE_GIVEN_TOPICS = 3.0
 
 
 @jax.tree_util.register_static
@@ -106,7 +107,7 @@ class GibbsMethod(Method):
     revisits: int = field(default_factory=default_revisits)
 
     name = "gibbs"
-    traits = Traits(start="consensus", extendable=True)
+    traits = Traits(start="consensus", held_steps=15, extendable=True)
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)
@@ -126,7 +127,14 @@ class GibbsMethod(Method):
         return step(state, batch, present, self.revisits)
 
     def with_topics(self, state: GibbsState, topic_word: np.ndarray, tokens: int) -> GibbsState:
-        return state._replace(z=state.z | {"topic_word": jnp.asarray(topic_word)})
+        """These topics are formed, so the gates are not held.
+
+        Open gates and small shapes sustain each other for hundreds of sweeps: start past that.
+        """
+        given = {"topic_word": jnp.asarray(topic_word)}
+        if state.local.units and state.i == 0:
+            given["topic_shape"] = jnp.full(len(topic_word), _SHAPE_GIVEN_TOPICS, jnp.float32)
+        return state._replace(z=state.z | given, hold_until=jnp.int32(0))
 
     def document_intensity(self, state: GibbsState) -> jax.Array:
         return expected_intensity(state.model, state.z, state.local)
