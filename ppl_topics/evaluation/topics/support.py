@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ppl_topics.evaluation.topics.alignment import CLOSE, match_to
 from ppl_topics.evaluation.topics.words import best
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.record import (
@@ -20,15 +21,17 @@ from ppl_topics.results.record import (
     chain_means,
     chain_weights,
     explored_runs,
+    keyword_names,
     reference_chain,
     topic_index,
 )
-from ppl_topics.runtime.consensus import Exploration
+from ppl_topics.runtime.consensus import Exploration, agree
 from ppl_topics.runtime.family import normalised
 
 SAME = 0.9  # the similarity at which two full runs have the same topic
-SAME_IN_SHORT_RUNS = 0.8  # which see only some documents, and a simpler model
+SAME_IN_SHORT_RUNS = 0.85  # each of which is noisier
 LEAST_SUPPORT = 0.5
+LEAST_STABILITY = 0.85  # between single chains, which are noisier than their average
 
 _WORDS_SHOWN = 5
 _SAME_WORDING = 0.75  # two parts of one topic are less alike than this
@@ -39,6 +42,12 @@ def add_support(record: Record, exploration: Exploration) -> None:
     pooled = np.einsum("ck,ckv->kv", chain_weights(record), _profiles(record))
     words = [record.vocabulary[word] for word in exploration.words]
     roots = np.sqrt(normalised(pooled[:, exploration.words]))
+    # The chains sharpen their topics, so the runs are held against the start of each topic.
+    # One that has turned into another topic has no start, and stands for itself.
+    centre = agree(exploration.runs, len(keyword_names(record.model)))
+    table = roots @ centre.T
+    kept = (table.argmax(0)[table.argmax(1)] == range(len(roots))) & (table.max(1) >= CLOSE)
+    roots[kept] = centre[table.argmax(1)[kept]]
     support, fates = _evidence(roots, exploration.runs, words, SAME_IN_SHORT_RUNS)
     record.idata["support"] = xr.Dataset(
         {"support": ("topic", support), "fate": ("topic", np.array(fates, object))},
@@ -55,7 +64,9 @@ def support_table(record: Record) -> pd.DataFrame:
     reproducible = support == 1
     if explored_runs(record):
         # Chains with one start cannot vouch for a topic, but they can speak against it.
-        held = reproducible | (not others)
+        matches = match_to(np.square(roots), reference, len(keyword_names(record.model)))
+        alike = np.delete(matches.similarity, reference, axis=0)
+        held = matches.close.all(0) & (alike.sum(0) >= LEAST_STABILITY * len(alike))
         support = array(record, "support/support")
         often = support >= LEAST_SUPPORT
         fates = np.where(often, fates, array(record, "support/fate")).tolist()
