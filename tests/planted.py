@@ -36,12 +36,3 @@ def planted(documents=400, seed=0, shape=6, correlated=True):
 def found_order(fit, truth):
     """The fit's id for each planted topic."""
     return (truth.topic_word @ fit.word_probabilities().to_numpy().T).argmax(1)
-
-
-def agreeing_fit(model, corpus, **options):
-    """Now and then a chain mixes two correlated topics for good. Its alignment shows that."""
-    for seed in range(1, 7):
-        fit = pt.fit(model, corpus, seed=seed, progress_bar=False, **{"num_chains": 2} | options)
-        if fit.idata["alignment"]["similarity"].min() > 0.97:
-            return fit
-    raise AssertionError("the chains disagreed for every seed")

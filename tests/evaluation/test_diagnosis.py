@@ -7,7 +7,6 @@ import pytest
 import ppl_topics as pt
 from ppl_topics.evaluation.diagnosis import mixing
 from tests.by_hand import copied, only, planted_rsm
-from tests.planted import agreeing_fit
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +27,8 @@ def corpus(truth):
 
 @pytest.fixture(scope="module")
 def mixed(corpus):
-    return agreeing_fit(MODEL, corpus, num_chains=3, num_warmup=100, num_samples=540, thinning=6)
+    lengths = {"num_chains": 3, "num_warmup": 100, "num_samples": 540, "thinning": 6}
+    return pt.fit(MODEL, corpus, **lengths, progress_bar=False)
 
 
 def other_chain(fit):

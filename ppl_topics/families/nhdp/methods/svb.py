@@ -152,7 +152,7 @@ def dense_counts(batch: ops.Batch, num_words: int) -> jax.Array:
 
 
 def _sparse_counts(batch: ops.Batch, params: Params) -> sparse.csr_array:
-    words, _, lengths, _ = jax.device_get(batch)
+    words, lengths = jax.device_get((batch.words, batch.lengths))
     documents = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
     shape = len(lengths), params["topic_word"].shape[1]
     return count_tokens(documents, words[: len(documents)], shape)
