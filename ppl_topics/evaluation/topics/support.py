@@ -30,7 +30,7 @@ from ppl_topics.runtime.family import normalised
 
 SAME = 0.9  # the similarity at which two full runs have the same topic
 SAME_IN_SHORT_RUNS = 0.85  # each of which is noisier
-LEAST_SUPPORT = 0.5
+LEAST_SUPPORT = 0.6
 LEAST_STABILITY = 0.85  # between single chains, which are noisier than their average
 
 _WORDS_SHOWN = 5
