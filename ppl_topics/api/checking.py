@@ -1,4 +1,4 @@
-"""What tests a model against the data: predictive checks, and groups."""
+"""What tests a model against the data: predictive checks."""
 
 from typing import Any
 
@@ -9,8 +9,6 @@ from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.checks import replication
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.checks.replication import REPLICATES
-from ppl_topics.evaluation.effects import grouping, prevalence
-from ppl_topics.evaluation.effects.groups import DOCUMENTS, Groups
 from ppl_topics.families.registry import is_model
 from ppl_topics.models import Model
 from ppl_topics.results.record import Record, training_corpus
@@ -27,7 +25,21 @@ def prior_check(
     sample: int | None = None,
     seed: int = 0,
 ) -> Check:
-    """Before fitting: could the model's prior have made a corpus like this? See `Fit.check`."""
+    """Before fitting: could the model's prior have made a corpus like this?
+
+    Args:
+        model: A program from `pt.models`.
+        corpus: The documents that it is to be fitted to.
+        replicates: How many corpora to simulate. Only their statistics are kept.
+        sample: The most documents to use, as in `Fit.check`.
+        seed: Fixes the sample and the simulations.
+
+    Returns:
+        A `Check`, whose `summary` has a row for each statistic.
+
+    Example:
+        >>> print(pt.prior_check(pt.models.dpfa(), corpus).conclusion)
+    """
     if not is_model(model):
         raise InputError("Give a model from pt.models, as in pt.prior_check(pt.models.dpfa(), c).")
     corpus = as_any_corpus(corpus)
@@ -56,9 +68,17 @@ def check(
         replicates: How many corpora to simulate. Only their statistics are kept.
         sample: The most documents to use. By default, as many as hold about 150,000 tokens,
             but from 50 to 2,000.
+        seed: Fixes the sample and the simulations.
         store: Also put the statistics in `idata`, so that `save` keeps them.
+
+    Returns:
+        A `Check`, whose `summary` has a row for each statistic.
+
+    Example:
+        >>> check = fit.check(test)
+        >>> check.summary[check.summary["flagged"]]
     """
-    corpus, notes = _these_or_training(fit, documents)
+    corpus, notes = these_or_training(fit, documents)
     if prior:
         result = replication.prior_check(fit.model, corpus, replicates, sample, seed)
     else:
@@ -68,46 +88,8 @@ def check(
     return result
 
 
-def groups(
-    fit: Record,
-    by: Any,
-    documents: Any = None,
-    *,
-    scope: str = DOCUMENTS,
-    bins: Any = None,
-    cluster: Any = None,
-    sample: int | None = None,
-    draws: int = 100,
-    probability: float = 0.9,
-    adjust: bool = True,
-    seed: int = 0,
-) -> Groups:
-    """Each topic's mean proportion in each group of documents, or over time, with intervals.
-
-    Args:
-        by: A metadata column's name, or a value for each document.
-        documents: By default the training documents.
-        scope: "documents" asks about these very documents; "population" about what they are a
-            sample of, and so has wider intervals.
-        bins: For numbers and dates: a count, the edges, or for dates one of "Y", "Q", "M",
-            "W", "D" and "h". By default, over 20 distinct values are cut into round bins.
-        cluster: Like `by`: what was sampled from the population, if not single documents.
-        sample: Use about this many documents, at random from each group, to save time.
-        draws: The most posterior draws, over all the chains.
-        probability: Of each interval.
-        adjust: Undo the model's pull of every document towards the common mean.
-    """
-    corpus, notes = _these_or_training(fit, documents)
-    values, clusters = grouping.column(corpus, by, "by"), None
-    if cluster is not None:
-        clusters = grouping.categories(grouping.column(corpus, cluster, "cluster"))[0]
-    groups = grouping.group_by(values, bins)
-    design = prevalence.Design(groups, clusters, scope, sample, draws, probability, adjust, seed)
-    name = "group" if values.name is None else str(values.name)
-    return prevalence.by_group(fit, corpus, design, name, *notes)
-
-
-def _these_or_training(fit: Record, documents: Any) -> tuple[Corpus, tuple[str, ...]]:
+def these_or_training(fit: Record, documents: Any) -> tuple[Corpus, tuple[str, ...]]:
+    """The documents, and a note if they are only a sample of the training documents."""
     if documents is not None:
         corpus = matching.matched(fit, documents)
         warn_of_unknown_words(corpus)

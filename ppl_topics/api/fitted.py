@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from ppl_topics.api import checking, describing, matching, predicting, reporting
+from ppl_topics.api import effects as covariates
 from ppl_topics.api.extending import extended
 from ppl_topics.api.updating import check_update, take_further
 from ppl_topics.errors import InputError, one_of
@@ -49,7 +50,9 @@ class Fit(record.Record):
     # Who talks about what?
     proportions = describing.proportions
     proportion_draws = describing.proportion_draws
-    groups = checking.groups
+    effects = covariates.effects
+    groups = covariates.groups
+    word_contrast = covariates.word_contrast
 
     # What does it make of new documents?
     transform = predicting.transform

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ppl_topics.api import checking, describing
+from ppl_topics.api import checking, describing, effects
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.effects.groups import Groups
 from ppl_topics.files import PathLike, check_writable
@@ -60,7 +60,7 @@ def _report_groups(
     from ppl_topics.reporting.pages.findings import grouping_columns
 
     def compare(names: Iterable[str]) -> list[Groups]:
-        return [checking.groups(fit, x, probability=probability, **_GROUP_EFFORT) for x in names]
+        return [effects.groups(fit, x, probability=probability, **_GROUP_EFFORT) for x in names]
 
     if columns is None:
         return _or_reason(lambda: compare(grouping_columns(training_corpus(fit).metadata)))

@@ -1,7 +1,8 @@
-"""What is made of a fit: topics, diagnoses, scores, checks, groups, comparisons and retrieval."""
+"""What is made of a fit: topics, diagnoses, scores, checks, effects, comparisons and retrieval."""
 
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.effects.regression import Effects
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.likelihood import (
     per_document_perplexity,
@@ -14,6 +15,7 @@ from ppl_topics.samplers.ais import ais
 __all__ = [
     "Check",
     "Comparison",
+    "Effects",
     "Groups",
     "Score",
     "ais",

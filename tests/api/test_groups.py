@@ -155,7 +155,7 @@ def test_the_first_and_last_group(values, bins, labels):
 )
 def test_bins_hold_every_document_in_order(values, bins):
     values = pd.Series(values, dtype=float)
-    codes, labels, positions = group_by(values, bins)
+    _, codes, labels, positions = group_by(values, bins)
     assert set(codes) == set(range(len(labels)))
     assert labels.is_unique
     assert (np.diff(codes[values.argsort(kind="stable")[: values.count()]]) >= 0).all()

@@ -1,116 +1,167 @@
-"""Draws of each group's mean proportions, from sums over blocks of documents.
+"""From a reading of the documents to draws of each group's mean proportions."""
 
-A topic model does not know the groups, so it pulls every document towards the common mean, and the
-groups' means with them. To first order a group keeps the share I - W Σ⁻¹ of its true distance from
-that mean, where W is a document's posterior covariance and Σ the covariance of all the draws.
-`unshrunk` inverts that, as is done for plausible values in surveys.
-"""
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+import xarray as xr
+from scipy import sparse, stats
 
-LEAST_KEPT = 0.25  # so that no distance is stretched more than fourfold
-_LENGTH_BINS = 10
-_RIDGE = 1e-5  # proportions sum to 1, and an unused topic does not vary
+from ppl_topics.errors import InputError, whole_number
+from ppl_topics.evaluation.effects import marks, sampling
+from ppl_topics.evaluation.effects.grouping import Grouping
+from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.effects.sampling import POPULATION, Question
+from ppl_topics.evaluation.effects.unmixing import Reader, Reading, Sums
+from ppl_topics.results.record import array
+from ppl_topics.runtime.simulation import positions_by_value
 
-
-class GroupSums:
-    """Arrays of draws are (chain, draw, group, topic)."""
-
-    def __init__(self, codes: np.ndarray, weights: np.ndarray, shape: tuple[int, int, int]) -> None:
-        """`weights` is how many documents each stands for. `shape` is (chains, draws, topics)."""
-        chains, draws, topics = shape
-        self._codes, self._sizes = codes, np.bincount(codes)
-        self._weights = (weights / weights.sum()).astype(np.float32)
-        self._sums = np.zeros((chains, draws, len(self._sizes), topics))
-        self._within, self._between = np.zeros((2, chains, topics, topics))
-        self._uncertainty = np.zeros(len(codes))
-
-    def add(self, rows: slice, draws: np.ndarray) -> None:
-        """`draws` is (chain, draw, document, topic)."""
-        groups, members = _members(self._codes[rows])
-        self._sums[:, :, groups] += members @ draws
-        means, root = draws.mean(1), np.sqrt(self._weights[rows])[:, None]
-        residuals = draws - means[:, None]
-        self._uncertainty[rows] = np.einsum("cdnk,cdnk->n", residuals, residuals)
-        self._within += _gram((residuals * root).reshape(len(draws), -1, draws.shape[-1]))
-        self._between += _gram((means * root).astype(float))
-
-    def means(self) -> np.ndarray:
-        return self._sums / self._sizes[:, None]
-
-    def unshrunk(self, lengths: np.ndarray) -> np.ndarray:
-        """`means`, moved apart and made less certain by what the model's shrinkage took."""
-        shares, scales = np.bincount(self._codes, self._weights), self._relative_noise(lengths)
-        draws, result = self._sums.shape[1], self.means()
-        for own, within, between in zip(result, self._within, self._between, strict=True):
-            centres = own.mean(0)
-            common = shares @ centres / shares.sum()
-            total = between + within / draws - np.outer(common, common)
-            total += (_RIDGE * total.diagonal().max() + 1e-7) * np.eye(len(total))
-            noise, axes = linalg.eigh(within / (draws - 1), total)
-            kept, back = np.clip(1 - np.outer(scales, noise), LEAST_KEPT, 1), axes.T @ total
-            moved = common + ((centres - common) @ axes / kept) @ back
-            own[:] = moved.clip(0, 1) + ((own - centres) @ axes / np.sqrt(kept)) @ back
-        return result
-
-    def _relative_noise(self, lengths: np.ndarray) -> np.ndarray:
-        """A group of short documents is shrunk more: by how much, against the average document."""
-        edges = np.quantile(lengths, np.arange(1, _LENGTH_BINS) / _LENGTH_BINS)
-        by_length = pd.Series(self._uncertainty).groupby(np.searchsorted(edges, lengths))
-        typical = by_length.transform("mean").to_numpy() + 1e-30
-        return np.bincount(self._codes, typical) / self._sizes / (self._weights @ typical)
+_FEWEST_SAMPLED = 20  # from each group that has them
 
 
-class Bootstrap:
-    """How far each group's mean may be from its population's: a Bayesian bootstrap of the units.
-
-    A unit is a document, or a cluster of them. A cluster has one weight in all its groups.
-    """
+class GroupMeans:
+    """Says which `sums` it needs, and makes the `result` from their reading."""
 
     def __init__(
-        self,
-        rng: np.random.Generator,
-        codes: np.ndarray,
-        clusters: np.ndarray | None,
-        shape: tuple[int, int, int],
+        self, reader: Reader, question: Question, grouping: Grouping, sample: int | None
     ) -> None:
-        """`shape` is (chains, draws, topics); its draws are a multiple of those that are added."""
-        self._rng, self._codes, self._clusters, self._draws = rng, codes, clusters, shape[:2]
-        self._totals = np.zeros((*self._draws, codes.max() + 1, 1))
-        self._sums = np.zeros((*self._totals.shape[:3], shape[2]))
-        units = np.arange(len(codes)) if clusters is None else clusters
-        sizes = pd.DataFrame({"group": codes, "unit": units}).value_counts()
-        self.units = sizes.groupby("group").size().to_numpy()
-        self._effective = np.bincount(codes) ** 2 / (sizes**2).groupby("group").sum().to_numpy()
-        if clusters is not None:
-            self._shared = self._exponential(clusters.max() + 1)
+        self._reader, self._question, self._grouping = reader, question, grouping
+        self._rng, codes, legible = (
+            np.random.default_rng(question.seed),
+            grouping.codes,
+            reader.legible,
+        )
+        if not legible.any():
+            raise InputError("The documents hold no word that the fit knows: nothing to compare.")
+        self._blank = np.bincount(codes, legible) == 0
+        candidates = np.flatnonzero(legible | self._blank[codes])
+        rows = candidates[stratified_sample(self._rng, codes[candidates], sample)]
+        self._codes, sizes = codes[rows], np.bincount(codes[rows])
+        self._taken = sizes / np.bincount(codes[candidates])
+        self.sums = Sums(rows, sparse.csr_array(sampling.members(self._codes) / sizes))
 
-    def add(self, rows: slice, draws: np.ndarray) -> None:
-        groups, members = _members(self._codes[rows])
-        if self._clusters is None:
-            weights = self._exponential(members.shape[1])
-        else:
-            weights = self._shared[..., self._clusters[rows]]
-        weighted = members * weights[:, :, None]
-        self._totals[:, :, groups] += weighted.sum(-1, keepdims=True)
-        self._sums[:, :, groups] += weighted @ draws.repeat(weights.shape[1] // draws.shape[1], 1)
+    def result(self, reading: Reading, *notes: str) -> Groups:
+        draws, has_interval = self._draws(reading)
+        reader, question, (by, codes, labels, positions) = (
+            self._reader,
+            self._question,
+            self._grouping,
+        )
+        topics = marks.topic_marks(reader.record)
+        coords = {
+            "chain": np.arange(draws.shape[0]),
+            "draw": np.arange(draws.shape[1]),
+            "group": np.array([str(label) for label in labels], object),
+            "topic": topics.index.to_numpy(),
+            **{name: ("topic", column.to_numpy()) for name, column in topics.items()},
+            "close": (("chain", "topic"), array(reader.record, "alignment/close")),
+            "has_interval": ("group", has_interval),
+        }
+        data = xr.Dataset({"prevalence": (("chain", "draw", "group", "topic"), draws)}, coords)
+        first, *rest = reader.notes(bool(has_interval.any()))
+        return Groups(
+            xr.DataTree.from_dict({"posterior": data}),
+            by,
+            question.scope,
+            question.probability,
+            pd.Series(np.bincount(codes), labels, name="documents"),
+            None if positions is None else pd.Series(positions, labels, name="position"),
+            (*notes, first, *self._notes(has_interval), *marks.doubt_notes(topics), *rest),
+        )
 
-    def deviations(self, means: np.ndarray) -> np.ndarray:
-        """Widened to Student's t, since the plain bootstrap is too sure of a few units."""
-        units = np.maximum(self._effective, 2)
-        spread = self._rng.chisquare(units - 1, (*self._draws, len(units)))
-        return (self._sums / self._totals - means) * np.sqrt((units + 1) / spread)[..., None]
+    def _draws(self, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+        """(chain, draw, group, topic), and whether they give each group an interval."""
+        reader, (chains, stored) = self._reader, reading.draws.shape[:2]
+        unseen = (
+            np.ones_like(self._taken) if self._question.scope == POPULATION else 1 - self._taken
+        )
+        noisy = (unseen < 1) & (reader.unmixes and reader.has_spread)
+        repeats = max(self._question.draws // (chains * stored), 1) if (unseen + noisy).any() else 1
+        draws = reading.draws.repeat(repeats, 1)
+        draws[:, :, self._blank] = reader.prevalence
+        centres = draws.mean(1, keepdims=True)
+        spread = draws - centres
+        has_interval = np.full(len(unseen), reader.has_spread)
+        for group, deviations in self._sampling_error(
+            reading.documents, unseen > 0, draws.shape[:2]
+        ):
+            has_interval[group] = deviations is not None
+            if deviations is not None:
+                spread[:, :, group] += np.sqrt(unseen[group]) * _centred(deviations)
+        for group, own in positions_by_value(self._codes):
+            if noisy[group]:
+                values, axes = np.linalg.eigh(reader.word_covariance(self.sums.rows[own]))
+                root = np.sqrt((1 - unseen[group]) * values.clip(0))[:, None] * axes.T
+                spread[:, :, group] += _centred(self._rng.normal(size=draws[:, :, 0].shape) @ root)
+        # An estimate below zero is moved first, or its interval could shrink to nothing.
+        feasible = on_simplex if reader.sums_to_one else lambda x: x.clip(0, 1)
+        return feasible(feasible(centres) + spread), has_interval & ~self._blank
 
-    def _exponential(self, units: int) -> np.ndarray:
-        return self._rng.standard_exponential((*self._draws, units), np.float32) + 1e-20
+    def _sampling_error(
+        self, documents: np.ndarray, wanted: np.ndarray, shape: tuple[int, int]
+    ) -> Iterator[tuple[int, np.ndarray | None]]:
+        """Student's t draws with the sandwich variance; None for a group of one unit.
+
+        A cluster has one multiplier in all its groups, so what they share cancels in a contrast.
+        """
+        units, count = self._question.units(self.sums.rows), shape[0] * shape[1]
+        levels = self._rng.permutation(np.arange(0.5, count) / count).reshape(*shape, 1)
+        clustered = self._question.clusters is not None
+        shared = self._rng.standard_normal((*shape, units.max() + 1 if clustered else 0))
+        for group, own in positions_by_value(self._codes):
+            if not wanted[group]:
+                continue
+            present, codes, sizes = np.unique(units[own], return_inverse=True, return_counts=True)
+            if len(present) == 1:
+                yield group, None
+                continue
+            shares, residuals = sizes / len(own), documents[own] - documents[own].mean(0)
+            scores = sampling.members(codes).T @ residuals * sampling.enlargement(shares)[:, None]
+            if clustered:
+                normal = shared[..., present] @ scores
+            else:  # the same distribution, without a multiplier for every document
+                root = np.linalg.qr(scores, mode="r")
+                normal = self._rng.standard_normal((*shape, len(root))) @ root
+            degrees = sampling.degrees_of_mean(shares)
+            yield group, normal / len(own) * np.sqrt(degrees / stats.chi2.ppf(levels, degrees))
+
+    def _notes(self, has_interval: np.ndarray) -> Iterator[str]:
+        question, rows = self._question, self.sums.rows
+        if (self._taken < 1).any():
+            yield (
+                f"A random sample of {len(rows):,} of the {len(self._grouping.codes):,} documents "
+                "was used, and the intervals allow for that."
+            )
+        yield from question.notes(rows)
+        if question.scope == POPULATION and (lone := (~has_interval & ~self._blank).sum()):
+            yield f"{lone:,} groups have one {question.unit}, and so no interval for a population."
+        if blank := self._blank.sum():
+            yield f"{blank:,} groups have no words, and show the fit's own prevalence."
 
 
-def _members(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    groups = np.unique(codes)
-    return groups, (codes == groups[:, None]).astype(np.float32)
+def stratified_sample(rng: np.random.Generator, codes: np.ndarray, size: int | None) -> np.ndarray:
+    """About `size` rows, with each group in proportion to its size.
+
+    Rows are taken in one random order, so samples for different groupings mostly coincide.
+    """
+    if size is None:
+        return np.arange(len(codes))
+    share, order = whole_number("sample", size) / len(codes), rng.permutation(len(codes))
+    parts = [
+        order[own[: max(round(share * len(own)), _FEWEST_SAMPLED)]]
+        for _, own in positions_by_value(codes[order])
+    ]
+    return np.sort(np.concatenate(parts))
 
 
-def _gram(rows: np.ndarray) -> np.ndarray:
-    return rows.transpose(0, 2, 1) @ rows
+def on_simplex(values: np.ndarray) -> np.ndarray:
+    """The nearest proportions. Unlike rescaling, this takes no more from a large topic."""
+    excess = np.sort(values)[..., ::-1].cumsum(-1) - 1
+    shift = (excess / np.arange(1, values.shape[-1] + 1)).max(-1, keepdims=True)
+    return np.maximum(values - shift, 0)
+
+
+def _centred(noise: np.ndarray) -> np.ndarray:
+    """So that simulated noise widens an interval without moving the estimate."""
+    count = noise.shape[0] * noise.shape[1]
+    return (noise - noise.mean((0, 1))) * np.sqrt(count / max(count - 1, 1))

@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +10,18 @@ import pandas as pd
 from pandas.api import types
 
 from ppl_topics.corpus import Corpus
+from ppl_topics.corpus.frames import aligned, as_pandas
 from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.models.formulas import as_dates, as_years
 
 MISSING = "(missing)"
 MOST_GROUPS = 200
-_MOST_UNBINNED, _USUAL_BINS = 20, 12
+_MOST_UNBINNED, _USUAL_BINS, _LABELS_SHOWN = 20, 12, 12
 _EPOCH, _YEAR = pd.Timestamp("1970-01-01"), pd.Timedelta(days=365.2425)
 
 
 class Grouping(NamedTuple):
+    by: str
     codes: np.ndarray  # each document's group
     labels: pd.Index
     positions: np.ndarray | None  # each group's mean number, or date in years
@@ -26,21 +29,10 @@ class Grouping(NamedTuple):
 
 def column(corpus: Corpus, given: Any, argument: str) -> pd.Series:
     """A value for each document, from the name of a metadata column or from the values."""
+    given = as_pandas(given)
     if isinstance(given, str) or not types.is_list_like(given):
         return _named_column(corpus.metadata, given, argument).reset_index(drop=True)
-    if (
-        isinstance(given, pd.Series)
-        and given.index.is_unique
-        and corpus.ids.isin(given.index).all()
-    ):
-        given = given.loc[corpus.ids]
-    if isinstance(given, pd.DataFrame | dict | set | Iterator) or len(given) != len(corpus):
-        raise InputError(
-            f"{argument} must name one metadata column, or have a value for each of the "
-            f"{len(corpus):,} documents."
-        )
-    typed = hasattr(given, "dtype") and given.ndim == 1
-    return pd.Series(given if typed else list(given)).reset_index(drop=True)
+    return aligned(given, corpus.ids, argument)
 
 
 def _named_column(metadata: pd.DataFrame, name: Any, argument: str) -> pd.Series:
@@ -55,7 +47,7 @@ def _named_column(metadata: pd.DataFrame, name: Any, argument: str) -> pd.Series
 
 def group_by(values: pd.Series, bins: Any) -> Grouping:
     values = values.infer_objects()
-    dates = _as_dates(values)
+    dates = as_dates(values)
     if dates is not None:
         measured, keys = _years(dates), _date_keys(dates, bins)
     elif types.is_any_real_numeric_dtype(values):
@@ -75,7 +67,7 @@ def group_by(values: pd.Series, bins: Any) -> Grouping:
             "wider bins, or merge the rare values."
         )
     positions = None if measured is None else measured.groupby(codes).mean().to_numpy()
-    return Grouping(codes, labels, positions)
+    return Grouping("group" if values.name is None else str(values.name), codes, labels, positions)
 
 
 def categories(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -91,24 +83,32 @@ def categories(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return codes, pd.Index(labels, name="group", tupleize_cols=False)
 
 
-def _as_dates(values: pd.Series) -> pd.Series | None:
-    """On their own clock, without a zone. Text counts only in the ISO form, as in 2024-05-31."""
-    if isinstance(values.dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
-    if types.is_datetime64_any_dtype(values):
-        return values.dt.tz_localize(None)
-    if isinstance(values.dtype, pd.CategoricalDtype) or types.is_numeric_dtype(values):
-        return None
-    text = values.dropna().astype(str)
-    if text.empty or not text.str.match(r"\d{4}-\d\d(-\d\d([T ].*)?)?$").all():
-        return None
-    clock = text.str.replace(r"(?<=:\d\d)(\.\d+)? ?(Z|[+-]\d\d:?\d\d)$", "", regex=True)
-    dates = pd.to_datetime(clock, format="ISO8601", errors="coerce")
-    return None if dates.isna().any() else dates.reindex(values.index)
+def two_sides(labels: pd.Index, first: Any, second: Any) -> list[tuple[str, np.ndarray]]:
+    """Each side's name, and which groups it holds. By default `second` is all the others."""
+    left = _chosen(labels.tolist(), first)
+    right = ~left if second is None else _chosen(labels.tolist(), second)
+    if (left & right).any() or not right.any():
+        raise InputError("A contrast needs two sides with no group in common.")
+    against = "the other groups" if second is None else ", ".join(map(str, _several(second)))
+    return [(", ".join(map(str, _several(first))), left), (against, right)]
+
+
+def _several(groups: Any) -> list[Any]:
+    return list(groups) if isinstance(groups, list | set | range) else [groups]
+
+
+def _chosen(labels: list[Any], groups: Any) -> np.ndarray:
+    wanted = _several(groups)
+    unknown = [group for group in wanted if group not in labels] if wanted else [groups]
+    if unknown:
+        shown = ", ".join(map(repr, labels[:_LABELS_SHOWN]))
+        more = ", ... (see the sizes of fit.groups)" if len(labels) > _LABELS_SHOWN else ""
+        raise InputError(f"There is no group {unknown[0]!r}: choose from {shown}{more}.")
+    return np.array([label in wanted for label in labels])
 
 
 def _years(dates: pd.Series) -> pd.Series:
-    return 1970 + (dates - _EPOCH).dt.total_seconds() / _YEAR.total_seconds()
+    return pd.Series(as_years(dates), dates.index)
 
 
 def _date_keys(dates: pd.Series, bins: Any) -> pd.Series:
@@ -120,7 +120,7 @@ def _date_keys(dates: pd.Series, bins: Any) -> pd.Series:
     if isinstance(bins, str):
         return _periods(dates, bins)
     if types.is_list_like(bins):
-        given = _as_dates(pd.Series(list(bins)))
+        given = as_dates(pd.Series(list(bins)))
         if given is None:
             raise InputError(
                 'The edges for dates must be dates, as in ["2020-01-01", "2021-01-01"].'

@@ -1,4 +1,4 @@
-"""Topic prevalence by group: its table, contrasts between groups, and trends."""
+"""Mean proportions by group: their table, contrasts between groups, and trends."""
 
 import html
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from ppl_topics.errors import InputError, whole_number
+from ppl_topics.evaluation.effects import marks
+from ppl_topics.evaluation.effects.grouping import two_sides
+from ppl_topics.evaluation.effects.sampling import DOCUMENTS
 from ppl_topics.evaluation.intervals import tails
-
-DOCUMENTS, POPULATION = SCOPES = ("documents", "population")
-_LABELS_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,33 +46,46 @@ class Groups:
             "name": self._coordinate("name"),
             **{name: summary[name] for name in ("mean", "lower", "upper")},
             "documents": self.sizes.to_numpy()[:, None],
-            "chains": self._coordinate("close").sum(0),
+            "chains": self._coordinate("chains"),
+            "reproducible": self._coordinate("reproducible"),
         }
         shape = summary["mean"].shape
         index = pd.MultiIndex.from_product([self.sizes.index, self._topics])
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {k: np.broadcast_to(x, shape).ravel() for k, x in columns.items()}, index
         )
+        table.attrs = marks.for_plots(self._marks, "Proportion", " ".join(self.notes))
+        return table
 
     def contrast(self, first: Any, second: Any = None) -> pd.DataFrame:
-        """Each topic's prevalence in `first` less that in `second`, by default all the others.
+        """Each topic's proportion in one group, less that in another.
 
-        Either may be a list of groups, whose documents are then pooled.
+        Args:
+            first, second: A group, or a list of groups whose documents are then pooled. By
+                default `second` is all the others.
+
+        Returns:
+            A row for each topic: `mean`, `lower`, `upper`, and `p_positive`, the chance that the
+            difference is above zero.
+
+        Example:
+            >>> fit.groups("party").contrast("Democratic", "Republican")
         """
-        left = self._chosen(first)
-        right = ~left if second is None else self._chosen(second)
-        if (left & right).any() or not right.any():
-            raise InputError("A contrast needs two sides with no group in common.")
+        (name, left), (against, right) = two_sides(self.sizes.index, first, second)
         sizes, known = self.sizes.to_numpy(), self._coordinate("has_interval")
         weights = left * sizes / sizes[left].sum() - right * sizes / sizes[right].sum()
-        against = "the other groups" if second is None else _named(second)
-        label = f"Prevalence in {_named(first)} less that in {against}"
+        label = f"Proportion in {name} less that in {against}"
         return self._combination(weights, known[left].any() and known[right].any(), label)
 
     def trend(self) -> pd.DataFrame:
-        """The slope of a straight line through the groups' prevalences, weighted by their sizes.
+        """The slope of a straight line through the groups' means, weighted by their sizes.
 
-        It is the change for one unit of the column, or for a year if that holds dates.
+        Returns:
+            A row for each topic, as from `contrast`: the change for one unit of the column, or for
+            a year if that holds dates.
+
+        Example:
+            >>> fit.groups("year").trend()
         """
         if self.positions is None or self.positions.nunique() < 2:
             raise InputError("A trend needs two or more groups of numbers or dates.")
@@ -81,10 +94,20 @@ class Groups:
         centred = positions - np.average(positions, weights=sizes)
         weights = sizes * centred / (sizes @ centred**2)
         known = self._coordinate("has_interval")[placed].any()
-        return self._combination(weights, known, f"Slope of prevalence on {self.by}")
+        return self._combination(weights, known, f"Slope of the proportion on {self.by}")
 
     def varying(self, count: int = 6) -> list[int]:
-        """The topics whose prevalence varies most between the groups."""
+        """The topics whose proportion varies most between the groups.
+
+        Args:
+            count: How many.
+
+        Returns:
+            Their ids, with the most variable first.
+
+        Example:
+            >>> fit.groups("year").varying(3)
+        """
         means = self.table["mean"].to_numpy().reshape(len(self.sizes), -1)
         centred = means - np.average(means, axis=0, weights=self.sizes)
         spread = np.average(centred**2, axis=0, weights=self.sizes)
@@ -97,6 +120,11 @@ class Groups:
         return pd.Series(self._coordinate("label"), self._topics)
 
     @property
+    def _marks(self) -> pd.DataFrame:
+        names = "label", "chains", "reproducible", "doubted"
+        return pd.DataFrame({name: self._coordinate(name) for name in names}, self._topics)
+
+    @property
     def _draws(self) -> np.ndarray:
         return np.asarray(self.idata["posterior/prevalence"])
 
@@ -107,24 +135,13 @@ class Groups:
     def _coordinate(self, name: str) -> np.ndarray:
         return np.asarray(self.idata["posterior"][name])
 
-    def _chosen(self, groups: Any) -> np.ndarray:
-        labels = self.sizes.index.tolist()
-        wanted = list(groups) if isinstance(groups, list | set | range) else [groups]
-        unknown = [group for group in wanted if group not in labels] if wanted else [groups]
-        if unknown:
-            shown = ", ".join(map(repr, labels[:_LABELS_SHOWN]))
-            more = ", ... (see sizes)" if len(labels) > _LABELS_SHOWN else ""
-            raise InputError(f"There is no group {unknown[0]!r}: choose from {shown}{more}.")
-        return np.array([label in wanted for label in labels])
-
     def _combination(self, weights: np.ndarray, has_interval: bool, label: str) -> pd.DataFrame:
         summary = self._summary(np.einsum("g,cdgk->cdk", weights, self._draws))
         table = pd.DataFrame({"name": self._coordinate("name"), **summary}, self._topics)
         if not has_interval:
             table[["lower", "upper", "p_positive"]] = np.nan
-        table["chains"] = self._coordinate("close").sum(0)
-        labels = self.topic_labels.to_dict()
-        table.attrs = {"label": label, "topics": labels, "note": " ".join(self.notes)}
+        table[["chains", "reproducible"]] = self._marks[["chains", "reproducible"]]
+        table.attrs = marks.for_plots(self._marks, label, " ".join(self.notes))
         return table
 
     def _summary(self, draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -144,7 +161,7 @@ class Groups:
         means = self.table["mean"].to_numpy().reshape(len(self.sizes), -1)
         table = pd.DataFrame(means, self.sizes.index, self._topics)[self.varying()]
         whose = "these documents" if self.scope == DOCUMENTS else "their population"
-        heading = f"Prevalence by {self.by} in {whose}, for the topics that vary most."
+        heading = f"Proportions by {self.by} in {whose}, for the topics that vary most."
         return heading, table.rename(columns=self.topic_labels)
 
     def __repr__(self) -> str:
@@ -156,7 +173,3 @@ class Groups:
         heading, table = self._overview()
         first, *notes = (f"<p>{html.escape(text)}</p>" for text in (heading, *self.notes))
         return "".join([first, table.to_html(float_format="{:.3f}".format, max_rows=30), *notes])
-
-
-def _named(groups: Any) -> str:
-    return ", ".join(map(str, groups)) if isinstance(groups, list | set | range) else str(groups)
