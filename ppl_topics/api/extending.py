@@ -27,6 +27,7 @@ from ppl_topics.results.record import (
     keyword_names,
     planned_again,
     reference_chain,
+    site_draws,
     training_corpus,
 )
 from ppl_topics.results.tree import build_tree
@@ -86,7 +87,7 @@ def _resumed(record: Record, plan: Plan, corpus: Corpus) -> Run:
         state = blank._replace(i=blank.i + steps, rng_key=jax.random.fold_in(blank.rng_key, steps))
         last = {name: chain[name][-1] for name in blank.z}
         states.append(runner.settled(method, state, data, last, _SETTLING_SWEEPS))
-    run.draws = {name: array(record, f"posterior/{name}") for name in run.draws}
+    run.draws = {name: x for name, x in site_draws(record).items() if name in run.draws}
     for name, values in run.traces.items():
         known = name in record.idata["step_stats"]
         values[...] = array(record, f"step_stats/{name}")[:, :steps] if known else np.nan

@@ -13,8 +13,9 @@ from ppl_topics.errors import InputError
 from ppl_topics.families.registry import choose_method, from_settings
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.results import annotations
+from ppl_topics.results import annotations, packed
 from ppl_topics.runtime.consensus import INDEPENDENT
+from ppl_topics.runtime.packing import SITE
 from ppl_topics.runtime.run import Plan
 
 _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
@@ -86,17 +87,23 @@ def reference_chain(record: Record) -> int:
     return int(record.idata["alignment"].attrs["reference_chain"])
 
 
+def site_draws(record: Record) -> dict[str, Any]:
+    """Each variable of the posterior as (chain, draw, ...). Packed draws stay packed."""
+    topics = packed.read(record.idata)
+    return {
+        str(name): topics if name == SITE and topics is not None else values.values
+        for name, values in record.idata["posterior"].to_dataset().items()
+    }
+
+
 def chain_draws(record: Record) -> list[Params]:
-    posterior = record.idata["posterior"].to_dataset().drop_vars("prevalence")
-    return [
-        {str(name): values.values[chain] for name, values in posterior.items()}
-        for chain in range(posterior.sizes["chain"])
-    ]
+    sites = site_draws(record)
+    chains = range(len(sites.pop("prevalence")))
+    return [{name: values[chain] for name, values in sites.items()} for chain in chains]
 
 
 def chain_means(record: Record) -> Params:
-    posterior = record.idata["posterior"].to_dataset()
-    return {str(name): values.values.mean(1, dtype=float) for name, values in posterior.items()}
+    return {name: values.mean(1, dtype=float) for name, values in site_draws(record).items()}
 
 
 def chain_weights(record: Record) -> np.ndarray:

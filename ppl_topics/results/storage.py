@@ -8,6 +8,7 @@ import xarray as xr
 
 from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike, atomic_write
+from ppl_topics.results import packed
 from ppl_topics.results.tree import FORMAT, FORMAT_VERSION
 
 _REQUIRED = {
@@ -17,6 +18,7 @@ _REQUIRED = {
 _COMPLETE_IF_PRESENT = {
     "training_data": ("distinct_words", "word_index", "word_count"),
     "document_text": ("utf8", "size"),
+    packed.GROUP: tuple(packed.DIMS),
 }
 _ATTRIBUTES = ("model", "inference", "text_settings", "seed", "approximation")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -25,7 +27,7 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 def write_tree(tree: xr.DataTree, path: PathLike, *, overwrite: bool) -> None:
     # Python does the writing: HDF5 can crash when its own write meets a full disk.
     with atomic_write(path, overwrite=overwrite) as scratch:
-        scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+        scratch.write_bytes(packed.for_saving(tree).to_netcdf(engine="h5netcdf"))
 
 
 def read_tree(path: PathLike) -> xr.DataTree:
@@ -45,7 +47,8 @@ def _read_open(file: BufferedReader, source: Path) -> xr.DataTree:
     try:
         with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
             _check_format(tree, source)
-            return tree.load()
+            packed.unpack(loaded := tree.load())
+            return loaded
     except (InputError, MemoryError):
         raise
     except Exception as error:  # HDF5 reports damage through many types

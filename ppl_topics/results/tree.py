@@ -12,13 +12,15 @@ import xarray as xr
 from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.models.base import global_sites
+from ppl_topics.results import packed
 from ppl_topics.results.annotations import annotate
 from ppl_topics.runtime.method import Filters
+from ppl_topics.runtime.packing import SITE, PackedDraws
 from ppl_topics.runtime.run import Run
 from ppl_topics.runtime.states import to_arrays
 
 FORMAT = "ppl-topics fit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only a fit with packed draws needs it; the others are written as version 1
 
 SAMPLE_DOCUMENTS = 10_000
 
@@ -54,9 +56,12 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
     dims = {name: site.dims for name, site in global_sites(plan.model, plan.shape[1]).items()}
     dims["prevalence"] = ("topic",)
     draws, traces = run.kept_draws(), run.kept_traces()
-    for name, values in draws.items():
-        if "topic" in dims[name]:
-            for chain, order in enumerate(alignment.source_topic):
+    topics = draws.pop(SITE) if isinstance(draws.get(SITE), PackedDraws) else None
+    for chain, order in enumerate(alignment.source_topic):
+        if topics is not None:
+            topics.reorder_topics(chain, order)
+        for name, values in draws.items():
+            if "topic" in dims[name]:
                 values[chain] = values[chain].take(order, axis=1 + dims[name].index("topic"))
 
     kept = [min(plan.step_of_draw(draw), run.position.steps) - 1 for draw in range(run.num_draws)]
@@ -70,6 +75,9 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
             dims={name: list(names) for name, names in dims.items()},
             check_conventions=False,
         )
+    if topics is not None:
+        tree["posterior"].coords["word"] = np.array(corpus.vocabulary, object)
+        packed.add(tree, topics)
     coords = {name: np.asarray(tree["posterior"][name]) for name in ("chain", "topic")}
     tree["step_stats"] = _step_stats(run, traces)
     tree["alignment"] = _alignment(alignment, coords)
@@ -84,7 +92,7 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
     annotate(tree, corpus)
-    tree.attrs = _attributes(run, corpus)
+    tree.attrs = _attributes(run, corpus, 1 if topics is None else FORMAT_VERSION)
     return tree
 
 
@@ -143,11 +151,11 @@ def _documents(
     )
 
 
-def _attributes(run: Run, corpus: Corpus) -> dict:
+def _attributes(run: Run, corpus: Corpus, format_version: int) -> dict:
     plan, text = run.plan, corpus.text_settings
     return {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version,
         "model": json.dumps(plan.model.settings()),
         "inference": json.dumps(plan.settings()),
         "seed": plan.seed,

@@ -12,11 +12,12 @@ from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError
 from ppl_topics.files import atomic_write
 from ppl_topics.runtime.consensus import INDEPENDENT, Exploration
+from ppl_topics.runtime.packing import SITE, PackedDraws, with_room
 from ppl_topics.runtime.run import Plan, Position, Run
 from ppl_topics.runtime.states import from_arrays, to_arrays
 
 FORMAT = "ppl-topics checkpoint"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only a file with packed draws needs it; the others are written as version 1
 
 
 def identity(plan: Plan, corpus: AnyCorpus[Corpus]) -> dict[str, Any]:
@@ -29,10 +30,11 @@ def identity(plan: Plan, corpus: AnyCorpus[Corpus]) -> dict[str, Any]:
 
 
 def write_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
-    position = run.position
+    position, draws = run.position, run.kept_draws()
+    packed = draws.pop(SITE).parts() if isinstance(draws.get(SITE), PackedDraws) else {}
     header = {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if packed else 1,
         "identity": identity(run.plan, corpus),
         "steps": position.steps,
         "seconds": position.seconds,
@@ -41,7 +43,8 @@ def write_checkpoint(run: Run, corpus: AnyCorpus[Corpus], path: Path) -> None:
         "num_samples": run.plan.num_samples,
     }
     arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
-    arrays |= {f"draws.{name}": values for name, values in run.kept_draws().items()}
+    arrays |= {f"draws.{name}": values for name, values in draws.items()}
+    arrays |= {f"packed.{name}": values for name, values in packed.items()}
     arrays |= {f"traces.{name}": values for name, values in run.kept_traces().items()}
     arrays |= {f"intensity.{chain}": sums for chain, sums in enumerate(position.intensity_sums)}
     if run.exploration:
@@ -119,7 +122,11 @@ def _restore(run: Run, header: dict[str, Any], arrays: Any) -> None:
     run.curve = header["curve"]
     if "explored.runs" in arrays:
         run.exploration = Exploration(arrays["explored.words"], tuple(arrays["explored.runs"]))
-    for name, values in run.kept_draws().items():
-        values[...] = arrays[f"draws.{name}"]
+    parts = {name.removeprefix("packed."): arrays[name] for name in arrays if "packed." in name}
+    for name, room in run.draws.items():
+        saved = PackedDraws(**parts) if parts and name == SITE else arrays[f"draws.{name}"]
+        if saved.shape != (len(room), run.num_draws, *room.shape[2:]):
+            raise ValueError(f"the draws of {name} have another shape")
+        run.draws[name] = with_room(name, saved, room.shape[1])
     for name, values in run.kept_traces().items():
         values[...] = arrays.get(f"traces.{name}", np.nan)  # it may be newer than the file

@@ -9,6 +9,7 @@ from ppl_topics.runtime.abilities import PlansMemory
 from ppl_topics.runtime.family import Family
 from ppl_topics.runtime.feeds import WINDOW_TOKENS
 from ppl_topics.runtime.method import Minibatched, documents_per_step
+from ppl_topics.runtime.packing import stored_bytes
 from ppl_topics.runtime.quotas import available_bytes
 from ppl_topics.runtime.run import Plan
 
@@ -16,8 +17,10 @@ from ppl_topics.runtime.run import Plan
 def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
     """Bytes for each part of a run, keyed by the advice that would shrink it."""
     model, chains = plan.model, plan.num_chains
-    draw = 4 * sum(math.prod(site.shape) for site in global_sites(model, plan.shape[1]).values())
-    kept = draw * plan.draws_after(plan.total_steps) * (chains + 1)
+    sites, draws = global_sites(model, plan.shape[1]), (chains, plan.draws_after(plan.total_steps))
+    draw = 4 * sum(math.prod(site.shape) for site in sites.values())
+    kept = sum(stored_bytes(name, (*draws, *site.shape)) for name, site in sites.items())
+    kept += kept // chains  # one chain is copied as its topics are renumbered
     parts = {"raise thinning, or lower num_samples or num_chains": kept}
     if isinstance(family, PlansMemory):
         parts |= family.working_bytes(plan.method, plan.shape, draw, chains)

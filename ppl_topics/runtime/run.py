@@ -10,6 +10,7 @@ import numpy as np
 from ppl_topics.errors import InputError, TopicsWarning, one_of, whole_number
 from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT, STARTS, Exploration
 from ppl_topics.runtime.method import Filters, Method, TakesTopics, documents_per_step
+from ppl_topics.runtime.packing import PackedDraws, with_room
 
 _DEFAULT_DRAWS = 100
 
@@ -145,7 +146,7 @@ class Run:
 
     plan: Plan
     position: Position
-    draws: dict[str, np.ndarray]  # (chain, draw, ...)
+    draws: dict[str, Any]  # arrays of (chain, draw, ...), or PackedDraws
     traces: dict[str, np.ndarray]  # (chain, step)
     curve: list[dict[str, float]] = field(default_factory=list)  # held-out scores along the way
     exploration: Exploration | None = None
@@ -160,25 +161,22 @@ class Run:
         stride = plan.thinning // self.plan.thinning if same_warmup and self.num_draws else 0
         chosen = slice(stride - 1, None, stride) if stride else slice(0)
         draws = {
-            name: _with_room(x[:, chosen], plan.draws_after(plan.total_steps))
+            name: with_room(name, x[:, chosen], plan.draws_after(plan.total_steps))
             for name, x in self.kept_draws().items()
         }
-        traces = {
-            name: _with_room(x[:, :steps], plan.total_steps) for name, x in self.traces.items()
-        }
+        to_come = (0, 0), (0, plan.total_steps - steps)
+        traces = {name: np.pad(x, to_come) for name, x in self.kept_traces().items()}
         position = (
             self.position if stride else dataclasses.replace(self.position, intensity_sums=())
         )
         self.plan, self.position, self.draws, self.traces = plan, position, draws, traces
 
-    def kept_draws(self) -> dict[str, np.ndarray]:
-        return {name: values[:, : self.num_draws] for name, values in self.draws.items()}
+    def kept_draws(self) -> dict[str, Any]:
+        kept = {name: values[:, : self.num_draws] for name, values in self.draws.items()}
+        for values in kept.values():
+            if isinstance(values, PackedDraws):
+                values.rescale()
+        return kept
 
     def kept_traces(self) -> dict[str, np.ndarray]:
         return {name: values[:, : self.position.steps] for name, values in self.traces.items()}
-
-
-def _with_room(values: np.ndarray, size: int) -> np.ndarray:
-    longer = np.zeros((len(values), size, *values.shape[2:]), values.dtype)
-    longer[:, : values.shape[1]] = values
-    return longer

@@ -20,6 +20,7 @@ from ppl_topics.models.hyperparameters import Params
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.feeds import Feed, Supply
 from ppl_topics.runtime.method import HoldsDocuments, Method, SpansHosts, Tailors
+from ppl_topics.runtime.packing import blank_draws
 from ppl_topics.runtime.run import Plan, Position, Run
 
 _LONGEST_BLOCK = 128
@@ -72,7 +73,7 @@ def start(plan: Plan) -> Run:
     return Run(
         plan,
         Position(0, time.perf_counter() - began, states),
-        {name: np.zeros(draws + x.shape, np.float32) for name, x in _draw(states[0]).items()},
+        {name: blank_draws(name, draws + x.shape) for name, x in _draw(states[0]).items()},
         {name: np.zeros(steps, np.float32) for name in _scalars(states[0])},
     )
 

@@ -13,7 +13,7 @@ from ppl_topics.evaluation.intervals import interval_note, noted, pooled_interva
 from ppl_topics.evaluation.topics import words as ranking
 from ppl_topics.evaluation.topics.support import support_table
 from ppl_topics.families.registry import family_of
-from ppl_topics.results import annotations
+from ppl_topics.results import annotations, packed
 from ppl_topics.results.record import (
     Record,
     array,
@@ -132,7 +132,7 @@ def word_table(record: Record, words: int, by: str, probability: float) -> pd.Da
         "upper": upper,
         "score": np.take_along_axis(score, top, 1),
     }
-    return noted(ranked_table(record, columns), interval_note(record))
+    return noted(ranked_table(record, columns), interval_note(record), packed.note(record.idata))
 
 
 def word_draws(record: Record, order: np.ndarray, top: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ def _infer_block(
 
     def use_draw(draw: jax.Array, carry: tuple) -> tuple:
         key, local, intensity, rates, again = carry
-        params = jax.tree.map(lambda values: values[draw], draws)
+        params = {name: values[draw] for name, values in draws.items()}
 
         def one_sweep(number: jax.Array, carry: tuple) -> tuple:
             key, local, total, again = carry
@@ -92,7 +92,7 @@ def _infer_block(
         return key, local, intensity + total, rates, again
 
     no_rates = jnp.zeros((documents, words if with_words else 0), jnp.float32)
-    local = fresh_locals(model, documents, params=jax.tree.map(lambda x: x[0], draws))
+    local = fresh_locals(model, documents, params={name: x[0] for name, x in draws.items()})
     start = key, local, no_intensity, no_rates, no_intensity[:, :1]
     return jax.lax.fori_loop(0, num_draws, use_draw, start)[2:]
 
@@ -187,7 +187,7 @@ def _narrowed(
     if (room := _room(len(words), _FEWEST_WORDS)) > counts.shape[1] / 4:
         return chains, None
     columns = np.pad(words, (0, room - len(words)))
-    return [x | {"topic_word": np.asarray(x["topic_word"])[..., columns]} for x in chains], words
+    return [x | {"topic_word": x["topic_word"][..., columns]} for x in chains], words
 
 
 def padded_blocks(
