@@ -17,6 +17,8 @@ _SECTIONS = {
     "Models": ["models/README.md", "models/*.md"],
     "Studies and notebooks": ["reports/README.md", "reports/*/README.md", "reports/*.ipynb"],
 }
+# What the package itself asks of a corpus or a store.
+_INTERNAL = {"spans", "counts_of", "lengths_of", "length_counts", "fingerprint", "sample_rows"}
 _REDIRECT = '<!doctype html><meta http-equiv="refresh" content="0; url=README.html">\n'
 
 
@@ -70,16 +72,16 @@ def _entry(name: str) -> str:
         return f".. autofunction:: {name}\n"
     if issubclass(found, BaseException):
         return f".. autoexception:: {name}\n"
-    members = "".join(f"\n   .. auto{kind}:: {member}\n" for kind, member in _own_members(found))
+    members = "".join(f"\n   .. auto{kind}:: {member}\n" for kind, member in own_members(found))
     return f".. autoclass:: {name}\n{members}"
 
 
-def _own_members(kind: type) -> Iterator[tuple[str, str]]:
+def own_members(kind: type) -> Iterator[tuple[str, str]]:
     """Public methods and properties, less those that another library's base class describes."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("ppl_topics")]
     others = {name for base in kind.__mro__ if base not in ours for name in vars(base)}
     for name in dict.fromkeys(name for base in ours for name in vars(base)):
-        if name.startswith("_") or name in others:
+        if name.startswith("_") or name in others or name in _INTERNAL:
             continue
         member = inspect.getattr_static(kind, name)
         if isinstance(member, property | cached_property):

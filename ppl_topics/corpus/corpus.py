@@ -94,7 +94,6 @@ class Corpus(AnyCorpus["Corpus"]):
         return self.counts.sum(axis=0)
 
     def load(self) -> "Corpus":
-        """This corpus itself, which is in memory already."""
         return self
 
     def spans(self) -> Iterator[slice]:

@@ -50,7 +50,15 @@ class AnyCorpus[InMemory](ABC):
     def take(self, rows: Rows, /) -> InMemory: ...
 
     @abstractmethod
-    def load(self) -> InMemory: ...
+    def load(self) -> InMemory:
+        """Bring every document into memory.
+
+        Returns:
+            A `Corpus`: this one, if it is in memory already.
+
+        Example:
+            >>> corpus = pt.CorpusStore("posts.h5ad").load()
+        """
 
     @abstractmethod
     def spans(self) -> Iterator[slice]:
@@ -94,7 +102,14 @@ class AnyCorpus[InMemory](ABC):
         return removed_table(None, []) if table is None else table.copy()
 
     def pieces(self) -> Iterator[InMemory]:
-        """Every document in order: a store's a few thousand at a time."""
+        """Go through every document in order.
+
+        Returns:
+            An iterator of corpora. A store gives a few thousand documents at a time.
+
+        Example:
+            >>> longest = max(piece.lengths.max() for piece in corpus.pieces())
+        """
         return map(self.take, self.spans())
 
     def sample(self, size: int, *, seed: int = 0) -> InMemory:

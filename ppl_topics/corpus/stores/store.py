@@ -120,12 +120,10 @@ class CorpusStore(AnyCorpus[Corpus]):
         )
 
     def load(self) -> Corpus:
-        """The whole corpus, in memory."""
         limits.check("The number of tokens", self.num_tokens, limits.TOKENS, "read it in pieces")
         return self.take(slice(None))
 
     def removed(self) -> pd.DataFrame:
-        """As `Corpus.removed`, also of a store that is opened later."""
         with self._tables() as file:
             if REMOVED not in file:
                 if file.attrs["format_version"] == 1:
@@ -147,13 +145,33 @@ class CorpusStore(AnyCorpus[Corpus]):
             start = stop
 
     def lengths(self, rows: Rows) -> np.ndarray:
-        """The tokens in each of those documents, without reading their counts."""
+        """Read some documents' lengths, without their counts.
+
+        Args:
+            rows: A slice, or row numbers from 0.
+
+        Returns:
+            The number of tokens in each.
+
+        Example:
+            >>> pt.CorpusStore("posts.h5ad").lengths(slice(100))
+        """
         runs, order = self._runs(rows)
         with self._tables() as file:
             return columns.read_array(file["obs"][LENGTHS], runs)[order].astype(np.int64)
 
     def counts(self, rows: Rows) -> sparse.csr_array:
-        """The counts alone. Neighbouring rows cost one read between them."""
+        """Read some documents' counts alone. Neighbouring rows cost one read between them.
+
+        Args:
+            rows: A slice, or row numbers from 0.
+
+        Returns:
+            A sparse array of documents by words.
+
+        Example:
+            >>> pt.CorpusStore("posts.h5ad").counts([0, 5, 2])
+        """
         runs, order = self._runs(rows)
         with self._opened() as file:
             edges = self._read(file, "indptr", [(run.start, run.stop + 1) for run in runs])

@@ -46,7 +46,18 @@ class Check:
         return "prior" if "prior_predictive" in self.idata.children else "posterior"
 
     def values(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
-        """A statistic as observed, and (replicas, ...) as simulated if the model predicts it."""
+        """The numbers behind one statistic.
+
+        Args:
+            name: A variable of `idata["observed_data"]`.
+
+        Returns:
+            Its value in the documents; and an array with its value in each simulated corpus, or
+            None if the model does not predict it.
+
+        Example:
+            >>> observed, simulated = fit.check().values("burstiness")
+        """
         data, simulated = self.idata["observed_data"], self.idata[f"{self.kind}_predictive"]
         observed = np.asarray(data.to_dataset().get(name, np.nan))
         if name not in simulated:
