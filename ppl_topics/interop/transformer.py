@@ -69,7 +69,18 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the model to `X`, documents x words. `y` is not used."""
+        """Fit the model.
+
+        Args:
+            X: Counts, as documents x words.
+            y: Not used.
+
+        Returns:
+            The transformer itself.
+
+        Example:
+            >>> transformer = pt.interop.TopicTransformer(8).fit(corpus.counts)
+        """
         counts = self._checked(X, reset=True)
         self.result_ = api.fit(
             self._model(),
@@ -87,12 +98,33 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Documents x topics. Each row sums to 1, except a Replicated Softmax's."""
+        """Each document's topic proportions.
+
+        Args:
+            X: Counts, with the columns that `fit` had.
+
+        Returns:
+            Documents x topics. Each row sums to 1, except a Replicated Softmax's.
+
+        Example:
+            >>> transformer.transform(test.counts)
+        """
         corpus = self._corpus(X)
         return self.result_.transform(corpus).to_numpy(copy=True)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the log of the completion perplexity, on a fixed fifth of each document."""
+        """How well the rest of each document predicts a fixed fifth of it.
+
+        Args:
+            X: Counts, with the columns that `fit` had.
+            y: Not used.
+
+        Returns:
+            Minus the log of the completion perplexity, so that higher is better.
+
+        Example:
+            >>> transformer.score(test.counts)
+        """
         observed, scored = self._corpus(X).split_tokens(0.2, seed=0)
         return -float(np.log(self.result_.score(observed, scored).perplexity))
 
