@@ -1,9 +1,10 @@
 """Array primitives, each with a JAX version and a tuned CPU version."""
 
 from ppl_topics.ops.backend import backend_name, thread_count, use_backend
-from ppl_topics.ops.batch import Allocation, Batch, Urn, numbered_streams
+from ppl_topics.ops.batch import Allocation, Batch, Gates, Urn, numbered_streams
 from ppl_topics.ops.primitives import (
     allocate,
+    anneal_tokens,
     bernoulli,
     log_gamma,
     poisson,
@@ -17,8 +18,10 @@ from ppl_topics.ops.primitives import (
 __all__ = [
     "Allocation",
     "Batch",
+    "Gates",
     "Urn",
     "allocate",
+    "anneal_tokens",
     "backend_name",
     "bernoulli",
     "log_gamma",

@@ -38,6 +38,27 @@ class Allocation(NamedTuple):
     log_prob: jax.Array  # (documents,): of the words, given the proportions and topics
 
 
+class Gates(NamedTuple):
+    """Which topics are open. With R the sum of their shapes and M tokens in them, the gates weigh
+
+    exp(Σ_open logits + R log_reference) / Γ(R + M).
+
+    So `logits` are nearly the unused gates' log odds while R + M is near the reference.
+    """
+
+    open: Array  # (documents, topics) bool
+    logits: Array  # (documents, topics)
+    log_reference: Array  # (documents,)
+
+
+class Annealed(NamedTuple):
+    topics: jax.Array  # (tokens,) int32: NO_TOPIC for the background's tokens, and for repeats
+    gates: jax.Array  # (documents, topics) bool
+    topic_counts: jax.Array  # (documents, topics) int32
+    mentions: jax.Array  # (documents,) int32: first mentions, with those of the background
+    log_gain: jax.Array  # (documents,): this pass's term of the log importance weight
+
+
 def numbered_streams(rows: int) -> jax.Array:
     """A random stream for each row, named by the row's number.
 

@@ -5,6 +5,11 @@ WORD_PADDING = 64  # `flip_units` pads the words to a multiple of this
 # With repeated words, the floor on the log of the sum of a document's Dirichlet parameters.
 LEAST_LOG_MASS = -55.0
 
+# For `anneal_tokens`.
+NO_TOPIC = -1
+LEAST_CHANCE = 1e-35  # of a word, over its background: a document always gets a finite likelihood
+LEAST_MASS = 1e-20  # of an urn, which is empty for a moment when its last gate shuts
+
 # For `fit_subtrees`.
 MOST_NODES = 20
 LEAST_GAIN = 1e-3  # of the bound so far, for a node to be added

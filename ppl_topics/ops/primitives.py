@@ -9,12 +9,23 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
 from ppl_topics.ops.backend import current
-from ppl_topics.ops.batch import Allocation, Batch, Urn, numbered_streams
+from ppl_topics.ops.batch import Allocation, Annealed, Batch, Gates, Urn, numbered_streams
+from ppl_topics.ops.constants import LEAST_LOG_MASS
 
 
 def _typed(array: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...] | None = None) -> jax.Array:
     typed = jnp.asarray(array, dtype)
     return typed if shape is None else jnp.broadcast_to(typed, shape)
+
+
+def _typed_batch(batch: Batch) -> Batch:
+    documents = len(batch.lengths)
+    return Batch(
+        _typed(batch.words, jnp.int32),
+        _typed(batch.starts, jnp.int32, (documents,)),
+        _typed(batch.lengths, jnp.int32),
+        _typed(batch.streams, jnp.uint32, (documents, 2)),
+    )
 
 
 def _shared_or_own(array: ArrayLike, rows: int, columns: int) -> jax.Array:
@@ -112,12 +123,7 @@ def allocate(
     Dirichlet-multinomial probability of the word sequence, which takes each topic to sum to 1.
     """
     documents, topics = len(batch.lengths), word_topic.shape[1]
-    batch = Batch(
-        _typed(batch.words, jnp.int32),
-        _typed(batch.starts, jnp.int32, (documents,)),
-        _typed(batch.lengths, jnp.int32),
-        _typed(batch.streams, jnp.uint32, (documents, 2)),
-    )
+    batch = _typed_batch(batch)
     log_intensity = _typed(log_intensity, jnp.float32, (documents, topics))
     word_topic = _typed(word_topic, jnp.float32)
     scales = None if repeats is None else _typed(repeats, jnp.float32, (documents,))
@@ -129,6 +135,56 @@ def allocate(
         _typed(urn.passes, jnp.int32, ()),
     )
     return current().allocate_and_revisit(key, batch, log_intensity, word_topic, scales, urn, tally)
+
+
+def anneal_tokens(
+    key: jax.Array,
+    batch: Batch,
+    topics: jax.Array,
+    shapes: jax.Array,
+    *,
+    word_ratios: jax.Array,
+    background: jax.Array,
+    betas: ArrayLike,
+    gates: Gates | None = None,
+    log_mass: jax.Array | None = None,
+) -> Annealed:
+    """Raise each token's β in turn from `betas[0]` to `betas[1]`, and redraw its topic.
+
+    At β, a token's word comes from the `background` with probability 1 - β, and otherwise from the
+    topics of an urn with Dirichlet parameters `shapes`. `word_ratios` is (words, topics): the
+    topics over the background. `topics` is the last pass's, and documents must not share tokens.
+    With `gates`, a token may open a gate as it enters a topic, and shut one that it leaves empty.
+
+    With `log_mass`, the log of c, a token with i before it is a repeat with odds i to c. Its
+    word is then that of a random earlier token, or again the background's.
+    """
+    documents, (words, size) = len(batch.lengths), word_ratios.shape
+    crowding = 0 if log_mass is None else jnp.exp(-jnp.maximum(log_mass, LEAST_LOG_MASS / 2))
+    betas = _typed(betas, jnp.float32, (2,))
+    if gates is None:
+        gates = Gates(jnp.bool_(True), jnp.float32(jnp.inf), jnp.float32(0))
+    else:  # at either end, some moves of a gate have no reverse, and the weight would be biased
+        at_an_end, held = (
+            (betas[0] == 0) | (betas[1] == 1),
+            jnp.where(gates.open, jnp.inf, -jnp.inf),
+        )
+        gates = gates._replace(logits=jnp.where(at_an_end, held, gates.logits))
+    return current().anneal_tokens(
+        key,
+        _typed_batch(batch),
+        _typed(topics, jnp.int32, batch.words.shape),
+        _typed(shapes, jnp.float32, (documents, size)),
+        Gates(
+            _typed(gates.open, bool, (documents, size)),
+            _typed(gates.logits, jnp.float32, (documents, size)),
+            _typed(gates.log_reference, jnp.float32, (documents,)),
+        ),
+        _typed(word_ratios, jnp.float32),
+        _typed(background, jnp.float32, (words,)),
+        _typed(crowding, jnp.float32, (documents,)),
+        betas,
+    )
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:

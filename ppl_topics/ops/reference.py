@@ -11,14 +11,14 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from jax import lax, random
+from jax.scipy.special import gammaln
 
-from ppl_topics.ops.batch import Allocation, Batch, Urn
-from ppl_topics.ops.constants import LEAST_LOG_MASS
+from ppl_topics.ops.batch import Allocation, Annealed, Batch, Gates, Urn
+from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_LOG_MASS, LEAST_MASS, NO_TOPIC
 
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
 _ATTEMPTS_PER_CHECK = 4
 _LARGE_MEAN = 1000
-_REPEAT = -1  # in place of a topic, for a token that is not a first mention
 
 type _Triple = tuple[jax.Array, jax.Array, jax.Array]
 
@@ -260,7 +260,7 @@ def allocate_and_revisit(
                 counted = real & mention
             result = result._replace(log_prob=result.log_prob + jnp.where(real, log_prob, 0))
         else:
-            counted = real & (chosen[token] != _REPEAT)
+            counted = real & (chosen[token] != NO_TOPIC)
             result = moved(result, word, chosen[token], -counted.astype(jnp.int32))
             counts = result.topic_counts
             weights = jnp.where(counts > 0, urn.shape + counts, urn.entry) * word_topic[word]
@@ -271,9 +271,83 @@ def allocate_and_revisit(
         return chosen, earlier, moved(result, word, topic, counted.astype(jnp.int32))
 
     empty = _no_allocation(log_intensity, word_topic, tally)
-    start = jnp.full_like(batch.words, _REPEAT), jnp.zeros_like(batch.lengths), empty
+    start = jnp.full_like(batch.words, NO_TOPIC), jnp.zeros_like(batch.lengths), empty
     carry = lax.fori_loop(0, longest, partial(visit, True), start)
     return lax.fori_loop(longest, longest * (1 + urn.passes), partial(visit, False), carry)[2]
+
+
+def anneal_tokens(
+    key: jax.Array,
+    batch: Batch,
+    topics: jax.Array,
+    shapes: jax.Array,
+    gates: Gates,
+    word_ratios: jax.Array,
+    background: jax.Array,
+    crowding: jax.Array,
+    betas: jax.Array,
+) -> Annealed:
+    """Takes one token of every document at a time, and raises its β while its topic is summed out.
+
+    A topic is proposed as if the unused gates were independent, with log odds `gates.logits`. That
+    is wrong by a known factor for a token that opens or shuts a gate, so such a move may be
+    rejected. The weight is then that of a reverse move which rejects the same proposal.
+    """
+    rows, (old, new) = jnp.arange(len(shapes)), betas
+    keys, longest = _row_keys(key, batch.streams), batch.lengths.max()
+    entry, closing = shapes * jax.nn.sigmoid(gates.logits), jax.nn.sigmoid(-gates.logits)
+
+    def add(counts: jax.Array, topic: jax.Array, real: jax.Array, by: int) -> jax.Array:
+        return counts.at[rows, topic].add(by * (real & (topic != NO_TOPIC)).astype(jnp.int32))
+
+    def count(position: jax.Array, counts: jax.Array) -> jax.Array:
+        return add(counts, topics[batch.starts + position], position < batch.lengths, 1)
+
+    def visit(position: jax.Array, carry: tuple[jax.Array, Annealed]) -> tuple[jax.Array, Annealed]:
+        earlier, (chosen, is_open, counts, mentions, log_gain) = carry
+        own = jax.vmap(lambda key: random.split(random.fold_in(key, position)))(keys)
+        uniforms = jax.vmap(lambda key: random.uniform(key, (4,), jnp.float32))(own[:, 0]).T
+        real, token = position < batch.lengths, batch.starts + position
+        word, last = batch.words[token], jnp.where(real, chosen[token], NO_TOPIC)
+        counts = add(counts, last, real, -1)
+        shuts = (last != NO_TOPIC) & (counts[rows, last] == 0) & (uniforms[0] < closing[rows, last])
+        is_open = is_open.at[rows, last].set(is_open[rows, last] & ~shuts)
+
+        earlier = jnp.where((position > 0) & (word == batch.words[token - 1]), earlier + 1, 0)
+        repeat = crowding * earlier / background[word] + LEAST_CHANCE
+        before, after = ((1 - x) * (1 + crowding * position) + x * repeat for x in (old, new))
+        weights = jnp.where(counts > 0, shapes + counts, entry) * word_ratios[word]
+        mass = (is_open * shapes + counts).sum(1)
+        urn = weights.sum(1) / jnp.maximum(mass, LEAST_MASS)
+        enters = real & (uniforms[1] * (after + new * urn) < new * urn)
+        proposed = jnp.where(enters, jax.vmap(_choose)(own[:, 1], weights), NO_TOPIC)
+
+        def log_correction(topic: jax.Array) -> jax.Array:
+            shape = shapes[rows, topic]
+            factor = gammaln(mass + 1) - gammaln(mass + 1 + shape) + shape * gates.log_reference
+            return jnp.where((topic != NO_TOPIC) & ~is_open[rows, topic], factor, 0)
+
+        def log_growth(topic: jax.Array) -> jax.Array:
+            return jnp.log(jnp.where(topic == NO_TOPIC, after / before, new / old))
+
+        log_odds = log_correction(proposed) - log_correction(last)
+        rejected = uniforms[2] > jnp.exp(log_odds)
+        gain = jnp.log((after + new * urn) / (before + old * urn))
+        gain += jnp.where(rejected, log_growth(last) - log_growth(proposed), 0)
+        topic = jnp.where(rejected, last, proposed)
+        mention = (topic != NO_TOPIC) | (uniforms[3] * after <= 1 - new + new * LEAST_CHANCE)
+        return earlier, Annealed(
+            chosen.at[jnp.where(real, token, len(chosen))].set(topic, mode="drop"),
+            is_open.at[rows, topic].set(is_open[rows, topic] | (topic != NO_TOPIC)),
+            add(counts, topic, real, 1),
+            mentions + (real & mention),
+            log_gain + jnp.where(real, gain, 0),
+        )
+
+    counts = lax.fori_loop(0, longest, count, jnp.zeros(shapes.shape, jnp.int32))
+    none = jnp.zeros_like(batch.lengths)
+    start = Annealed(topics, gates.open, counts, none, jnp.zeros(len(shapes), jnp.float32))
+    return lax.fori_loop(0, longest, visit, (none, start))[1]
 
 
 def sum_active(units: jax.Array, weights: jax.Array) -> jax.Array:

@@ -1,6 +1,7 @@
 """Goodness of fit of each random primitive, in both versions."""
 
 import functools
+import itertools
 
 import jax
 import numpy as np
@@ -245,3 +246,61 @@ def test_layer_update_survives_evidence_beyond_float32(backend):
     units = np.asarray(ops.update_layer(KEY, ops.numbered_streams(rows), start, -299.0, **layer))
     for half in (units[::2], units[1::2]):
         assert fits_masses(half, special.expit(np.array([-1, 1])))
+
+
+@pytest.mark.parametrize("mass", [np.inf, 1.5])
+def test_annealing_is_unbiased_however_short(backend, mass):
+    """The document is a, b, b, and its last token may be a repeat."""
+    rng, rows = np.random.default_rng(0), 8000
+    shapes, topic_word = rng.gamma(1, 0.1, 19), rng.dirichlet([0.3] * 4, 19)
+    background, starts = rng.dirichlet([5] * 4), 3 * np.arange(rows)
+    batch = ops.Batch(
+        np.tile([0, 1, 1], rows), starts, np.full(rows, 3), ops.numbered_streams(rows)
+    )
+    given = {"word_ratios": (topic_word / background).T, "background": background}
+
+    topics, log_weights = np.full(3 * rows, -1, np.int32), np.log(background[[0, 1, 1]]).sum()
+    for number, betas in enumerate([(0.0, 0.3), (0.3, 0.8), (0.8, 1.0)]):
+        key = jax.random.fold_in(KEY, number)
+        topics, _, counts, mentions, gain = jax.jit(ops.anneal_tokens)(
+            key, batch, topics, shapes, **given, betas=betas, log_mass=np.log(mass)
+        )
+        log_weights = log_weights + np.asarray(gain, float)
+
+    a, b, same = topic_word[:, 0], topic_word[:, 1], np.eye(19)
+    pairs = shapes[:, None] * (shapes + same) / (shapes.sum() * (shapes.sum() + 1))
+    triples = pairs[..., None] * (shapes + same + same[:, None]) / (shapes.sum() + 2)
+    terms = np.array([np.einsum("ijk,i,j,k", triples, a, b, b), a @ pairs @ b / mass])
+    terms /= (1 + 1 / mass) * (1 + 2 / mass)
+    np.testing.assert_array_equal(counts.sum(1), mentions)
+    for counted, exact in zip((3, 2), terms, strict=True):
+        weights = np.exp(log_weights) * (np.asarray(mentions) == counted)
+        assert abs(weights.mean() - exact) <= 4 * stats.sem(weights) <= 0.1 * exact
+
+
+def test_annealing_opens_and_shuts_gates(backend):
+    """Two tokens and three gates. The reference is far off, so that many moves are rejected."""
+    rng, rows, log_reference = np.random.default_rng(0), 20_000, 0.2
+    shapes, logits = np.array([0.4, 1.0, 2.5]), np.array([0.5, -1.0, 0.0])
+    word_ratios, patterns = rng.gamma(2, 0.5, (2, 3)), np.arange(1, 8)[:, None] >> np.arange(3) & 1
+    alpha = patterns * shapes
+    total = alpha.sum(1)
+    prior = special.softmax(patterns @ logits + total * log_reference - special.gammaln(total))
+    pairs = alpha[:, :, None] * (alpha[:, None] + np.eye(3)) / (total * (total + 1))[:, None, None]
+    exact = prior * np.einsum("hij,i,j->h", pairs, *word_ratios)
+    starts = 2 * np.arange(rows)
+    batch = ops.Batch(np.tile([0, 1], rows), starts, np.full(rows, 2), ops.numbered_streams(rows))
+
+    topics, log_weights = np.full(2 * rows, -1, np.int32), np.zeros(rows)
+    is_open = patterns[rng.choice(7, rows, p=prior)].astype(bool)
+    for number, betas in enumerate(itertools.pairwise([0.0, 0.2, 0.5, 0.5, 0.8, 1.0])):
+        given = {"word_ratios": word_ratios, "background": np.ones(2), "betas": betas}
+        gates, key = ops.Gates(is_open, logits, log_reference), jax.random.fold_in(KEY, number)
+        topics, is_open, _, _, gain = jax.jit(ops.anneal_tokens)(
+            key, batch, topics, shapes, **given, gates=gates
+        )
+        log_weights += np.asarray(gain)
+
+    weights = np.exp(log_weights)[:, None] * (np.asarray(is_open)[:, None] == patterns).all(2)
+    assert (np.abs(weights.mean(0) - exact) < 4 * stats.sem(weights)).all()
+    assert stats.sem(weights.sum(1)) < 0.02 * exact.sum()

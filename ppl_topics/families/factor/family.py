@@ -145,12 +145,11 @@ class FactorFamily(Family):
     def log_likelihood(
         self, key: jax.Array, chains: Chains, corpus: Corpus, train: Corpus, effort: Effort
     ) -> pd.DataFrame:
-        if self.model.prevalence or self.model.bursty:
-            raise InputError("log_likelihood does not support prevalence= or bursty=: use score.")
         draws, repeats = self._draws(chains, effort)
         pools = gate_pools.for_draws(key, self.model, draws, effort.steps)
+        documents = corpus.counts, self.model.known_covariates(corpus.metadata)
         weights = likelihood.log_weights(
-            key, self.model, draws, pools, corpus.counts, repeats=repeats, effort=effort.steps
+            key, self.model, draws, pools, *documents, repeats=repeats, effort=effort.steps
         )
         if len(draws) >= _ENOUGH_DRAWS:
             weights = logsumexp(weights, axis=2) - np.log(repeats)

@@ -1,15 +1,16 @@
 """A Poisson model's gates given a document's length, with its intensities and scale summed out.
 
 The length D depends on the gates only through R = Σ_k r_k h_k: it is negative binomial, or
-beta-negative binomial when the scale is learned.
+beta-negative binomial when the scale is learned. With repeated words, D counts first mentions.
 """
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln
+from jax.scipy.special import gammaln, logit
 
 from ppl_topics import ops
 from ppl_topics.families.factor.gate_pools import Pool
+from ppl_topics.families.factor.sweep import draw_scale_logit
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
@@ -20,6 +21,8 @@ def _log_factor(
 ) -> jax.Array:
     """log p(D | R) Γ(R) / Γ(R + M), less what is free of R. M tokens are `used` by the topics."""
     total = jnp.maximum(total, TINY)
+    if model.conditions_on_length:
+        return gammaln(total) - gammaln(total + used)
     common = gammaln(total + length) - gammaln(total + used)
     if not isinstance(model.scale, tuple):
         return common + total * jnp.log1p(-model.scale)
@@ -41,20 +44,21 @@ def _lengths(batch: ops.Batch) -> jax.Array:
     return jnp.maximum(batch.lengths, 1).astype(jnp.float32)[:, None]  # padding has none
 
 
-def _log_uniform(key: jax.Array, batch: ops.Batch) -> jax.Array:
+def log_uniform(key: jax.Array, batch: ops.Batch) -> jax.Array:
+    """A column, from each document's own stream."""
     return -jnp.exp(ops.log_gamma(key, jnp.ones((len(batch.lengths), 1)), batch.streams))
 
 
 def draw_from_pool(
-    key: jax.Array, model: TopicModel, params: Params, pool: Pool, batch: ops.Batch
+    key: jax.Array, model: TopicModel, shapes: jax.Array, pool: Pool, batch: ops.Batch
 ) -> Units:
     """For each document, a member of the pool in proportion to how well it suits the length."""
     if not pool.units:
         return ()
-    totals = (pool.units[0] * model.topic_shape(params)).sum(1)
+    totals = jnp.matmul(shapes, pool.units[0].T.astype(jnp.float32), precision="highest")
     suits = pool.log_weights + _log_factor(model, totals, _lengths(batch), jnp.float32(0))
     running = jnp.cumsum(jax.nn.softmax(suits), axis=1)
-    chosen = (running < jnp.exp(_log_uniform(key, batch)) * running[:, -1:]).sum(1)
+    chosen = (running < jnp.exp(log_uniform(key, batch)) * running[:, -1:]).sum(1)
     gates, *upper = (layer[chosen] for layer in pool.units)
     return gates | ~gates.any(1, keepdims=True), *upper  # words need an open gate
 
@@ -63,6 +67,7 @@ def redraw(
     key: jax.Array,
     model: TopicModel,
     params: Params,
+    shape: jax.Array,
     batch: ops.Batch,
     topic_counts: jax.Array,
     units: Units,
@@ -74,7 +79,7 @@ def redraw(
     if not units:
         return units
     proposal_key, accept_key, upper_key = jax.random.split(key, 3)
-    shape, length = model.topic_shape(params), _lengths(batch)
+    length = _lengths(batch)
     prior, unused = model.gates.logits(params, units), topic_counts == 0
     used = topic_counts.sum(1, keepdims=True).astype(jnp.float32)
 
@@ -96,5 +101,64 @@ def redraw(
     proposed = ops.bernoulli(proposal_key, forward, batch.streams)
     after, backward = describe(proposed)
     gain = after - before + log_proposal(backward, units[0]) - log_proposal(forward, proposed)
-    gates = jnp.where(_log_uniform(accept_key, batch) < gain, proposed, units[0])
-    return model.gates.update_upper(upper_key, batch.streams, params, (gates, *units[1:]))[0]
+    gates = jnp.where(log_uniform(accept_key, batch) < gain, proposed, units[0])
+    if len(units) == 1:
+        return (gates,)
+    return _redraw_layers(upper_key, model, params, shape, batch, topic_counts, (gates, *units[1:]))
+
+
+def _redraw_layers(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    shape: jax.Array,
+    batch: ops.Batch,
+    topic_counts: jax.Array,
+    units: Units,
+) -> Units:
+    """As in the sweep, with the unused gates summed out, or they would pin the layer above.
+
+    That needs a topic for every token, so the background's tokens get one, whatever their word.
+    """
+    keys, any_word = jax.random.split(key, 4), jnp.ones((1, model.topics))
+    open_shapes = jnp.where(units[0], shape + topic_counts, 0)
+    log_intensity = ops.log_gamma(keys[0], open_shapes, batch.streams)
+    spare = batch.lengths - topic_counts.sum(1)
+    rest = batch._replace(words=jnp.zeros_like(batch.words), lengths=spare)
+    others = ops.allocate(keys[1], rest, log_intensity, any_word, tally=False).topic_counts
+    exposure = jax.nn.softplus(draw_scale(keys[2], model, batch, shape, units[0]))
+    evidence = jnp.where(topic_counts + others > 0, jnp.inf, -shape * exposure[:, None])
+    return model.gates.update_units(keys[3], batch.streams, params, units, evidence)[0]
+
+
+def draw_scale(
+    key: jax.Array, model: TopicModel, batch: ops.Batch, shape: jax.Array, gates: jax.Array
+) -> jax.Array:
+    """Each document's logit p, given its length and gates."""
+    if isinstance(model.scale, tuple):
+        return draw_scale_logit(key, batch, model.scale, shape, gates)
+    return jnp.full(len(gates), logit(model.scale), jnp.float32)
+
+
+def choose_shapes(
+    key: jax.Array,
+    model: TopicModel,
+    batch: ops.Batch,
+    topic_counts: jax.Array,
+    units: Units,
+    current: jax.Array,
+    offered: jax.Array,
+) -> jax.Array:
+    """A Metropolis step on each document's topic shapes. `offered` is a draw from their prior."""
+    used = topic_counts.sum(1, keepdims=True).astype(jnp.float32)
+
+    def log_likelihood(shape: jax.Array) -> jax.Array:
+        total = (units[0] * shape if units else shape).sum(1, keepdims=True)
+        seating = (gammaln(shape + topic_counts) - gammaln(shape)).sum(1, keepdims=True)
+        return seating + _log_factor(model, total, _lengths(batch), used)
+
+    def step() -> jax.Array:
+        gain = log_likelihood(offered) - log_likelihood(current)
+        return jnp.where(log_uniform(key, batch) < gain, offered, current)
+
+    return jax.lax.cond((offered == current).all(), lambda: current, step)

@@ -1,6 +1,7 @@
 """The CPU version of each primitive: threaded, vectorised and sparse Numba kernels."""
 
 from ppl_topics.ops.tuned.allocation import allocate, allocate_and_revisit
+from ppl_topics.ops.tuned.annealing import anneal_tokens
 from ppl_topics.ops.tuned.belief import update_layer
 from ppl_topics.ops.tuned.bridge import connect
 from ppl_topics.ops.tuned.gram import weighted_gram
@@ -12,6 +13,7 @@ from ppl_topics.ops.tuned.tables import tables
 __all__ = [
     "allocate",
     "allocate_and_revisit",
+    "anneal_tokens",
     "bernoulli",
     "connect",
     "log_gamma",

@@ -2,10 +2,12 @@
 
 import functools
 import itertools
+import math
 from types import SimpleNamespace
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
@@ -25,6 +27,10 @@ MODELS = {
     "sbn": pt.models.dpfa((TOPICS, 2)),
     "rbm": pt.models.dpfa((TOPICS, 2), prior="rbm", scale=0.3),
 }
+BURSTY = {
+    "lda": pt.models.lda(TOPICS, bursty=True),
+    "nb_ftm": pt.models.nb_ftm(TOPICS, bursty=True, prevalence="x"),
+}
 COUNTS, ORDERINGS = map(
     np.concatenate, zip(*(documents_of_length(n, WORDS) for n in LENGTHS), strict=True)
 )
@@ -39,6 +45,9 @@ def draw(seed):
         "bias_1": rng.normal(-1, 1, TOPICS),
         "bias_2": rng.normal(0, 1, 2),
         "weights_1": rng.normal(0, 2, (TOPICS, 2)),
+        "prevalence_weights": np.array([[-0.5, 0.7, 0.5]]),
+        "burstiness_mean": np.array(0.5),
+        "burstiness_precision": np.array(0.7),
     }
     return {name: x.astype(np.float32) for name, x in params.items()}
 
@@ -66,25 +75,61 @@ def lda_probability(counts, alpha, topic_word):
     return np.exp(prior) @ topic_word[topics, words].prod(1)
 
 
+@functools.cache
+def length_weight(length, total, scale):
+    if not isinstance(scale, tuple):
+        return stats.nbinom.pmf(length, total, 1 - scale)
+    grid = np.linspace(0, 1, 2001)[1:-1]
+    return stats.nbinom.pmf(length, total, 1 - grid) @ stats.beta.pdf(grid, *scale)
+
+
+def bursty_weight(name, params, shapes, counts):
+    """In proportion to p(sequence, length): a sum over first mentions."""
+    nodes, masses = np.polynomial.hermite_e.hermegauss(40)
+    u = params["burstiness_mean"] + nodes / np.sqrt(params["burstiness_precision"])
+    patterns, length, result = binary_states(TOPICS)[1:] > 0, counts.sum(), 0
+    for first in map(np.array, itertools.product(*(range(min(x, 1), x + 1) for x in counts))):
+        # The ways to seat x tokens at l tables are the coefficients of a (a + 1) ... (a + x - 1).
+        tables = [np.atleast_1d(np.poly(-np.arange(x)))[::-1] for x in counts]
+        ways, mentions = np.prod([x[n] for x, n in zip(tables, first, strict=True)]), first.sum()
+        if name == "lda":
+            c = np.exp(-u)
+            repeated = c**mentions * np.exp(gammaln(c) - gammaln(c + length))
+            mentioned = lda_probability(first, shapes, params["topic_word"])
+        else:
+            repeated = (
+                expit(u) ** length / np.logaddexp(0, u) ** mentions * math.factorial(mentions)
+            )
+            mentioned = sum(
+                prior
+                * length_weight(mentions, shapes[on].sum(), BURSTY[name].scale)
+                * lda_probability(first, shapes[on], params["topic_word"][on])
+                for on, prior in zip(patterns, gate_weights(name, params)[1:], strict=True)
+            )
+        result += ways * (repeated @ masses) * mentioned
+    return result
+
+
+def given_length(weights):
+    weights = pd.Series(weights)
+    return np.log(weights / (weights * np.exp(ORDERINGS)).groupby(COUNTS.sum(1)).transform("sum"))
+
+
 def enumerated(name, params, counts, *, given_length=True):
     scale, weights, terms = MODELS[name].scale, [], []
     for on, prior in zip(
         binary_states(TOPICS)[1:] > 0, gate_weights(name, params)[1:], strict=True
     ):
         alpha, length = params["topic_shape"][on].astype(float), counts.sum()
-        if isinstance(scale, tuple):
-            grid = np.linspace(0, 1, 2001)[1:-1]
-            suits = stats.nbinom.pmf(length, alpha.sum(), 1 - grid) @ stats.beta.pdf(grid, *scale)
-        else:
-            suits = stats.nbinom.pmf(length, alpha.sum(), 1 - scale)
+        suits = length_weight(length, alpha.sum(), scale)
         weights.append(prior * suits if given_length else prior)
         terms.append(lda_probability(counts, alpha, params["topic_word"][on]))
     return np.average(terms, weights=weights)
 
 
-def estimate(name, draws, counts=COUNTS, **effort):
+def estimate(name, draws, counts=COUNTS, metadata=None, **effort):
     chains = [{site: np.stack([params[site] for params in draws]) for site in draws[0]}]
-    corpus, family = pt.Corpus(counts), family_of(MODELS[name])
+    corpus, family = pt.Corpus(counts, metadata=metadata), family_of(MODELS.get(name, name))
     return family.log_likelihood(jax.random.key(0), chains, corpus, corpus, Effort(**effort))
 
 
@@ -102,8 +147,34 @@ def test_default_settings_match_enumeration_and_sum_to_one(name):
     assert (errors.abs() < 4 * table["std_error"] + 0.03).all()
     assert table["std_error"].max() < 0.2
     assert not table["flagged"].any()
-    totals = np.exp(table["log_prob"] + ORDERINGS).groupby(COUNTS.sum(1)).sum()
-    np.testing.assert_allclose(totals, 1, atol=0.03)
+    shares, lengths = np.exp(table["log_prob"] + ORDERINGS), COUNTS.sum(1)
+    variances = ((shares * table["std_error"]) ** 2).groupby(lengths).sum()
+    assert ((shares.groupby(lengths).sum() - 1).abs() < 4 * np.sqrt(variances) + 1e-6).all()
+
+
+def test_repeated_words_in_lda_match_enumeration():
+    params, table = draw(0), estimate(BURSTY["lda"], [draw(0)])
+    shapes = params["topic_shape"].astype(float)
+    exact = given_length([bursty_weight("lda", params, shapes, counts) for counts in COUNTS])
+    assert ((table["log_prob"] - exact).abs() < 4 * table["std_error"] + 0.005).all()
+    assert table["std_error"].max() < 0.03
+    assert (by_default("lda")["log_prob"] - exact).abs().max() > 0.5
+
+
+def test_covariates_and_repeated_words_in_a_gated_model_match_enumeration():
+    """Each document comes with both values of the covariate, and with none."""
+    params, values = draw(0), np.repeat([-1.0, 1.0, np.nan], len(COUNTS))
+    model = BURSTY["nb_ftm"].for_corpus(pt.Corpus(COUNTS[:2], metadata={"x": [-1.0, 1.0]}))
+    with pytest.warns(pt.TopicsWarning, match="averaged over the training"):
+        table = estimate(model, [params], np.tile(COUNTS, (3, 1)), {"x": values}, runs=48)
+
+    shapes = params["topic_shape"] * np.exp(np.outer([-1, 1], params["prevalence_weights"]))
+    low, high = (np.array([bursty_weight("nb_ftm", params, r, x) for x in COUNTS]) for r in shapes)
+    exact = np.concatenate([given_length(weights) for weights in (low, high, low + high)])
+    assert ((table["log_prob"] - exact).abs() < 4 * table["std_error"] + 0.005).all()
+    assert table["std_error"].max() < 0.2
+    assert abs((table["log_prob"] - exact).mean()) < 0.02
+    assert np.abs(given_length(low) - given_length(high)).max() > 0.5
 
 
 def test_gates_are_conditioned_on_the_length():
