@@ -33,16 +33,20 @@ def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params
 
 
 def draw_globals(
-    key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    statistics: Statistics,
+    *,
+    with_gates: bool = True,
 ) -> Params:
     """All but the weights of covariates, which `covariates.draw_weights` draws first."""
     assert isinstance(model.gates, Conjugate)
     shape_key, topic_key, gate_key, repeat_key = jax.random.split(key, 4)
-    drawn = (
-        draw_shapes(shape_key, model, params, statistics)
-        | draw_topics(topic_key, model, params, statistics)
-        | model.gates.draw_parameters(gate_key, params, statistics.gate_moments)
-    )
+    drawn = draw_shapes(shape_key, model, params, statistics)
+    drawn |= draw_topics(topic_key, model, params, statistics)
+    if with_gates:
+        drawn |= model.gates.draw_parameters(gate_key, params, statistics.gate_moments)
     if model.repeats:
         assert statistics.burstiness is not None
         drawn |= repeats.draw_parameters(repeat_key, model.repeats, params, statistics.burstiness)

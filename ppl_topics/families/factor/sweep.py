@@ -88,10 +88,12 @@ def sweep(
     present: jax.Array | None = None,
     tally: bool = True,
     revisits: int | None = None,
+    hold_upper: bool = False,
 ) -> tuple[Locals, Statistics]:
     """`present` marks the rows that are not padding. Without `tally`, words are not counted.
 
-    `revisits` is how many times each token is redrawn after θ has placed it.
+    `revisits` is how many times each token is redrawn after θ has placed it. With `hold_upper`
+    the layers above the gates stay as they are, and there are no `gate_moments`.
     """
     revisits = default_revisits() if revisits is None else revisits
     keys, streams, gates = jax.random.split(key, 6), batch.streams, model.gates
@@ -112,10 +114,14 @@ def sweep(
             keys[5], model, params, batch, allocated.lengths, local.burstiness
         )
         local = local._replace(burstiness=jnp.where(fresh, local.burstiness, drawn))
-    auxiliary = None
+    auxiliary, moments = None, ()
     if local.units:
         evidence = jnp.where(hold_gates, jnp.inf, gate_evidence(model, params, local))
-        units, auxiliary = gates.update_units(keys[2], streams, params, local.units, evidence)
+        if hold_upper:
+            logits = gates.logits(params, local.units) + evidence
+            units = ops.bernoulli(keys[2], logits, streams), *local.units[1:]
+        else:
+            units, auxiliary = gates.update_units(keys[2], streams, params, local.units, evidence)
         local = local._replace(units=units)
     if isinstance(model.scale, tuple):
         logit = draw_scale_logit(keys[3], allocated, model.scale, shape, local.gates)
@@ -134,11 +140,13 @@ def sweep(
         extra["weight_scores"] = covariates.weight_scores(model, params, extra["regression"])
     if local.burstiness is not None:
         extra["burstiness"] = only_present(repeats.moments(local.burstiness), present).sum(0)
+    if isinstance(gates, Conjugate) and not hold_upper:
+        moments = gates.moments(local.units, auxiliary, present)
     return local, Statistics(
         allocation.word_counts,
         tables.sum(0, dtype=jnp.int32),
         exposure.sum(0),
-        gates.moments(local.units, auxiliary, present) if isinstance(gates, Conjugate) else (),
+        moments,
         gates.scores(params, local.units, present) if isinstance(gates, Differentiable) else {},
         _totals(batch, local, allocation, present),
         **extra,

@@ -138,7 +138,9 @@ class BeliefNet(GatePrior):
         ]
         return regressions, self.top.moments(units[-1:], None, present) if self.top else ()
 
-    def draw_parameters(self, key: jax.Array, params: Params, moments: Any) -> Params:
+    def draw_parameters(
+        self, key: jax.Array, params: Params, moments: Any, overshoot: float = 0.0
+    ) -> Params:
         regressions, top_moments = moments
         top_key, precision_key, *keys = jax.random.split(key, 2 + len(regressions))
         drawn = self.top.draw_parameters(top_key, params, top_moments) if self.top else {}
@@ -146,7 +148,9 @@ class BeliefNet(GatePrior):
             precision = jnp.ones_like(regression.cross)
             if f"precision_{level}" in params:
                 precision = precision.at[:, :-1].set(params[f"precision_{level}"])
-            coefficients = draw_coefficients(level_key, regression, precision)
+            weights = [params[f"weights_{level}"]] if level < len(self.layers) else []
+            current = jnp.column_stack([*weights, params[f"bias_{level}"]])
+            coefficients = draw_coefficients(level_key, regression, precision, current, overshoot)
             drawn[f"bias_{level}"] = coefficients[:, -1]
             if level < len(self.layers):
                 drawn[f"weights_{level}"] = coefficients[:, :-1]
@@ -187,15 +191,26 @@ def regression_moments(
     return Regression(ops.weighted_gram(inputs, omega), cross)
 
 
-def draw_coefficients(key: jax.Array, regression: Regression, precision: jax.Array) -> jax.Array:
-    """N(P⁻¹ b, P⁻¹) for each unit, where P = A + diag(precision)."""
+def draw_coefficients(
+    key: jax.Array,
+    regression: Regression,
+    precision: jax.Array,
+    current: jax.Array,
+    overshoot: float,
+) -> jax.Array:
+    """N(P⁻¹ b, P⁻¹) for each unit, where P = A + diag(precision).
+
+    The draw has a correlation of -`overshoot` with `current`. That keeps the distribution, and
+    crosses the posterior, which is much wider than this conditional, in fewer steps.
+    """
     identity = jnp.eye(precision.shape[1], dtype=jnp.float32)
     # Units that are always on together make A singular; this keeps rounding from tipping it over.
     diagonal = precision[:, :, None] + 1e-6 * regression.gram
     root = jnp.linalg.cholesky(regression.gram + identity * diagonal, symmetrize_input=False)
     whitened = solve_triangular(root, regression.cross[..., None], lower=True)
     noise = jax.random.normal(key, whitened.shape, jnp.float32)
-    return solve_triangular(root, whitened + noise, lower=True, trans="T")[..., 0]
+    whitened = (1 + overshoot) * whitened + jnp.sqrt(1 - overshoot**2) * noise
+    return solve_triangular(root, whitened, lower=True, trans="T")[..., 0] - overshoot * current
 
 
 def draw_precision(key: jax.Array, weights: jax.Array) -> jax.Array:

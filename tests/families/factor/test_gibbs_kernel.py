@@ -36,6 +36,15 @@ def test_chains_run_in_turn_or_vectorised_and_duplicates_do_not_share_draws():
     assert (extra["stats.open_gates"][:, :3] < 3).any(), "the hold must end with warm-up"
 
 
+def test_the_net_is_held_with_the_gates_and_then_drawn_at_every_second_sweep():
+    kernel, moved = Gibbs(MODEL, hold_gates=3), []
+    state = kernel.init(jax.random.key(0), 5, None, (CORPUS,), {})
+    for _ in range(7):
+        before, state = state.z, kernel.sample(state, (CORPUS,), {})
+        moved.append([(state.z[x] != before[x]).any() for x in ("weights_1", "topic_word")])
+    np.testing.assert_array_equal(np.transpose(moved), [[0, 0, 0, 1, 0, 1, 0], [1] * 7])
+
+
 PARALLEL_IN_DOUBLE_PRECISION = """
 import gc
 gc.disable()

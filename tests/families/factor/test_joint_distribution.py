@@ -89,8 +89,12 @@ def topics_add_one(real, on, key, smoothing, word_counts):
     return real(key, smoothing + on, word_counts)
 
 
-def weights_double_their_precision(real, on, key, regression, precision):
-    return real(key, regression, precision * (1 + on))
+def weights_double_their_precision(real, on, key, regression, precision, *rest):
+    return real(key, regression, precision * (1 + on), *rest)
+
+
+def weights_overshoot_from_zero(real, on, key, regression, precision, current, overshoot):
+    return real(key, regression, precision, current * (1 - on), overshoot)
 
 
 def precision_drops_the_half(real, on, key, weights):
@@ -166,6 +170,7 @@ FAULTS = {
         (conditionals, "draw_smoothing", smoothing_sees_no_repeats),
         (conditionals, "draw_topic_word", topics_add_one),
         (sbn, "draw_coefficients", weights_double_their_precision),
+        (sbn, "draw_coefficients", weights_overshoot_from_zero),
     ],
     "dpfa, student-t, beta top": [
         (sbn, "draw_precision", precision_drops_the_half),

@@ -22,6 +22,7 @@ from ppl_topics.families.factor.sweep import (
     default_revisits,
     expected_intensity,
     fresh_locals,
+    gate_evidence,
     summarise,
     sweep,
     token_shares,
@@ -30,7 +31,8 @@ from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.options import WEIGHTS
-from ppl_topics.models.priors.base import Conjugate, Differentiable
+from ppl_topics.models.priors.base import Conjugate, Differentiable, Units
+from ppl_topics.models.priors.sbn import BeliefNet
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
@@ -45,6 +47,16 @@ class CorpusName(str):
     """A corpus's fingerprint, in a form that a state can carry through `jit`."""
 
     __slots__ = ()
+
+
+class NetScan(NamedTuple):
+    """A belief net's upper layers and weights cost as much as all the rest of a sweep."""
+
+    every: int = 2  # sweeps between their draws
+    overshoot: float = 0.8  # makes up for the wait: see `sbn.draw_coefficients`
+
+
+NET_SCAN = NetScan()
 
 
 class GibbsState(NamedTuple):
@@ -77,20 +89,33 @@ def step(
     batch: ops.Batch,
     present: jax.Array | None = None,
     revisits: int | None = None,
+    scan: NetScan = NET_SCAN,
 ) -> GibbsState:
-    key, sweep_key, global_key, weight_key = jax.random.split(state.rng_key, 4)
+    key, sweep_key, global_key, weight_key, net_key = jax.random.split(state.rng_key, 5)
     model, hold = state.model, state.i < state.hold_until
+    deep = isinstance(model.gates, BeliefNet) and len(model.gates.layers) > 1
     options: dict[str, Any] = {"hold_gates": hold, "present": present, "revisits": revisits}
-    local, statistics = sweep(sweep_key, model, state.z, batch, state.local, **options)
+    local, statistics = sweep(
+        sweep_key, model, state.z, batch, state.local, hold_upper=deep, **options
+    )
     regression, params = statistics.regression, {}
     statistics = sharding.total(statistics._replace(regression=None, weight_scores=None))
     if regression is not None:
         params[WEIGHTS], exposure = draw_weights(weight_key, model, state.z, regression, hold)
         statistics = statistics._replace(exposure=exposure)
-    params |= draw_globals(global_key, model, state.z, statistics)
+    params = state.z | params
+    params |= draw_globals(global_key, model, state.z, statistics, with_gates=not deep)
     # Held gates say nothing about their prior, which would otherwise learn to keep them all open.
-    for name in jax.eval_shape(model.gates.initial_parameters, key):
-        params[name] = jnp.where(hold, state.z[name], params[name])
+    held = {name: state.z[name] for name in jax.eval_shape(model.gates.initial_parameters, key)}
+    if deep:
+        units, drawn = jax.lax.cond(
+            ~hold & ((state.i - state.hold_until) % scan.every == 0),
+            lambda: _draw_net(net_key, model, params, batch, local, present, scan.overshoot),
+            lambda: (local.units, held),
+        )
+        local, params = local._replace(units=units), params | drawn
+    else:
+        params |= {name: jnp.where(hold, value, params[name]) for name, value in held.items()}
     return state._replace(
         z=params,
         local=local,
@@ -99,6 +124,24 @@ def step(
         i=state.i + 1,
         rng_key=key,
     )
+
+
+def _draw_net(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    batch: ops.Batch,
+    local: Locals,
+    present: jax.Array | None,
+    overshoot: float,
+) -> tuple[Units, Params]:
+    """Every layer of a belief net, and then its weights."""
+    net = model.gates
+    assert isinstance(net, BeliefNet)
+    (unit_key, weight_key), evidence = jax.random.split(key), gate_evidence(model, params, local)
+    units, omegas = net.update_units(unit_key, batch.streams, params, local.units, evidence)
+    moments = sharding.total(net.moments(units, omegas, present))
+    return units, net.draw_parameters(weight_key, params, moments, overshoot)
 
 
 @dataclass(frozen=True)
