@@ -2,6 +2,8 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -118,6 +120,23 @@ def test_a_series_is_matched_to_the_documents_by_id():
     corpus = rsm_corpus(6).take([4, 1, 2])
     groups = rsm_fit().groups(pd.Series(list("abbcde"), name="kind"), corpus)
     assert (groups.by, groups.sizes.to_dict()) == ("kind", {"b": 2, "d": 1})
+
+
+def test_a_column_of_a_sorted_frame_goes_with_the_texts_that_came_from_it():
+    """The documents have only row numbers, which the column's index holds in another order."""
+    corpus, kinds = lda_corpus(6)[0], pd.Series(list("aaabbb"), [5, 0, 3, 1, 4, 2])
+    with pytest.warns(pt.TopicsWarning, match="paired with the documents in order"):
+        found = lda_fit().groups(kinds, corpus)
+    pd.testing.assert_frame_equal(found.table, lda_fit().groups(list(kinds), corpus).table)
+
+
+@pytest.mark.parametrize("kind", [pl.Series, pa.array, lambda x: pl.DataFrame({"kind": x})])
+@pytest.mark.parametrize(
+    "values", [["b", None, "a"], [2, 1, None], [datetime.date(2020, 5, day) for day in (2, 1, 2)]]
+)
+def test_a_column_of_polars_or_arrow_is_as_good_as_a_list(kind, values):
+    corpus, fit = lda_corpus(3)[0], lda_fit(draws=2)
+    pd.testing.assert_frame_equal(*(fit.groups(x, corpus).table for x in (kind(values), values)))
 
 
 DAYS = pd.Series(pd.date_range("2020-01-01", periods=400))

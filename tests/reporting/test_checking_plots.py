@@ -62,6 +62,50 @@ def test_comparisons_show_the_tables_numbers(fit):
     assert "Recommended" in drawn(plot_sizes(table))
 
 
+def test_plots_of_effects_show_the_tables_numbers_and_mark_doubted_topics():
+    topics = [known.TOPIC_WORD, np.r_[known.TOPIC_WORD[:3], known.TOPIC_WORD[3:, ::-1]]]
+    chains = [{"topic_word": own, "topic_shape": known.ALPHA} for own in topics]
+    fit = known.known_fit(known.LDA, chains, draws=2)
+    fit.name_topics({0: ODD})
+    frame = pd.DataFrame({"side": [ODD, "#"] * 50, "day": pd.date_range("2020", periods=100)})
+    corpus = pt.Corpus(known.lda_corpus(100)[0].counts, known.VOCABULARY, frame)
+    effects = fit.effects("side + bs(day, df=3)", corpus)
+    assert "<b>" not in effects._repr_html_()
+
+    figure = pt.reporting.plot_effects(effects, topics=[3, 0])
+    (ax,), shown = figure.axes, effects.table.loc[f"side[T.{ODD}]"].loc[[3, 0]]
+    assert drawn(figure).count(ODD) == drawn(figure).count("†") == 2
+    ends = np.array(ax.collections[0].get_segments())[..., 0]
+    np.testing.assert_allclose(ends, shown[["lower", "upper"]])
+
+    figure = pt.reporting.plot_curves(effects, "day", by="side", topics=[0])
+    assert (drawn(figure).count(ODD), "†" in drawn(figure)) == (2, False)
+    curve = effects.curve("day", "side").xs((ODD, 0), level=("group", "topic"))
+    np.testing.assert_allclose(figure.axes[0].lines[1].get_ydata(), curve["mean"])
+    assert drawn(pt.reporting.plot_curves(effects, "side", topics=[1])).count(ODD) == 1
+    for call, message in [
+        (lambda: pt.reporting.plot_effects(effects, "sides"), "Unknown term"),
+        (lambda: pt.reporting.plot_effects(effects, topics=[4]), "from 0 to 3"),
+        (lambda: pt.reporting.plot_curves(fit, "day"), "result of fit.effects"),
+    ]:
+        with pytest.raises(pt.InputError, match=message):
+            call()
+
+
+def test_a_plot_of_words_takes_the_clearest_on_each_side():
+    ends = {"lower": [-1, 0.5, -0.1, -1], "mean": [3, 1, 0, -0.7], "upper": [7, 1.5, 0.1, -0.4]}
+    words = pd.MultiIndex.from_product([[0], ["rare", ODD, "even", "b"]], names=["topic", "word"])
+    table = pd.DataFrame(ends, words)
+    table.attrs = {"sides": ["a", "b"], "label": "Rate"}
+    ax = pt.reporting.plot_word_contrast(table, 0, count=2)
+    assert ODD in drawn(ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [ODD, "b"]
+    ticks = {x.get_text(): np.exp(x.get_position()[0]) for x in ax.get_xticklabels()}
+    assert ticks["1/4"] == pytest.approx(1 / 4)
+    with pytest.raises(pt.InputError, match="no topic 1"):
+        pt.reporting.plot_word_contrast(table, 1)
+
+
 def test_groups_keep_names_as_text(fit):
     groups = fit.groups(pd.Series([ODD, "b"] * 30, name=ODD), scope="population")
     assert drawn(plot_groups(groups, [0])).count(ODD) == 3

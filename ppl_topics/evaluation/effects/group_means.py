@@ -12,7 +12,7 @@ from ppl_topics.evaluation.effects import marks, sampling
 from ppl_topics.evaluation.effects.grouping import Grouping
 from ppl_topics.evaluation.effects.groups import Groups
 from ppl_topics.evaluation.effects.sampling import POPULATION, Question
-from ppl_topics.evaluation.effects.unmixing import Reader, Reading, Sums
+from ppl_topics.evaluation.effects.unmixing import Reader, Reading, Sums, feasible
 from ppl_topics.results.record import array
 from ppl_topics.runtime.simulation import positions_by_value
 
@@ -26,11 +26,8 @@ class GroupMeans:
         self, reader: Reader, question: Question, grouping: Grouping, sample: int | None
     ) -> None:
         self._reader, self._question, self._grouping = reader, question, grouping
-        self._rng, codes, legible = (
-            np.random.default_rng(question.seed),
-            grouping.codes,
-            reader.legible,
-        )
+        self._rng = np.random.default_rng(question.seed)
+        codes, legible = grouping.codes, reader.legible
         if not legible.any():
             raise InputError("The documents hold no word that the fit knows: nothing to compare.")
         self._blank = np.bincount(codes, legible) == 0
@@ -42,11 +39,8 @@ class GroupMeans:
 
     def result(self, reading: Reading, *notes: str) -> Groups:
         draws, has_interval = self._draws(reading)
-        reader, question, (by, codes, labels, positions) = (
-            self._reader,
-            self._question,
-            self._grouping,
-        )
+        reader, question = self._reader, self._question
+        by, codes, labels, positions = self._grouping
         topics = marks.topic_marks(reader.record)
         coords = {
             "chain": np.arange(draws.shape[0]),
@@ -94,8 +88,8 @@ class GroupMeans:
                 root = np.sqrt((1 - unseen[group]) * values.clip(0))[:, None] * axes.T
                 spread[:, :, group] += _centred(self._rng.normal(size=draws[:, :, 0].shape) @ root)
         # An estimate below zero is moved first, or its interval could shrink to nothing.
-        feasible = on_simplex if reader.sums_to_one else lambda x: x.clip(0, 1)
-        return feasible(feasible(centres) + spread), has_interval & ~self._blank
+        draws = feasible(feasible(centres, reader.sums_to_one) + spread, reader.sums_to_one)
+        return draws, has_interval & ~self._blank
 
     def _sampling_error(
         self, documents: np.ndarray, wanted: np.ndarray, shape: tuple[int, int]
@@ -152,13 +146,6 @@ def stratified_sample(rng: np.random.Generator, codes: np.ndarray, size: int | N
         for _, own in positions_by_value(codes[order])
     ]
     return np.sort(np.concatenate(parts))
-
-
-def on_simplex(values: np.ndarray) -> np.ndarray:
-    """The nearest proportions. Unlike rescaling, this takes no more from a large topic."""
-    excess = np.sort(values)[..., ::-1].cumsum(-1) - 1
-    shift = (excess / np.arange(1, values.shape[-1] + 1)).max(-1, keepdims=True)
-    return np.maximum(values - shift, 0)
 
 
 def _centred(noise: np.ndarray) -> np.ndarray:

@@ -14,8 +14,9 @@ from ppl_topics.corpus.frames import as_pandas
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.evaluation.effects import marks, sampling
 from ppl_topics.evaluation.effects.sampling import DOCUMENTS, MANY, Leverages, Question
-from ppl_topics.evaluation.effects.unmixing import Reader, Reading, Sums
+from ppl_topics.evaluation.effects.unmixing import Reader, Reading, Sums, feasible
 from ppl_topics.models import formulas
+from ppl_topics.models.coding import Categories
 from ppl_topics.results.record import array
 
 _TERMS_NAMED, _TERMS_SHOWN, _TOPICS_SHOWN = 5, 8, 4
@@ -66,6 +67,7 @@ class Effects:
     _covariates: pd.DataFrame
     _coefficients: Coefficients
     _marks: pd.DataFrame
+    _sums_to_one: bool
 
     @property
     def formula(self) -> str:
@@ -115,7 +117,8 @@ class Effects:
 
         Args:
             column: A number or a date, which is followed over its range, or a category.
-            by: Another column. Each of its values gets a curve of its own.
+            by: Another column. Each level gets a curve over the range of its own documents. A
+                number gets three curves: at its least, middle and greatest value.
             points: The most values of a number or a date.
 
         Returns:
@@ -132,6 +135,8 @@ class Effects:
         grid = pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(
             index=False
         )
+        if by is not None and self._design.columns[by] == formulas.CATEGORY:
+            grid = self._where_seen(grid, column, by)
         settings = grid.rename(columns={"value": column, "group": by})
         return self._proportions(grid, self._averaged(settings))
 
@@ -165,13 +170,27 @@ class Effects:
         kind = self._design.columns[one_of("column of the formula", column, self.variables)]
         if kind == formulas.CATEGORY:
             return pd.Index(self._design.levels(column))
-        values = self._covariates[column].infer_objects()
-        if kind == formulas.DATE:
-            values = pd.Series(formulas.as_dates(values.astype(object)))
+        values = self._measured(column)
         if values.nunique() <= most:
             return pd.Index(values.unique()).sort_values()
         spaced = pd.date_range if kind == formulas.DATE else np.linspace
         return pd.Index(spaced(values.min(), values.max(), most))
+
+    def _measured(self, column: str) -> pd.Series:
+        values = self._covariates[column].infer_objects()
+        if self._design.columns[column] == formulas.DATE:
+            return pd.Series(formulas.as_dates(values.astype(object)))
+        return values
+
+    def _where_seen(self, grid: pd.DataFrame, column: str, by: str) -> pd.DataFrame:
+        """A spline that is a group's own goes wild beyond the group's documents."""
+        if self._design.columns[column] == formulas.CATEGORY:
+            return grid
+        levels = Categories(self._design.levels(by))
+        seen = self._measured(column).groupby(levels.codes(self._covariates[by]))
+        ends = seen.agg(["min", "max"]).reindex(levels.codes(grid["group"])).set_axis(grid.index)
+        inside = grid["value"].clip(ends["min"], ends["max"])
+        return grid.assign(value=inside).drop_duplicates()
 
     def _averaged(self, settings: pd.DataFrame) -> np.ndarray:
         """The mean row of the design, if every document had each of these settings in turn."""
@@ -192,10 +211,12 @@ class Effects:
     def _proportions(self, keys: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
         """A straight line knows no bounds. A mean beyond one is moved to it with its interval."""
         summary = self._coefficients.summary(rows, self.probability)
-        shift = summary["mean"].clip(0, 1) - summary["mean"]
+        outside = np.abs(summary["mean"] - 0.5) > 0.5
+        nearest = feasible(summary["mean"], self._sums_to_one)
+        shift = outside.any(1, keepdims=True) * (nearest - summary["mean"])
         summary = {name: (summary[name] + shift).clip(0, 1) for name in ("mean", "lower", "upper")}
-        moved = f"{np.count_nonzero(shift):,} estimates fell outside 0 to 1, and were moved to it."
-        return self._tidy(keys, summary, "Expected proportion", *[moved] * bool(shift.any()))
+        moved = f"{outside.sum():,} estimates fell outside 0 to 1, and were moved to it."
+        return self._tidy(keys, summary, "Expected proportion", *[moved] * bool(outside.any()))
 
     def _tidy(
         self, keys: pd.DataFrame, summary: dict[str, np.ndarray], label: str, *notes: str
@@ -250,11 +271,8 @@ class Regression:
         self.sums = Sums(rows, self._basis)
 
     def result(self, reading: Reading, *notes: str) -> Effects:
-        reader, question, close = (
-            self._reader,
-            self._question,
-            array(self._reader.record, "alignment/close"),
-        )
+        reader, question = self._reader, self._question
+        close = array(reader.record, "alignment/close")
         pooled = [np.concatenate(reading.draws[own, ..., k]) for k, own in enumerate(close.T)]
         centred = [draws - draws.mean(0) for draws in pooled]
         coefficients = Coefficients(
@@ -280,6 +298,7 @@ class Regression:
             self._covariates,
             coefficients,
             topics,
+            reader.sums_to_one,
         )
 
     def _sampling(self, documents: np.ndarray) -> tuple[np.ndarray, Leverages | None]:

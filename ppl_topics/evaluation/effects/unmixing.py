@@ -11,22 +11,28 @@ negative; means over many are what they are for. This is done under each draw of
 
 Where words can hardly tell topics apart, C⁻¹ would only magnify noise. It is capped, and the
 model's own draws of the proportions fill in the part that the cap leaves out.
+
+A prior that does not suit the documents can also leave a little of each topic in the others, under
+every draw alike. How much shows in the words that are most a topic's own. The change that taking it
+out would make to an estimate is counted as one more standard error.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
 from ppl_topics.corpus import Corpus
 from ppl_topics.evaluation.intervals import interval_note
+from ppl_topics.evaluation.topics.tables import word_probabilities
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.record import Record, array, chain_draws, chain_weights
 from ppl_topics.runtime.family import normalised, thinned, thinned_positions
 
 _LEAST_EIGENVALUE = 0.02  # of C, so that noise is magnified at most fiftyfold
 _NEGLIGIBLE = 0.02  # of a topic's differences, left to the model
+_MOST_ITS_OWN = 0.05  # of a topic's probability: its most exclusive words
 
 
 class Sums(NamedTuple):
@@ -46,6 +52,24 @@ def word_scores(topics: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
     shares = scaled / (root @ scaled)
     values, axes = np.linalg.eigh(shares @ scaled.T)  # C, scaled so that it is symmetric
     return shares.T @ ((axes / np.maximum(values, _LEAST_EIGENVALUE)) @ axes.T * root)
+
+
+def mixing(topics: np.ndarray) -> np.ndarray:
+    """(topic, topic): each as a mixture of purer topics, to first order."""
+    topics = topics.astype(float) + 1e-30
+    order = np.argsort(-topics / topics.sum(0), axis=1)
+    ranked, own = np.take_along_axis(topics, order, 1), np.empty(topics.shape)
+    np.put_along_axis(own, order, (1 + (_MOST_ITS_OWN - ranked.cumsum(1)) / ranked).clip(0, 1), 1)
+    return normalised(topics @ own.T)
+
+
+def feasible(values: np.ndarray, sums_to_one: bool) -> np.ndarray:
+    """The nearest proportions. Unlike rescaling, this takes no more from a large topic."""
+    if not sums_to_one:
+        return values.clip(0, 1)
+    excess = np.sort(values)[..., ::-1].cumsum(-1) - 1
+    shift = (excess / np.arange(1, values.shape[-1] + 1)).max(-1, keepdims=True)
+    return np.maximum(values - shift, 0)
 
 
 class Reader:
@@ -90,6 +114,8 @@ class Reader:
         self._blurred = (left > _NEGLIGIBLE) & ~self._family.topics.unused(self.prevalence)
         if self._blurred.any():
             self._add_posterior(wanted, found, missed)
+        if self.has_spread:
+            self._add_doubt_of_purity(found)
         return found
 
     @property
@@ -104,7 +130,7 @@ class Reader:
         missed = np.empty((chains, draws, topics, topics), np.float32)
         pooling, self._scores = chain_weights(self.record) / draws, np.zeros_like(self._scores)
         for chain, draw in np.ndindex(chains, draws):
-            topic_word = self._chains[chain]["topic_word"][draw]
+            topic_word = np.asarray(self._chains[chain]["topic_word"][draw])
             scores = word_scores(topic_word, self._prevalence[chain, draw])
             missed[chain, draw] = np.eye(topics) - topic_word @ scores
             self._scores += pooling[chain] * scores
@@ -130,6 +156,16 @@ class Reader:
                 dense = weights.toarray() if isinstance(weights, sparse.csr_array) else weights
                 reading.draws[:] += dense.T @ draws[:, :, inside]
                 reading.documents[own] += means[inside]
+
+    def _add_doubt_of_purity(self, found: list[Reading]) -> None:
+        """As normal scores that add up to nothing in each chain, so that no estimate moves."""
+        chains, draws, topics = self._prevalence.shape
+        change = mixing(word_probabilities(self.record).to_numpy()) - np.eye(topics)
+        scores = stats.zscore(stats.norm.ppf(np.arange(0.5, draws) / draws))
+        scores = np.random.default_rng(self._seed).permuted(np.tile(scores, (chains, 1)), axis=1)
+        for reading in found:
+            gaps = reading.draws.mean(1, keepdims=True) @ change
+            reading.draws[:] += scores[..., None, None] * gaps
 
     def _frequencies(self, rows: np.ndarray) -> sparse.csr_array:
         lengths = np.maximum(self.corpus.lengths[rows], 1)

@@ -91,10 +91,8 @@ class _Tally:
         chains = thinned(chains, max(-(-question.draws // len(chains)), 2))
         stored = len(chains[0]["topic_word"])
         self.draws = np.zeros((len(chains), stored, 2, topics, width + 1))
-        pooling, seed = (
-            chain_weights(record) / stored,
-            record.settings["seed"] ^ question.seed % 2**31,
-        )
+        pooling = chain_weights(record) / stored
+        seed = record.settings["seed"] ^ question.seed % 2**31
         for rows, proportions in family_of(record.model).document_draws(chains, corpus, seed):
             counts, sides = corpus.counts[rows].tocoo(), self._side[rows]
             entry, topic = np.nonzero(self._rank[counts.col] >= 0)
@@ -102,7 +100,7 @@ class _Tally:
             place = sides[counts.row[entry]] * topics * width + column
             by_document, used = sampling.members(counts.row, len(sides)).T, np.zeros(len(entry))
             for chain, draw in np.ndindex(len(chains), stored):
-                topic_word = chains[chain]["topic_word"][draw]
+                topic_word = np.asarray(chains[chain]["topic_word"][draw])
                 tokens = proportions[chain, draw, counts.row] * topic_word.T[counts.col] + 1e-30
                 tokens *= (counts.data / tokens.sum(1))[:, None]
                 totals, own = by_document @ tokens, self.draws[chain, draw]
