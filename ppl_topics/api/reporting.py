@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ppl_topics.api import checking, describing, effects
+from ppl_topics.api import checking, describing
+from ppl_topics.api import effects as asking
 from ppl_topics.errors import InputError, whole_number
+from ppl_topics.evaluation.checks.keywords import keyword_support
 from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.effects.regression import Effects
 from ppl_topics.files import PathLike, check_writable
 from ppl_topics.results.record import Record, training_corpus
 
 _WORDS = 20
-_GROUP_EFFORT: dict[str, Any] = {"sample": 2000, "draws": 60}  # each column sweeps its own sample
 
 
 def report(
@@ -20,6 +21,8 @@ def report(
     path: PathLike,
     *,
     groups: str | Iterable[str] | None = None,
+    effects: str | None = None,
+    cluster: str | None = None,
     examples: int = 3,
     title: str = "Topic model report",
     overwrite: bool = False,
@@ -27,19 +30,35 @@ def report(
     """Write one HTML file that works offline: the verdict, the topics, and every check.
 
     Args:
+        path: Where to write the page.
         groups: Metadata columns by which to compare the topics. By default, the first three
             that suit.
-        examples: Typical documents to quote for each topic. With 0, the page holds no
-            document's text or id.
+        effects: A formula whose effects to show, as in "party + bs(year, df=4)". By default the
+            model's own `prevalence`, if it has one.
+        cluster: For those effects: the column whose values were sampled, such as the author.
+        examples: Typical documents to quote for each topic, up to 20,000 characters of each.
+            With 0, the page holds no document's text or id.
+        title: The page's heading.
+        overwrite: Replace the file if it exists.
+
+    Returns:
+        The path of the page.
+
+    Example:
+        >>> fit.report("report.html", groups=["party", "year"], title="Speeches")
+        >>> fit.report("effects.html", effects="party + year", cluster="president")
     """
-    # Matplotlib is slow to import, and most sessions write no report.
+    # Jinja and NetworkX are slow to import, and most sessions write no report.
     from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
     from ppl_topics.reporting.pages.fit_page import write_report
 
     check_writable(path, overwrite=overwrite)
     examples = whole_number("examples", examples, minimum=0)
     found = Findings(
-        groups=_report_groups(fit, groups, PROBABILITY),  # first, since a name may be wrong
+        groups=_groups(fit, groups),  # these two first, since a name may be wrong
+        effects=_effects(fit, effects, cluster),
+        cluster=cluster,
+        keywords=_or_reason(partial(keyword_support, fit)),
         diagnosis=describing.diagnose(fit),
         topics=describing.topics(fit, probability=PROBABILITY),
         words=describing.top_words(fit, _WORDS, probability=PROBABILITY),
@@ -54,17 +73,23 @@ def report(
     return write_report(fit, found, path, title=title, overwrite=overwrite)
 
 
-def _report_groups(
-    fit: Record, columns: str | Iterable[str] | None, probability: float
-) -> list[Groups] | str:
-    from ppl_topics.reporting.pages.findings import grouping_columns
+def _groups(fit: Record, columns: str | Iterable[str] | None) -> list[Groups] | str:
+    from ppl_topics.reporting.pages.findings import group_options, grouping_columns
 
     def compare(names: Iterable[str]) -> list[Groups]:
-        return [effects.groups(fit, x, probability=probability, **_GROUP_EFFORT) for x in names]
+        return [asking.groups(fit, name, **group_options(fit)) for name in names]
 
     if columns is None:
         return _or_reason(lambda: compare(grouping_columns(training_corpus(fit).metadata)))
     return compare([columns] if isinstance(columns, str) else columns)
+
+
+def _effects(fit: Record, formula: str | None, cluster: str | None) -> Effects | str | None:
+    if cluster is not None and not isinstance(cluster, str):
+        raise InputError('cluster must be the name of a metadata column, as in cluster="author".')
+    if formula is not None or cluster is not None:
+        return asking.effects(fit, formula, cluster=cluster)
+    return _or_reason(partial(asking.effects, fit)) if asking.own_formula(fit) else None
 
 
 def _or_reason[Result](analysis: Callable[[], Result]) -> Result | str:

@@ -14,7 +14,12 @@ from ppl_topics.errors import InputError
 from ppl_topics.files import check_writable
 
 LAYERS = (16, 8)
-GROUPS = ("year", "party")
+REPORT: dict[str, Any] = {
+    "groups": ("party", "year"),
+    "effects": "party + bs(year, df=4)",
+    "cluster": "president",
+    "title": "State of the Union addresses",
+}
 SAMPLING: dict[str, Any] = {"num_chains": 4, "num_warmup": 600, "num_samples": 200, "thinning": 5}
 
 
@@ -38,7 +43,7 @@ def demo(
     if not as_json:
         terminal.show(*results.topic_lines(fit, words=8), "", *results.score_lines(score), "")
     terminal.tell("Diagnosing the fit, checking the model, and comparing years and parties.")
-    fit.report(page, groups=GROUPS, title="State of the Union addresses", overwrite=overwrite)
+    fit.report(page, overwrite=overwrite, **REPORT)
     if as_json:
         terminal.show_json(results.fit_summary(fit, path) | score | {"report": str(page)})
         return

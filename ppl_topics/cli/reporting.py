@@ -17,6 +17,13 @@ def report(
     group: Annotated[
         list[str] | None, Option(help="A metadata column to compare topics by. Repeatable.")
     ] = None,
+    effects: Annotated[
+        str | None,
+        Option(metavar="FORMULA", help="Effects to show. By default, the model's own covariates."),
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="COLUMN", help="For the effects: what was sampled, as authors.")
+    ] = None,
     examples: Annotated[
         int, Option(min=0, help="Documents to quote for each topic; 0 keeps them private.")
     ] = 3,
@@ -27,5 +34,13 @@ def report(
     check_output(out, overwrite=overwrite, inputs=[fit_file])
     fit = pt.load(fit_file)
     terminal.tell(f"Diagnosing and checking {fit!r}.")
-    fit.report(out, groups=group or None, examples=examples, title=title, overwrite=overwrite)
+    fit.report(
+        out,
+        groups=group or None,
+        effects=effects,
+        cluster=cluster,
+        examples=examples,
+        title=title,
+        overwrite=overwrite,
+    )
     terminal.tell(f"Wrote the report to {out}.")

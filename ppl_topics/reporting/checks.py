@@ -36,7 +36,18 @@ _PANELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def plot_check(check: Check, columns: int = 3) -> Figure:
-    """A panel for each kind of statistic: the documents' own, against the simulated corpora's."""
+    """A panel for each kind of statistic: the documents' own, against the simulated corpora's.
+
+    Args:
+        check: A result of `Fit.check` or `pt.prior_check`.
+        columns: How many of the six panels go side by side.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> pt.reporting.plot_check(fit.check())
+    """
     if not isinstance(check, Check):
         raise InputError("Give the result of fit.check or pt.prior_check.")
     columns = min(whole_number("columns", columns), 6)

@@ -14,7 +14,18 @@ _MOST_VECTOR_POINTS = 2000
 
 
 def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
-    """Each model's perplexity, with the error of its difference from the best, and its chains'."""
+    """Each model's perplexity, with the error of its difference from the best, and its chains'.
+
+    Args:
+        comparison: The whole result of `pt.compare`, `cross_validate` or `search_sizes`.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_comparison(pt.compare({"dpfa": fit, "lda": other}, test))
+    """
     _check(comparison)
     ax = style.axes(ax, (6.4, 1.7 + 0.45 * len(comparison)))
     rows, chains = np.arange(len(comparison)), comparison.per_chain
@@ -34,7 +45,19 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Axes:
-    """Perplexity against the number of topics, for a result of `search_sizes`."""
+    """Perplexity against the number of topics, for a result of `search_sizes`.
+
+    Args:
+        comparison: The whole result of `pt.search_sizes`. Beside each size is the share of its
+            topics that are reproducible, where that is known.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_sizes(pt.search_sizes(pt.models.lda, [10, 20, 40], corpus))
+    """
     _check(comparison)
     if "topics" not in comparison:
         raise InputError("This comparison has no sizes: give a result of pt.search_sizes.")
@@ -45,6 +68,14 @@ def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Axes:
     chosen = table.loc[[comparison.recommended]]
     ring: dict[str, Any] = {"markersize": 14, "fillstyle": "none", "markeredgewidth": 2}
     ax.plot(chosen["topics"], chosen["perplexity"], "o", label="Recommended", **ring)
+    if "reproducible" in table:
+        for row in table.dropna(subset="reproducible").itertuples():
+            text, place = f"{row.reproducible:.0%}", (row.topics, row.perplexity)
+            ax.annotate(text, place, (8, 8), textcoords="offset points", fontsize="small")
+        if table["reproducible"].notna().any():
+            note = "Percentages: topics that are reproducible"
+            ax.text(0.98, 0.98, note, transform=ax.transAxes, ha="right", va="top", size="small")
+        ax.margins(0.12)
     ax.set(xscale="log", xlabel="Topics", ylabel=_perplexity_label(comparison))
     sizes = table["topics"].unique()
     ax.set_xticks(sizes, [str(size) for size in sizes])
@@ -55,7 +86,21 @@ def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Axes:
 def plot_document_scores(
     comparison: Comparison, first: Any = None, second: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Each document's perplexity under two models, by default the best two."""
+    """Each document's perplexity under two models, by default the best two.
+
+    Args:
+        comparison: The whole result of `pt.compare`, `cross_validate` or `search_sizes`.
+        first: The name of the model on the vertical axis.
+        second: The name of the model on the horizontal axis.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> comparison = pt.compare({"dpfa": fit, "lda": other}, test)
+        >>> pt.reporting.plot_document_scores(comparison, "dpfa", "lda")
+    """
     _check(comparison)
     first, second = _pair(comparison, first, second)
     scored = comparison.tokens.to_numpy() > 0

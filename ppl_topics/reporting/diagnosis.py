@@ -19,13 +19,23 @@ _MOST_LABELLED = 40
 
 
 def plot_traces(diagnosis: Diagnosis) -> Figure:
-    """For each label-free quantity, the chains after warm-up, and histograms of their ranks.
+    """The chains after warm-up, and histograms of their ranks.
 
+    There is a row for each quantity that does not depend on how topics are numbered.
     Chains that have mixed overlap on the left, and are flat on the right.
+
+    Args:
+        diagnosis: A result of `Fit.diagnose`.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> pt.reporting.plot_traces(fit.diagnose())
     """
     traces = diagnosis.idata["posterior"].to_dataset()
     if not traces:
-        note = only_note("This fit recorded no label-free quantity that varies.", None)
+        note = only_note("This fit recorded no quantity that varies.", None)
         return note.get_figure(root=True)  # type: ignore[return-value]
     size = (9, 0.7 + 1.45 * len(traces))
     figure, panels = pyplot.subplots(
@@ -65,7 +75,18 @@ def _ranks(ax: Axes, draws: np.ndarray) -> None:
 
 
 def plot_agreement(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
-    """How like the reference chain's topic each chain's match for it is."""
+    """How like the reference chain's topic each chain's match for it is.
+
+    Args:
+        diagnosis: A result of `Fit.diagnose`.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_agreement(fit.diagnose())
+    """
     table, similarity = diagnosis.topics, diagnosis.similarity.to_numpy()
     if len(similarity) < 2:
         return only_note("One chain has no other to agree with.", ax)

@@ -30,6 +30,17 @@ def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None)
     """The `count` largest branches in `Fit.topic_tree`, or in some rows of it.
 
     Each topic is written above its line, which is thicker for a larger branch.
+
+    Args:
+        tree: A result of `Fit.topic_tree`, which an nHDP has, or some rows of it.
+        count: The most topics to draw.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_topic_tree(fit.topic_tree(), count=30)
     """
     if not isinstance(tree, pd.DataFrame) or not set(tree.columns) >= _NEEDED or tree.empty:
         raise InputError("Give the table that fit.topic_tree() returns, or some rows of it.")

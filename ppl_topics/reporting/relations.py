@@ -1,6 +1,5 @@
 """The topic graph, and what the upper units switch on."""
 
-import math
 from typing import Any
 
 import networkx as nx
@@ -9,72 +8,35 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import shortest_path
-from scipy.spatial.distance import cdist
 
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.reporting import style
 from ppl_topics.reporting.labels import only_note, shortened
+from ppl_topics.reporting.layout import CELL, Places, graph_layout
 
-_CELL = np.array([0.95, 0.62])  # inches for each label
-_CELLS_FOR_A_TOPIC = 2.3
-_BETWEEN_CLUSTERS = 3.0  # an edge's length, where one inside a cluster has 1
 _LINE = 11  # characters
 _TINTS = [colour for colour in style.COLOURS if colour != "#000000"]
 
 
-def graph_layout(graph: nx.Graph) -> dict[int, tuple[float, float]]:
-    """A place, in inches, for each topic that has an edge.
-
-    Distances follow the graph, and then each topic takes its own cell of a grid, so that no two
-    labels overlap.
-    """
-    linked = [topic for topic in graph if graph.degree(topic)]
-    if not linked:
-        return {}
-    distances = _distances(graph.subgraph(linked), linked)
-    targets = {i: dict(enumerate(row)) for i, row in enumerate(distances)}
-    start = dict(enumerate(_principal_coordinates(distances)))
-    points = np.array(list(nx.kamada_kawai_layout(nx.empty_graph(start), targets, start).values()))
-    cells = _grid(len(linked))
-    points = (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9) * cells.max(0)
-    chosen = cells[linear_sum_assignment(cdist(points, cells, "sqeuclidean"))[1]]
-    return {topic: (x, y) for topic, (x, y) in zip(linked, chosen.tolist(), strict=True)}
-
-
-def _distances(graph: nx.Graph, order: list[int]) -> np.ndarray:
-    clusters = np.array([graph.nodes[topic]["cluster"] for topic in order])
-    lengths = np.where(clusters[:, None] == clusters, 1, _BETWEEN_CLUSTERS)
-    distances = shortest_path(nx.to_numpy_array(graph, order, weight=None) * lengths)
-    reached = np.isfinite(distances)
-    farthest = max(np.quantile(distances[reached], 0.9), _BETWEEN_CLUSTERS)
-    return np.where(reached, distances, farthest)
-
-
-def _principal_coordinates(distances: np.ndarray) -> np.ndarray:
-    centring = np.eye(len(distances)) - 1 / len(distances)
-    values, vectors = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
-    points = (vectors * np.sqrt(values.clip(min=0)))[:, [-1, -2]]
-    return points + np.random.default_rng(0).normal(0, 0.05, points.shape)  # parts equal points
-
-
-def _grid(topics: int) -> np.ndarray:
-    """Like brickwork, so that an edge seldom runs behind a label."""
-    columns = math.ceil(math.sqrt(0.8 * _CELLS_FOR_A_TOPIC * topics))
-    rows = math.ceil(_CELLS_FOR_A_TOPIC * topics / columns)
-    row, column = np.indices((rows, columns)).reshape(2, -1)
-    return np.stack([column + row % 2 / 2, row], axis=1) * _CELL
-
-
 def plot_topic_graph(graph: nx.Graph, ax: Axes | None = None) -> Axes:
-    """A result of `Fit.topic_graph`. Colours are clusters, and a thicker edge is a stronger one."""
+    """A result of `Fit.topic_graph`. Colours are clusters, and a thicker edge is a stronger one.
+
+    Args:
+        graph: A result of `Fit.topic_graph`. Topics without an edge are not drawn.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_topic_graph(fit.topic_graph())
+    """
     if not isinstance(graph, nx.Graph) or "note" not in graph.graph:
         raise InputError("Give the graph that fit.topic_graph() returns.")
     if not (places := graph_layout(graph)):
         return only_note(graph.graph["note"] or "There are no two topics to link.", ax)
     points = np.array(list(places.values()))
-    low, high = points.min(0) - 0.6 * _CELL, points.max(0) + 0.6 * _CELL
+    low, high = points.min(0) - 0.6 * CELL, points.max(0) + 0.6 * CELL
     ax = style.axes(ax, (max(high[0] - low[0], 5), high[1] - low[1] + 0.5))
     ax.add_collection(_edges(graph, places))
     for topic, place in places.items():
@@ -90,7 +52,7 @@ def _colour(cluster: int) -> str:
     return _TINTS[cluster % len(_TINTS)]
 
 
-def _edges(graph: nx.Graph, places: dict[int, tuple[float, float]]) -> LineCollection:
+def _edges(graph: nx.Graph, places: Places) -> LineCollection:
     cluster = nx.get_node_attributes(graph, "cluster")
     return LineCollection(
         [(places[a], places[b]) for a, b in graph.edges],
@@ -122,6 +84,17 @@ def plot_upper_units(table: pd.DataFrame, count: int = 12, ax: Axes | None = Non
     """From `Fit.upper_units`: the `count` units that matter most, each with its top three topics.
 
     An arrow runs from the topic's chance when the unit is off to its chance when the unit is on.
+
+    Args:
+        table: A result of `Fit.upper_units`.
+        count: The most units to draw.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_upper_units(fit.upper_units(), count=6)
     """
     if not isinstance(table, pd.DataFrame) or not {"when_on", "label"} <= set(table.columns):
         raise InputError("Give the table that fit.upper_units() returns.")

@@ -14,7 +14,20 @@ _DASHES = ("-", "--", "-.", ":")  # so that the curves can be told apart without
 
 
 def plot_retrieval(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Axes:
-    """A line for each named result of `evaluation.precision_recall`, with recall on a log axis."""
+    """A line for each named result of `evaluation.precision_recall`, with recall on a log axis.
+
+    Args:
+        curves: Tables with the columns `recall` and `precision`, by the names for the legend.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import pandas as pd
+        >>> curve = pd.DataFrame({"recall": [0.01, 0.1, 1.0], "precision": [0.8, 0.6, 0.05]})
+        >>> pt.reporting.plot_retrieval({"DPFA": curve})
+    """
     if not isinstance(curves, Mapping) or not curves or not all(map(_is_curve, curves.values())):
         raise InputError('Give a dictionary of curves, as in {"LDA": precision_recall(...)}.')
     if ax is None:

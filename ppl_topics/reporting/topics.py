@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from ppl_topics.corpus import Corpus, match_vocabulary
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.topics import documents, tables
+from ppl_topics.evaluation.topics.support import support_table
 from ppl_topics.reporting import style
 from ppl_topics.reporting.labels import shortened
 from ppl_topics.results.record import Record, training_corpus
@@ -20,7 +21,19 @@ _PROBABILITY = 0.9
 
 
 def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
-    """The `count` most prevalent topics. A hollow dot is one that only some chains found."""
+    """The `count` most prevalent topics. A hollow dot is one that a rerun may not find.
+
+    Args:
+        fit: A fitted model.
+        count: The most topics to draw.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_topics(fit, count=10)
+    """
     table = tables.topic_table(fit, 1, _PROBABILITY)
     shown = table.nlargest(whole_number("count", count), "prevalence")
     ax = _dots(
@@ -32,7 +45,20 @@ def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
 
 
 def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None = None) -> Axes:
-    """The top words of one topic, which is given by id or by name."""
+    """The top words of one topic, which is given by id or by name.
+
+    Args:
+        fit: A fitted model.
+        topic: The topic's id or name.
+        words: How many words to draw, each with its probability and a 90% interval.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_words(fit, 0, words=15)
+    """
     topic = tables.check_topic(fit, topic)
     shown = tables.word_table(fit, words, "probability", _PROBABILITY).loc[topic]
     ax = _dots(shown, "probability", shown["word"], np.zeros(len(shown), bool), ax)
@@ -41,7 +67,20 @@ def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None =
 
 
 def plot_document(fit: Record, document: Any, count: int = 8, ax: Axes | None = None) -> Axes:
-    """The main topics of a training document's id, or of a new one: `[text]` or a Corpus."""
+    """The main topics of a training document's id, or of a new one: `[text]` or a Corpus.
+
+    Args:
+        fit: A fitted model.
+        document: A training document's id, a list that holds one text, or a Corpus of one document.
+        count: The most topics to draw, each with its proportion and a 90% interval.
+        ax: The Matplotlib axes to draw on; by default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> pt.reporting.plot_document(fit, ["We will cut taxes and balance the budget."])
+    """
     corpus = _one_document(fit, document)
     table = documents.proportion_table(fit, corpus, _PROBABILITY, 100, SWEEPS_PER_DRAW)
     shown = table.droplevel("document").nlargest(whole_number("count", count), "mean")
@@ -68,7 +107,8 @@ def _one_document(fit: Record, document: Any) -> Corpus:
 
 
 def _doubtful(fit: Record, table: pd.DataFrame) -> np.ndarray:
-    return table["chains"].to_numpy() < fit.idata["posterior"].sizes["chain"]
+    support = support_table(fit).loc[table.index]
+    return (support["support"].notna() & ~support["reproducible"]).to_numpy()
 
 
 def _dots(
@@ -80,7 +120,7 @@ def _dots(
     ax.plot(values[~hollow], rows[~hollow], "o", color=colour, clip_on=False)
     if hollow.any():
         (dots,) = ax.plot(values[hollow], rows[hollow], "o", color=colour, clip_on=False)
-        dots.set(markerfacecolor="white", label="Only some chains found it")
+        dots.set(markerfacecolor="white", label="Not reproducible")
         ax.legend(loc="lower right", frameon=False, fontsize=8)
     ax.set_yticks(rows, list(map(shortened, labels)), fontsize=9)
     ax.set(ylim=(len(table) - 0.4, -0.6), xlim=(0, None))

@@ -10,9 +10,12 @@ def test_report_passes_on_its_flags(run, fit_file, monkeypatch):
     calls = []
     monkeypatch.setattr(pt.Fit, "report", lambda _, path, **options: calls.append((path, options)))
     flags = "--out a.html --group year --group party --examples 0 --title Posts"
-    assert run("report", fit_file, *flags.split()).status == 0
+    assert (
+        run("report", fit_file, *flags.split(), "--effects", "year", "--cluster", "party").status
+        == 0
+    )
     options = {"groups": ["year", "party"], "examples": 0, "title": "Posts", "overwrite": False}
-    assert calls == [(Path("a.html"), options)]
+    assert calls == [(Path("a.html"), options | {"effects": "year", "cluster": "party"})]
 
 
 def test_compare_gives_json_a_table_and_a_page(run, fit_file, posts):

@@ -8,8 +8,11 @@ import pandas as pd
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
 from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.effects.regression import Effects
+from ppl_topics.results.record import Record, has_training_data
 
-PROBABILITY = 0.9  # of every interval
+PROBABILITY = 0.9  # of every interval, as the methods of a Fit have it by default
+_MOST_WORK, _SAMPLE = 500_000, 2000  # documents x topics; and the documents taken if there are more
 MOST_COLUMNS, _MOST_CATEGORIES = 3, 50
 
 
@@ -26,6 +29,15 @@ class Findings:
     tree: pd.DataFrame | str
     check: Check | str
     groups: list[Groups] | str
+    effects: Effects | str | None
+    cluster: str | None  # of the effects
+    keywords: pd.DataFrame | str
+
+
+def group_options(record: Record) -> dict[str, int]:
+    """What the report gives `Fit.groups` besides the column. For most fits, nothing."""
+    documents = record.idata["training_data"].sizes["document"] if has_training_data(record) else 0
+    return {"sample": _SAMPLE} if documents * record.model.topics > _MOST_WORK else {}
 
 
 def grouping_columns(metadata: pd.DataFrame) -> list[str]:

@@ -1,34 +1,51 @@
-"""The report of one fit: its findings, arranged for the template and drawn."""
+"""The report of one fit: its findings, arranged for the template and for the script."""
 
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
-from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.topics.tables import word_probabilities
 from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike
-from ppl_topics.reporting.checks import plot_check
-from ppl_topics.reporting.diagnosis import plot_agreement, plot_traces
-from ppl_topics.reporting.groups import plot_group_map, plot_groups
-from ppl_topics.reporting.hierarchy import plot_topic_tree
-from ppl_topics.reporting.pages import recipe
-from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
-from ppl_topics.reporting.pages.pictures import Picture, draw
+from ppl_topics.reporting.pages import differences, figures, methods, quotes, recipe
+from ppl_topics.reporting.pages.findings import PROBABILITY, Findings, group_options
 from ppl_topics.reporting.pages.rendering import rows, write_page
-from ppl_topics.reporting.relations import plot_topic_graph
-from ppl_topics.results.record import Record
+from ppl_topics.results.record import Record, keyword_names
+
+type Row = dict[str, Any]
 
 
 def write_report(
     record: Record, found: Findings, path: PathLike, *, title: str, overwrite: bool
 ) -> Path:
     groups = [] if isinstance(found.groups, str) else found.groups
+    effects = None if isinstance(found.effects, str) else found.effects
+    unmatched = _with_closest_topic(record, found.diagnosis.unmatched)
+    topics = _topics(found, unmatched)
+    quoted, longest_quote = quotes.quote_all(
+        {k: [row["text"] for row in x["documents"]] for k, x in topics.items() if x["documents"]},
+        {k: [row["word"] for row in x["words"]] for k, x in topics.items()},
+        record.text_settings,
+    )
+    data = {
+        "probability": PROBABILITY,
+        "topics": [
+            {name: topic[name] for name in ("label", "unstable", "otherwise")}
+            for topic in topics.values()
+        ],
+        "tables": _tables(found) | {"unmatched": unmatched},
+        "figures": _figures(found),
+        "groups": differences.of_groups(groups),
+        "effects": effects and differences.of_effects(effects),
+    }
     return write_page(
         "fit.html",
         path,
+        data,
         overwrite=overwrite,
         title=title,
         fit=record,
@@ -36,40 +53,68 @@ def write_report(
         sizes=record.idata["posterior"].sizes,
         shares=family_of(record.model).topics.sums_to_one,
         probability=PROBABILITY,
+        group_options=group_options(record),
         recipe=recipe,
-        topics=_topics(found),
+        differences=differences,
+        method=methods.method_name(record),
+        methods=methods.describe(record, found),
+        topics=topics,
+        quotes=quoted,
+        longest_quote=longest_quote,
+        keyword_topics=len(keyword_names(record.model)),
         clusters=_clusters(found.graph),
-        pictures=_pictures(found),
-        groups=[(result, _group_pictures(result)) for result in groups],
+        unmatched=unmatched,
+        groups=groups,
+        effects=effects,
+        first_topic=differences.first_topic(
+            groups, {k for k, x in topics.items() if x["unstable"]}
+        ),
     )
 
 
-def _topics(found: Findings) -> dict[int, dict[str, Any]]:
-    """All that the browser shows of each topic, by its id."""
-    words = _by_topic(found.words)
-    documents = {} if isinstance(found.documents, str) else _by_topic(found.documents)
-    return {
-        row["topic"]: row
-        | {
+def _topics(found: Findings, unmatched: pd.DataFrame) -> dict[int, Row]:
+    """All that the page shows of each topic, by its id."""
+    words, documents, keywords = map(_by_topic, (found.words, found.documents, found.keywords))
+    rivals = _by_topic(unmatched.rename(columns={"closest_topic": "topic"}))
+    mixing = found.diagnosis.topics.to_dict("index")
+    topics = {}
+    for row in rows(found.topics):
+        topic = row["topic"]
+        standing = _standing(row, mixing[topic]["status"])
+        topics[topic] = row | {
             "label": row["name"] or ", ".join(row["top_words"][:3]),
-            "diagnosis": found.diagnosis.topics.loc[row["topic"]].to_dict(),
-            "words": words.get(row["topic"], []),
-            "documents": documents.get(row["topic"], []),
-            "related": _strongest(found.graph, row["topic"]),
+            "standing": standing,
+            "unstable": standing == "unstable",
+            "mixing": mixing[topic],
+            "words": words[topic],
+            "keywords": keywords[topic],
+            "documents": documents[topic],
+            "rivals": rivals[topic],
+            "related": sorted(found.graph[topic].items(), key=lambda x: -x[1]["correlation"]),
         }
-        for row in rows(found.topics)
-    }
+    return topics
 
 
-def _by_topic(table: pd.DataFrame) -> dict[int, list[dict[str, Any]]]:
+def _standing(topic: Row, status: str) -> str:
+    if status == "unused":
+        return "stuck" if topic.get("stuck") else "unused"
+    if topic["reproducible"]:
+        return "reproducible"
+    return "not assessed" if pd.isna(topic["support"]) else "unstable"
+
+
+def _by_topic(table: pd.DataFrame | str) -> dict[int, list[Row]]:
     grouped = defaultdict(list)
-    for row in rows(table):
+    for row in rows(table) if isinstance(table, pd.DataFrame) else []:
         grouped[row["topic"]].append(row)
     return grouped
 
 
-def _strongest(graph: nx.Graph, topic: int) -> list[tuple[int, dict[str, Any]]]:
-    return sorted(graph[topic].items(), key=lambda link: -abs(link[1]["correlation"]))
+def _with_closest_topic(record: Record, unmatched: pd.DataFrame) -> pd.DataFrame:
+    """For each topic that only other chains found, the fit's topic that best covers its words."""
+    roots = np.sqrt(word_probabilities(record))
+    closest = [roots[words].sum(axis=1).idxmax() for words in unmatched["top_words"]]
+    return unmatched.assign(closest_topic=closest)
 
 
 def _clusters(graph: nx.Graph) -> list[list[int]]:
@@ -79,21 +124,34 @@ def _clusters(graph: nx.Graph) -> list[list[int]]:
     return [members[cluster] for cluster in sorted(members) if cluster >= 0]
 
 
-def _pictures(found: Findings) -> dict[str, Picture]:
-    pictures = {}
-    if found.graph.edges:
-        pictures["graph"] = draw(plot_topic_graph, found.graph)
-    if not isinstance(found.tree, str):
-        pictures["tree"] = draw(plot_topic_tree, found.tree)
-    if len(found.diagnosis.summary):
-        pictures["traces"] = draw(plot_traces, found.diagnosis)
-    if len(found.diagnosis.similarity) > 1:
-        pictures["agreement"] = draw(plot_agreement, found.diagnosis)
+def _tables(found: Findings) -> dict[str, pd.DataFrame]:
+    """What the page's CSV buttons give: the Fit's own tables."""
+    links = nx.to_pandas_edgelist(found.graph, "topic", "other")
+    tables = {
+        "diagnosis": found.diagnosis.checks,
+        "topics": found.topics,
+        "words": found.words.drop(columns=["name", "score"]),
+        "keywords": found.keywords,
+        "links": links.filter(["topic", "other", "correlation", "lower", "upper", "chains"]),
+        "upper-units": found.upper_units,
+        "tree": found.tree,
+        "mixing": found.diagnosis.summary,
+    }
     if not isinstance(found.check, str):
-        pictures["check"] = draw(plot_check, found.check)
-        pictures["narrow_check"] = draw(plot_check, found.check, columns=1)
-    return pictures
+        tables |= {"checks": found.check.summary, "topic-checks": found.check.topics}
+    return {name: table for name, table in tables.items() if isinstance(table, pd.DataFrame)}
 
 
-def _group_pictures(groups: Groups) -> dict[str, Picture]:
-    return {"panels": draw(plot_groups, groups), "map": draw(plot_group_map, groups)}
+def _figures(found: Findings) -> dict[str, figures.Figure]:
+    drawn = {}
+    if found.graph.edges:
+        drawn["graph"] = figures.graph(found.graph)
+    if not isinstance(found.tree, str):
+        drawn["tree"] = figures.tree(found.tree)
+    if any(x.sizes["draw"] > 1 for x in found.diagnosis.idata["posterior"].data_vars.values()):
+        drawn["traces"] = figures.traces(found.diagnosis)
+    if len(found.diagnosis.similarity) > 1:
+        drawn["agreement"] = figures.agreement(found.diagnosis)
+    if not isinstance(found.check, str):
+        drawn["checks"] = figures.check(found.check)
+    return drawn

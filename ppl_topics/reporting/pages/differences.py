@@ -1,0 +1,114 @@
+"""Groups and effects as data from which the page answers the reader's own choice of question."""
+
+import base64
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.effects.regression import Effects
+from ppl_topics.models.formulas import INTERCEPT
+
+_ENDS = ["mean", "lower", "upper"]
+_MOST_FINE_DRAWS = 600_000  # past this, each takes one byte in place of two
+
+
+def of_groups(found: Sequence[Groups]) -> list[dict[str, Any]]:
+    """The draws themselves, since there are too many pairs of groups to list."""
+    coarse = is_coarse(found)
+    return [_of_column(groups, np.dtype("u1" if coarse else "<u2")) for groups in found]
+
+
+def is_coarse(found: Sequence[Groups]) -> bool:
+    return sum(groups.idata["posterior/prevalence"].size for groups in found) > _MOST_FINE_DRAWS
+
+
+def has_trend(groups: Groups) -> bool:
+    return groups.positions is not None and groups.positions.nunique() > 1
+
+
+def first_pair(groups: Groups) -> list[int]:
+    """The groups that the page starts by comparing: the last and the first, or the largest two."""
+    if groups.positions is not None and has_trend(groups):
+        return np.flatnonzero(groups.positions.notna())[[-1, 0]].tolist()
+    return np.sort(np.argsort(-groups.sizes.to_numpy(), kind="stable")[:2]).tolist()
+
+
+def first_topic(groups: Sequence[Groups], doubtful: Collection[int]) -> int:
+    """The topic that the page starts with: the sound one that differs most by the first column."""
+    varying = groups[0].varying(len(groups[0].topic_labels)) if groups else []
+    return next((topic for topic in varying if topic not in doubtful), 0)
+
+
+def _of_column(groups: Groups, step: np.dtype) -> dict[str, Any]:
+    posterior = groups.idata["posterior"]
+    draws = posterior["prevalence"].transpose("topic", "group", "chain", "draw").to_numpy()
+    # Each draw is a whole number of steps above the least of its topic and group.
+    least = draws.min((2, 3), keepdims=True)
+    size = np.ptp(draws, axis=(2, 3), keepdims=True) / np.iinfo(step).max
+    steps = np.rint((draws - least) / np.where(size > 0, size, 1))
+    return {
+        "by": groups.by,
+        "unit": _unit(groups),
+        "labels": [str(label) for label in groups.sizes.index],
+        "sizes": groups.sizes,
+        "positions": groups.positions if has_trend(groups) else None,
+        "hasInterval": posterior["has_interval"].to_numpy(),
+        "close": posterior["close"].to_numpy().T.astype(int),
+        "draws": draws.shape[3],
+        "least": _packed(least, "<f4"),
+        "stepSize": _packed(size, "<f4"),
+        "steps": _packed(steps, step),
+        "stepBytes": step.itemsize,
+        "trend": groups.trend()[_ENDS].to_numpy() if has_trend(groups) else None,
+    }
+
+
+def _unit(groups: Groups) -> str:
+    """Of a trend. Dates are placed in years, and their labels start as 2024-05 or 2024Q2 do."""
+    dated = re.match(r"\d{4}[-Q]\d", str(groups.sizes.index[0]))
+    return "year" if dated or groups.by.lower() == "year" else f"unit of {groups.by}"
+
+
+def _packed(values: np.ndarray, dtype: Any) -> str:
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()
+
+
+def of_effects(effects: Effects) -> dict[str, Any]:
+    curves = [_curve(name, effects.curve(name)) for name in effects.variables]
+    names = {term: name for curve in curves for term, name in _plain_terms(curve).items()}
+    table = effects.table[_ENDS]
+    terms = [
+        {"term": term, "name": names.get(term, term), "ends": table.loc[term].to_numpy()}
+        for term in table.index.unique("term")
+        if term != INTERCEPT
+    ]
+    return {"terms": terms, "curves": curves}
+
+
+def _plain_terms(curve: dict[str, Any]) -> dict[str, str]:
+    """For the terms that this column has if it stands in the formula as it is."""
+    column, (first, *others) = curve["by"], curve["labels"]
+    levels = {f"{column}[T.{level}]": f"{column}: {level} minus {first}" for level in others}
+    return levels | {column: f"{column}: one {'year later' if curve['dated'] else 'more'}"}
+
+
+def _curve(name: str, table: pd.DataFrame) -> dict[str, Any]:
+    values = table.index.unique("value")
+    ends = table[_ENDS].to_numpy().reshape(len(values), -1, len(_ENDS)).swapaxes(0, 1)
+    positions = None
+    if isinstance(values, pd.DatetimeIndex):
+        positions = values.year + (values.dayofyear - 1) / (365 + values.is_leap_year)
+    elif pd.api.types.is_any_real_numeric_dtype(values) and len(values) > 2:
+        positions = values
+    return {
+        "by": name,
+        "dated": isinstance(values, pd.DatetimeIndex),
+        "labels": values.astype(str),
+        "values": values,
+        "positions": positions,
+        "ends": ends.round(6),
+    }
