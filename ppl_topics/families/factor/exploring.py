@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus
+from ppl_topics.families.factor.keyword_start import widened
 from ppl_topics.models import TopicModel
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.consensus import FEWEST_RUNS
@@ -83,6 +84,8 @@ class ShortRuns:
         if self._model.bursty:  # about as many as its first mentions
             counts.data = 1 + np.log(counts.data).astype(np.int32)
         shares, topics = factorise(rng, counts, self._keywords > 0)
+        if self._keywords.any():
+            shares, topics = widened(rng, counts, self._keywords > 0, shares, topics)
         batch = training_batch(counts)
         # Samples differ in length, and each new length would compile the sweep again.
         room = 1 << len(batch.words).bit_length()
