@@ -30,8 +30,10 @@ from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.runtime.batches import content_batch
 from ppl_topics.runtime.family import DOCUMENT_BLOCK, SWEEPS, reading_key, row_blocks, thinned
+from ppl_topics.runtime.packing import PackedDraws
 
 WARMUP = 30
+_SWEEPS_A_PACKED_DRAW = 4
 # Tokens and words are padded to these times a power of four, so that few sizes need compiling.
 _FEWEST_TOKENS, _FEWEST_WORDS = 1 << 16, 1 << 8
 
@@ -108,7 +110,10 @@ def infer(
 ) -> Iterator[Inferred]:
     """`chains` holds each chain's draws. The `sweeps` are shared equally among all the draws."""
     per_chain = -(-whole_number("sweeps", sweeps) // len(chains))
-    chains, words = thinned(chains, per_chain), None
+    # Unpacking a draw costs about as much as a sweep, and proportions differ little between draws.
+    sparing = not with_words and isinstance(chains[0]["topic_word"], PackedDraws)
+    most = -(-per_chain // _SWEEPS_A_PACKED_DRAW) if sparing else per_chain
+    chains, words = thinned(chains, most), None
     if not with_words:
         chains, words = _narrowed(chains, corpus.counts)
     chains = jax.device_put(chains)
@@ -186,8 +191,9 @@ def _narrowed(
     words = np.flatnonzero(np.bincount(counts.indices))
     if (room := _room(len(words), _FEWEST_WORDS)) > counts.shape[1] / 4:
         return chains, None
-    columns = np.pad(words, (0, room - len(words)))
-    return [x | {"topic_word": x["topic_word"][..., columns]} for x in chains], words
+    spare = ((0, 0), (0, 0), (0, room - len(words)))
+    narrow = (np.pad(chain["topic_word"][..., words], spare) for chain in chains)
+    return [chain | {"topic_word": x} for chain, x in zip(chains, narrow, strict=True)], words
 
 
 def padded_blocks(
