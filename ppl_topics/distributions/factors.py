@@ -51,7 +51,7 @@ def _sum_over_words(
 
 
 def _lengths(counts: jax.Array | BCOO) -> jax.Array:
-    return counts @ jnp.ones(counts.shape[-1], counts.dtype)
+    return counts @ jnp.ones(counts.shape[-1], jnp.int32)
 
 
 class PoissonFactors(Distribution):

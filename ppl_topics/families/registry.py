@@ -10,6 +10,7 @@ from ppl_topics.families.factor.family import FactorFamily
 from ppl_topics.families.nhdp.family import NestedFamily
 from ppl_topics.families.rsm.family import ReplicatedSoftmaxFamily
 from ppl_topics.models import Model
+from ppl_topics.models.constructors import refuse_options
 from ppl_topics.runtime.family import Constructor, Family
 from ppl_topics.runtime.method import Method
 
@@ -41,6 +42,7 @@ def from_settings(settings: Mapping[str, Any]) -> Model:
     make = constructor_of(settings).make
     arguments = {name: value for name, value in settings.items() if name != "name"}
     parameters = inspect.signature(make).parameters
+    refuse_options(make.__name__, arguments.keys() - parameters.keys())
     for argument in arguments:
         one_of(f"{make.__name__} setting", argument, parameters)
     for name, parameter in parameters.items():

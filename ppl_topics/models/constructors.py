@@ -28,15 +28,18 @@ _LEARNED = {"learned": MILD_GAMMA}
 _POISSON_REPEATS, _LDA_REPEATS = Repeats((0.0, 1.0)), Repeats((-5.0, 2.0))
 
 
+def refuse_options(name: str, settings: Iterable[str]) -> None:
+    """For settings that the model of that name does not take."""
+    for option in sorted({"prevalence", "keywords", "bursty"}.intersection(settings)):
+        raise InputError(f"{name} does not support {option}=: use lda, pfa, nb_ftm or dpfa.")
+
+
 def _refusing_options[**Arguments, Made](
     constructor: Callable[Arguments, Made],
 ) -> Callable[Arguments, Made]:
     @functools.wraps(constructor)
     def make(*sizes: Arguments.args, **settings: Arguments.kwargs) -> Made:
-        for option in settings.keys() & {"prevalence", "keywords", "bursty"}:
-            raise InputError(
-                f"{constructor.__name__} does not support {option}=: use lda, pfa, nb_ftm or dpfa."
-            )
+        refuse_options(constructor.__name__, settings)
         return constructor(*sizes, **settings)
 
     return make
@@ -68,10 +71,13 @@ def dpfa(
         smoothing: η, the Dirichlet concentration of the topics: "learned", a number, or
             (shape, rate) of a Gamma prior.
         shape_concentration: γ0, the concentration of the prior on the topic shapes r; set like η.
-        prevalence: A formula in the metadata's columns, on which documents' use of topics depends.
-        keywords: For each topic that you name, words that belong in it. These topics come first.
+        prevalence: A formula in the metadata's columns, on which documents' use of topics depends,
+            such as "party + bs(year, df=4)". See `docs/covariates.md`.
+        keywords: For each topic that you name, words that belong in it. These topics come first,
+            and the others are free. See `docs/keywords.md`.
         keyword_strength: A keyword's extra prior count in its topic, for each of its tokens.
         bursty: Whether a word that has occurred in a document is more likely to occur there again.
+            See `docs/repeated-words.md`.
         coding: What `prevalence` and `keywords` learned from a corpus, as `model.settings()` gives
             it. Leave it out.
 

@@ -66,6 +66,38 @@ def test_a_saved_fit_gives_the_same_answers(fit, tmp_path):
     pd.testing.assert_frame_equal(again.transform(NEW, sweeps=20), fit.transform(NEW, sweeps=20))
 
 
+def test_an_extended_fit_keeps_its_names_terms_and_findings(fit):
+    longer = fit.extend(50, progress_bar=False)
+    assert_recovered(longer)
+    assert longer.topic_names.tolist() == ["cats", "ants", ""]
+
+
+def test_a_formula_in_a_file_never_runs(fit, tmp_path):
+    trap = f"I(open({str(tmp_path / 'ran')!r}, 'w'))"
+    (tmp_path / "spec.toml").write_text(f'[model]\nname = "lda"\nprevalence = {json.dumps(trap)}')
+    with pytest.raises(pt.InputError, match="cannot use open"):
+        pt.fit_spec(tmp_path / "spec.toml", NEW)
+    outer, inner = (json.loads(fit.idata.attrs["model"]) for _ in range(2))
+    outer["prevalence"] = inner["coding"]["prevalence"]["design"]["formula"] = trap
+    for settings in (outer, inner):
+        forged = fit.without("text")
+        forged.idata.attrs = forged.idata.attrs | {"model": json.dumps(settings)}
+        forged.save(tmp_path / "fit.nc", overwrite=True)
+        with pytest.raises(pt.InputError, match="cannot use open"):
+            pt.load(tmp_path / "fit.nc")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_scores_and_checks_say_when_covariates_are_lacking(fit):
+    bare = pt.Corpus(NEW.counts, WORDS)
+    with pytest.warns(pt.TopicsWarning, match="without 'side' or 'year' are averaged"):
+        averaged = fit.score(*bare.split_tokens(0.2), sweeps=20).perplexity
+    known = fit.score(*NEW.split_tokens(0.2), sweeps=20).perplexity
+    assert averaged == pytest.approx(known, rel=0.02)  # 40 words say more than the covariates
+    with pytest.warns(pt.TopicsWarning, match="are averaged"):
+        assert "are averaged" in " ".join(fit.check(bare, replicates=10).notes)
+
+
 def test_new_documents_use_their_covariates_or_the_training_ones(fit):
     metadata = {"side": ["left", "right", None], "year": 2000}
     short = pt.Corpus(np.eye(36, dtype=int)[[15] * 3], WORDS, metadata)

@@ -43,6 +43,11 @@ def test_the_saved_fit_has_the_given_settings(fit_file):
         ("--topics 10", pt.models.dpfa((10, 5))),
         ("--model LDA --layers 7", pt.models.lda(7)),
         ("--model nb-ftm --topics 7", pt.models.nb_ftm(7)),
+        ("--bursty --prevalence party+year", pt.models.dpfa(bursty=True, prevalence="party+year")),
+        (
+            "--keywords wet=rain,snow --keywords fruit=fig --keywords wet=fog",
+            pt.models.dpfa(keywords={"wet": ["rain", "snow", "fog"], "fruit": ["fig"]}),
+        ),
     ],
 )
 def test_flags_choose_the_model(planned, flags, model):
@@ -75,6 +80,9 @@ def test_flags_override_a_spec(planned):
         ("--out a.nc --layers big", "128-64-32"),
         ("--out a.nc --layers 8-0", "at least 1"),
         ("--out a.nc --model lda --layers 8-4", "layers"),
+        ("--out a.nc --keywords rain,snow", "health=doctor,hospital"),
+        ("--out a.nc --model rsm --bursty", "rsm does not support bursty"),
+        ("--out a.nc --model nhdp --prevalence year", "nhdp does not support prevalence"),
     ],
 )
 def test_mistakes_are_found_before_sampling(run, posts, no_sampling, flags, cause):

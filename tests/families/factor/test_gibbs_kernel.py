@@ -6,7 +6,7 @@ import sys
 import jax
 import numpy as np
 import pytest
-from numpyro.infer import MCMC
+from numpyro.infer import MCMC, log_likelihood
 
 import ppl_topics as pt
 from ppl_topics.inference import Gibbs
@@ -43,6 +43,24 @@ def test_the_net_is_held_with_the_gates_and_then_drawn_at_every_second_sweep():
         before, state = state.z, kernel.sample(state, (CORPUS,), {})
         moved.append([(state.z[x] != before[x]).any() for x in ("weights_1", "topic_word")])
     np.testing.assert_array_equal(np.transpose(moved), [[0, 0, 0, 1, 0, 1, 0], [1] * 7])
+
+
+def test_a_state_goes_on_only_with_its_own_corpus():
+    kernel = Gibbs(MODEL)
+    mcmc = MCMC(kernel, num_warmup=5, num_samples=10, progress_bar=False)
+    mcmc.post_warmup_state = state = kernel.init(jax.random.key(0), 5, None, (CORPUS,), {})
+    for counts in (CORPUS.counts[:, :4], CORPUS.counts[:5], CORPUS.counts * 2):
+        with pytest.raises(pt.InputError, match="another corpus"):
+            mcmc.run(jax.random.key(1), pt.Corpus(counts))
+    assert kernel.sample(state, (pt.Corpus(CORPUS.counts),), {}).i == 1
+
+
+@pytest.mark.parametrize("model", [MODEL, pt.models.lda(3), pt.models.pfa(3, scale=0.5)])
+def test_numpyros_log_likelihood_says_that_the_samples_lack_the_documents(model):
+    state = Gibbs(model).init(jax.random.key(0), 0, None, (CORPUS,), {})
+    samples = {name: value[None] for name, value in state.z.items()}
+    with pytest.raises(pt.InputError, match=r"only the global ones.*log_likelihood\(documents\)"):
+        log_likelihood(model, samples, CORPUS)
 
 
 PARALLEL_IN_DOUBLE_PRECISION = """
