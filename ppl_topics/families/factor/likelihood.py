@@ -54,7 +54,7 @@ class Walker(NamedTuple):
 
 def default_runs(model: TopicModel) -> int:
     """A run costs in proportion to the topics, so a small model can afford many."""
-    return int(np.clip(512 // model.topics, 16, 128))
+    return int(np.clip(512 // model.topics, 32, 128))
 
 
 def log_weights(
