@@ -1,7 +1,7 @@
 """What the study measures of a fit, as tasks."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,14 +12,11 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import ppl_topics as pt
 from ppl_topics.evaluation import precision_recall
 from ppl_topics.evaluation.prediction import likelihood
-from ppl_topics.results.record import chain_means
 from ppl_topics.runtime.effort import Effort
-from ppl_topics.samplers.ais import summarise
 from reports.harness.data import digest
 from reports.harness.fits import load_fit
 from reports.harness.study import Study
 from reports.harness.work import Task
-from reports.replicated_softmax import collapsed
 
 TRANSFORM_SWEEPS = 100
 
@@ -30,31 +27,6 @@ def likelihood_task(study: Study, fitting: Task, test: pt.Corpus, effort: Effort
     return _of_fit(
         study, fitting, settings, lambda fit: likelihood.log_likelihood(fit, test, effort)
     )
-
-
-def collapsed_task(study: Study, fitting: Task, test: pt.Corpus, steps: int) -> Task:
-    """LDA at its posterior mean, by two runs of collapsed annealing."""
-    steps = steps // 100 if study.toy else steps
-
-    def measure(fit: pt.Fit) -> pd.DataFrame:
-        rng = np.random.default_rng(0)
-        runs = [
-            [collapsed.annealed(*document, steps, rng) for _ in range(2)]
-            for document in _at_mean(fit, test)
-        ]
-        return pd.DataFrame({"log_prob": summarise(runs).log_z, "tokens": test.lengths})
-
-    return _of_fit(study, fitting, {"collapsed_steps": steps, "sha256": digest(test)}, measure)
-
-
-def exact_task(study: Study, fitting: Task, test: pt.Corpus) -> Task:
-    """LDA at its posterior mean, for short documents."""
-
-    def measure(fit: pt.Fit) -> pd.DataFrame:
-        log_prob = [collapsed.exact(*document) for document in _at_mean(fit, test)]
-        return pd.DataFrame({"log_prob": log_prob, "tokens": test.lengths})
-
-    return _of_fit(study, fitting, {"exact": True, "sha256": digest(test)}, measure)
 
 
 def normaliser_task(study: Study, fitting: Task, lengths: Sequence[int], effort: Effort) -> Task:
@@ -90,14 +62,6 @@ def unigram_task(train: pt.Corpus, test: pt.Corpus) -> Task:
         return {"log_prob": log_prob, "tokens": test.lengths}
 
     return Task({"unigram": digest(train), "sha256": digest(test)}, compute)
-
-
-def _at_mean(fit: pt.Fit, test: pt.Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """α, and each token's likelihoods, for one document after another."""
-    params = {name: chains[0] for name, chains in chain_means(fit).items()}
-    alpha = np.asarray(fit.model.topic_shape(params))
-    for counts in test.counts:
-        yield alpha, params["topic_word"].T[np.repeat(counts.indices, counts.data)]
 
 
 def _retrieval(

@@ -6,8 +6,7 @@ from ppl_topics.runtime.effort import Effort
 from reports.harness.fits import Spec, spec
 
 NEWSGROUPS, NIPS = "20 Newsgroups", "NIPS"
-DOCUMENTS, FEW, QUERIES = 500, 100, 1500  # test documents, at most
-COLLAPSED_STEPS = 4000
+DOCUMENTS, QUERIES = 500, 1500  # test documents, at most
 AT_MEAN = Effort(at_mean=True)
 
 
@@ -16,7 +15,7 @@ class Row(NamedTuple):
     model: str
     published: int | None
     spec: Spec | None
-    work: Effort | int = COLLAPSED_STEPS  # a number is the steps of collapsed annealing
+    effort: Effort = AT_MEAN
 
     @property
     def name(self) -> str:
@@ -36,8 +35,8 @@ ROWS = [
     Row(NEWSGROUPS, "LDA-50, fixed priors", None, spec("lda-gibbs", topics=50, alpha=1, **_LONG)),
     Row(NEWSGROUPS, "LDA-50", 1091, (_LDA_50, _LONG)),
     Row(NEWSGROUPS, "LDA-200", 1058, (_LDA_200, _LONG)),
-    Row(NEWSGROUPS, "RSM-50 by CD", 953, spec("rsm-cd5", hidden=50), AT_MEAN),
-    Row(NEWSGROUPS, "RSM-50", 953, (_RSM_50, {}), AT_MEAN),
+    Row(NEWSGROUPS, "RSM-50 by CD", 953, spec("rsm-cd5", hidden=50)),
+    Row(NEWSGROUPS, "RSM-50", 953, (_RSM_50, {})),
     Row(NIPS, "Unigram", 4385, None),
     Row(NIPS, "LDA-50", 3576, (_LDA_50, _SHORT)),
     Row(NIPS, "LDA-200", 3391, (_LDA_200, _SHORT)),
@@ -48,15 +47,4 @@ ROWS = [
 SMALL_RSM, SMALL_RSM_SPEC = f"{NEWSGROUPS}: RSM-16 by CD", spec("rsm-cd5", hidden=16)
 NORMALISED = {SMALL_RSM: [10, 35, 100, 300, 1000], f"{NEWSGROUPS}: RSM-50 by CD": [35, 100, 300]}
 
-ESTIMATORS = [
-    ("LDA-50", "Default", Effort()),
-    ("LDA-50", "effort=4", Effort(steps=4)),
-    ("LDA-50", "At the mean", AT_MEAN),
-    ("LDA-50", "At the mean, effort=4", Effort(steps=4, at_mean=True)),
-    ("LDA-50", "Collapsed", COLLAPSED_STEPS),
-    ("LDA-50", "Collapsed, 4 times the steps", 4 * COLLAPSED_STEPS),
-    ("LDA-200", "Default", Effort()),
-    ("LDA-200", "Collapsed", COLLAPSED_STEPS),
-    ("LDA-200", "Collapsed, 4 times the steps", 4 * COLLAPSED_STEPS),
-]
 RETRIEVERS = ["RSM-50", "RSM-50 by CD", "LDA-50", "LDA-50, fixed priors", "LDA-200"]

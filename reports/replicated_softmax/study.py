@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-import ppl_topics as pt
 from ppl_topics.runtime.effort import Effort
 from reports.harness.data import Split
 from reports.harness.fits import fit_task
@@ -12,7 +11,6 @@ from reports.harness.page import Page
 from reports.harness.study import Study, main
 from reports.harness.work import Task
 from reports.replicated_softmax import corpora, measures, plan, plots, tables
-from reports.replicated_softmax.collapsed import LONGEST_EXACT
 from reports.replicated_softmax.plan import NEWSGROUPS, NIPS, Row
 
 
@@ -24,7 +22,6 @@ def tasks(study: Study) -> dict[str, Task]:
     return (
         {row.name: row_task(study, row, splits[row.corpus], fits.get(row.name)) for row in rows}
         | normaliser_tasks(study, fits)
-        | estimator_tasks(study, fits, splits[NEWSGROUPS])
         | retrieval_tasks(study, fits, splits[NEWSGROUPS])
     )
 
@@ -33,12 +30,7 @@ def row_task(study: Study, row: Row, split: Split, fitting: Task | None) -> Task
     test = corpora.whole_documents(split, plan.DOCUMENTS)
     if fitting is None:
         return measures.unigram_task(split.train, test)
-    return likelihood_task(study, fitting, test, row.work)
-
-
-def likelihood_task(study: Study, fitting: Task, test: pt.Corpus, work: Effort | int) -> Task:
-    measure = measures.likelihood_task if isinstance(work, Effort) else measures.collapsed_task
-    return measure(study, fitting, test, work)
+    return measures.likelihood_task(study, fitting, test, row.effort)
 
 
 def normaliser_tasks(study: Study, fits: dict[str, Task]) -> dict[str, Task]:
@@ -52,19 +44,6 @@ def normaliser_tasks(study: Study, fits: dict[str, Task]) -> dict[str, Task]:
     }
 
 
-def estimator_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[str, Task]:
-    """Each estimator on some documents as they come, and on those short enough to be exact."""
-    test, listed = corpora.whole_documents(split, plan.DOCUMENTS), {}
-    few, short = test.take(slice(plan.FEW)), split.scored if study.toy else test
-    short = short.take((short.lengths > 0) & (short.lengths <= LONGEST_EXACT))
-    for model, label, work in plan.ESTIMATORS:
-        fitting = fits[f"{NEWSGROUPS}: {model}"]
-        listed[f"few, {model}, {label}"] = likelihood_task(study, fitting, few, work)
-        listed[f"short, {model}, {label}"] = likelihood_task(study, fitting, short, work)
-        listed[f"short, {model}, exact"] = measures.exact_task(study, fitting, short)
-    return listed
-
-
 def retrieval_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[str, Task]:
     parts = corpora.whole_documents(split, plan.QUERIES), split.train
     listed = {
@@ -76,14 +55,9 @@ def retrieval_tasks(study: Study, fits: dict[str, Task], split: Split) -> dict[s
 
 
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
-    whole = dict.fromkeys(["Published", "Ours", "±", "Flagged", "Perplexity"], "{:,.0f}")
-    paired = {
-        "Against RSM-50": "{:+z.1%}",
-        "± (paired)": "{:.1%}",
-        "Short, against exact": "{:+z.1%}",
-    }
+    whole = dict.fromkeys(["Published", "Ours", "±", "Flagged"], "{:,.0f}")
+    paired = {"Against RSM-50": "{:+z.1%}", "± (paired)": "{:.1%}"}
     page.table("perplexity", tables.perplexities(results), whole | paired)
-    page.table("estimators", tables.estimators(results), whole | paired)
     page.figure("documents", plots.document_scatter(results))
 
     errors = dict.fromkeys(["Ours", "Our annealing alone", "Published"], "{:+z.2f}")

@@ -46,17 +46,6 @@ def perplexities(results: dict[str, Result]) -> pd.DataFrame:
     return pd.DataFrame(cells(row) for row in plan.ROWS if row.name in results)
 
 
-def estimators(results: dict[str, Result]) -> pd.DataFrame:
-    def cells(model: str, label: str) -> dict[str, Any]:
-        few, short = (results[f"{part}, {model}, {label}"] for part in ("few", "short"))
-        found = {"Model": model, "Estimator": label, "Perplexity": perplexity(few).value}
-        error = change(results[f"short, {model}, exact"], short)
-        found |= {"Flagged": _flags(few), "Short, against exact": error.value}
-        return found | {"± (paired)": error.error}
-
-    return pd.DataFrame(cells(model, label) for model, label, _ in plan.ESTIMATORS)
-
-
 def _flags(result: Result) -> int | None:
     return sum(result["flagged"]) if "flagged" in result else None
 

@@ -1,38 +1,15 @@
-"""The estimators and statistics of the Replicated Softmax's study, and the study at toy size."""
+"""The statistics of the Replicated Softmax's study, and the study at toy size."""
 
 import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import io
 
 import ppl_topics as pt
-from ppl_topics.samplers.ais import summarise
 from reports.harness.data import toy_split
 from reports.harness.study import main
-from reports.replicated_softmax import collapsed, corpora, plan, study, tables
-from tests.families.factor.test_likelihood import WORDS, lda_probability
-
-
-@given(
-    st.integers(0, 1000), st.lists(st.integers(0, 2), min_size=WORDS, max_size=WORDS).filter(any)
-)
-def test_the_sum_over_seatings_equals_the_sum_over_topics(seed, counts):
-    rng = np.random.default_rng(seed)
-    alpha, topic_word = rng.gamma(0.5, size=4) + 0.01, rng.dirichlet([0.5] * WORDS, 4)
-    found = collapsed.exact(alpha, topic_word.T[rng.permutation(np.repeat(range(WORDS), counts))])
-    assert found == pytest.approx(np.log(lda_probability(np.array(counts), alpha, topic_word)))
-
-
-@pytest.mark.parametrize("steps", [3, 300])
-def test_collapsed_annealing_is_unbiased_however_short(steps):
-    rng = np.random.default_rng(0)
-    alpha, likelihoods = rng.gamma(2, 0.05, 12), rng.dirichlet([0.3] * 9, 12).T
-    runs = [collapsed.annealed(alpha, likelihoods, steps, rng) for _ in range(30_000 // steps)]
-    log_prob, error, _ = summarise(runs)
-    assert abs(log_prob - collapsed.exact(alpha, likelihoods)) < 4 * error < 0.2
+from reports.replicated_softmax import corpora, plan, study, tables
 
 
 def test_perplexity_weighs_documents_alike_and_its_errors_match_the_bootstrap():
@@ -78,7 +55,6 @@ def test_the_toy_study_fills_its_page_and_repeats_nothing(tmp_path, capsys):
     published = [row.published for row in plan.ROWS if row.published]
     assert [row["Published"] for row in results["perplexity"]] == published
     assert all(1 < row["Ours"] < 30 for row in results["perplexity"])  # there are 24 words
-    assert all(abs(row["Short, against exact"]) < 0.2 for row in results["estimators"])
     assert all(
         abs(row["Ours"]) < 0.01 for row in results["normaliser"] if row["Against"] == "exact"
     )
