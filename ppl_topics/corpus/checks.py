@@ -167,6 +167,8 @@ def word_list(vocabulary: Any) -> tuple[str, ...]:
     vocabulary = flat(vocabulary)
     if isinstance(vocabulary, Mapping):
         vocabulary = _words_by_column(vocabulary)
+    if type(vocabulary) is tuple and _is_clean(vocabulary):  # a fit's, at every call
+        return vocabulary
     if isinstance(vocabulary, str | bytes | AbstractSet | pd.DataFrame) or not isinstance(
         vocabulary, Iterable
     ):
@@ -175,6 +177,10 @@ def word_list(vocabulary: Any) -> tuple[str, ...]:
             f"not a {type(vocabulary).__name__}."
         )
     return tuple(map(_word, vocabulary))
+
+
+def _is_clean(words: tuple[Any, ...]) -> bool:
+    return set(map(type, words)) == {str} and storable(text := "".join(words)) == text
 
 
 def _word(word: object) -> str:

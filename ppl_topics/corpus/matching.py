@@ -1,6 +1,7 @@
 """Express new documents in the words of a fit."""
 
 import dataclasses
+import functools
 import os
 import re
 import warnings
@@ -193,10 +194,19 @@ def _columns(
     words: Sequence[str], vocabulary: Sequence[str], terms: Terms, *, ignore_case: bool
 ) -> np.ndarray:
     """The column of each word in `vocabulary`, or -1. An exact spelling beats a like one."""
-    exact = {word: column for column, word in enumerate(vocabulary)}
+    exact, alike = _indexes(tuple(vocabulary), terms.settings.stem, terms.stop_words, ignore_case)
     if terms.settings.vectorizer and not terms.settings.stem:
         return np.array([exact.get(checks.storable(word), -1) for word in words], np.int32)
-    alike = {terms.key(normalised(w, lowercase=ignore_case)): n for w, n in exact.items()}
     keys = (terms.key(normalised(word, lowercase=False)) for word in words)
     columns = [exact.get(word, alike.get(key, -1)) for word, key in zip(words, keys, strict=True)]
     return np.array(columns, np.int32)
+
+
+@functools.lru_cache(maxsize=4)  # for a large vocabulary this costs more than reading a document
+def _indexes(
+    vocabulary: tuple[str, ...], stem: str | None, stop_words: frozenset[str], ignore_case: bool
+) -> tuple[dict[str, int], dict[str, int]]:
+    """Each word's column, by its spelling and by its key."""
+    key = Terms(TextSettings(stem=stem, stop_words=tuple(stop_words))).key
+    exact = {word: column for column, word in enumerate(vocabulary)}
+    return exact, {key(normalised(w, lowercase=ignore_case)): n for w, n in exact.items()}

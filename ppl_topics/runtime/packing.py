@@ -113,13 +113,17 @@ class PackedDraws:
         """Every draw at an index of (topic, word), without making any draw whole."""
         grid = np.broadcast_arrays(*np.indices(self.rest.shape, sparse=True))
         topic, word = (axis[key] for axis in grid)
-        starts = self.shape[-1] * np.arange(len(self.rest))
-        wanted, rest, found = starts[topic] + word, self.rest[topic, word], []
-        for words, values, scale in zip(self.words, self.values, self.scale, strict=True):
+        size = self.rest.size
+        starts = np.arange(0, size, self.shape[-1], np.min_scalar_type(size))
+        wanted = np.ravel(starts[topic] + word).astype(starts.dtype)
+        found = np.ascontiguousarray(self.scale[:, topic] * self.rest[topic, word])
+        by_draw = found.reshape(len(self), -1)
+        for row, words, values in zip(by_draw, self.words, self.values, strict=True):
             kept = (starts[:, None] + words).ravel()
-            at = np.searchsorted(kept, wanted).clip(max=len(kept) - 1)
-            found.append(np.where(kept[at] == wanted, values.ravel()[at], rest * scale[topic]))
-        return np.stack(found)
+            at = kept[:-1].searchsorted(wanted)
+            hits = np.flatnonzero(kept.take(at) == wanted)
+            row[hits] = values.take(at[hits])
+        return found
 
     def mean(self, axis: int, dtype: Any = np.float32) -> np.ndarray:
         """Over the draws, which `axis` must name."""
