@@ -54,9 +54,10 @@ def report(
 
     check_writable(path, overwrite=overwrite)
     examples = whole_number("examples", examples, minimum=0)
+    compared, regressed = _groups_and_effects(fit, groups, effects, cluster)  # a name may be wrong
     found = Findings(
-        groups=_groups(fit, groups),  # these two first, since a name may be wrong
-        effects=_effects(fit, effects, cluster),
+        groups=compared,
+        effects=regressed,
         cluster=cluster,
         keywords=_or_reason(partial(keyword_support, fit)),
         diagnosis=describing.diagnose(fit),
@@ -73,23 +74,26 @@ def report(
     return write_report(fit, found, path, title=title, overwrite=overwrite)
 
 
-def _groups(fit: Record, columns: str | Iterable[str] | None) -> list[Groups] | str:
+def _groups_and_effects(
+    fit: Record, columns: str | Iterable[str] | None, formula: str | None, cluster: str | None
+) -> tuple[list[Groups] | str, Effects | None]:
+    """What was asked for by name must work. The rest may give a reason instead."""
     from ppl_topics.reporting.pages.findings import group_options, grouping_columns
 
-    def compare(names: Iterable[str]) -> list[Groups]:
-        return [asking.groups(fit, name, **group_options(fit)) for name in names]
-
-    if columns is None:
-        return _or_reason(lambda: compare(grouping_columns(training_corpus(fit).metadata)))
-    return compare([columns] if isinstance(columns, str) else columns)
-
-
-def _effects(fit: Record, formula: str | None, cluster: str | None) -> Effects | str | None:
     if cluster is not None and not isinstance(cluster, str):
         raise InputError('cluster must be the name of a metadata column, as in cluster="author".')
+    named = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
+    asked = None
     if formula is not None or cluster is not None:
-        return asking.effects(fit, formula, cluster=cluster)
-    return _or_reason(partial(asking.effects, fit)) if asking.own_formula(fit) else None
+        asked = asking.effects(fit, formula, cluster=cluster)
+    try:
+        chosen = grouping_columns(training_corpus(fit).metadata) if columns is None else named
+        groups, own = asking.together(fit, chosen, **group_options(fit))
+    except InputError as error:
+        if named:
+            raise
+        return str(error), asked
+    return groups, asked or own
 
 
 def _or_reason[Result](analysis: Callable[[], Result]) -> Result | str:

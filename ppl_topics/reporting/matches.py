@@ -32,6 +32,8 @@ def plot_matches(matches: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     theirs = map(_label, table["match"], table["match_name"], table["match_words"])
     ax.secondary_yaxis("right").set_ticks(rows, list(theirs))
     ax.set(xlim=(0, 1.03), ylim=(len(table) - 0.5, -0.5), xlabel="Similarity (hollow: not close)")
+    for edge, side, heading in (0, "right", "Topic  "), (1, "left", "  Its match"):
+        ax.text(edge, 1, heading, transform=ax.transAxes, ha=side, va="bottom", weight="bold")
     style.keep_literal(ax)
     return ax
 

@@ -89,10 +89,11 @@ def assert_shows_the_fit(page, fit):
         assert f"{r_hat:.3f}" in page.inner_text("#chains")
     for *_, value in fit.topic_graph().edges(data="correlation"):
         assert f"{value:.2f}" in page.inner_text("#relations")
+    scope = "population" if fit.point_estimate else "documents"
     for place, column in enumerate(grouping_columns(training_corpus(fit).metadata)):
         control(page, "by").select_option(str(place))
         table = csv(page, f'[data-figure="overview-{place}"]')
-        expected = fit.groups(column).table.unstack("group", sort=False)
+        expected = fit.groups(column, scope=scope).table.unstack("group", sort=False)
         for end in ENDS:
             np.testing.assert_allclose(table[end], expected[end].to_numpy().ravel(), atol=2e-5)
     assert (diagnosis.unusable in page.inner_text("#groups")) == (
@@ -204,7 +205,7 @@ def test_a_model_with_covariates_keywords_and_repeated_words(page, tmp_path):
     assert ["not" not in text for text in results] == supported.tolist() == [True, True, False]
     page.press("#topic-1 :text('See its effects')", "Enter")
     effects, rows = fit.effects(), page.locator("#effects .answer tbody tr")
-    assert rows.locator("th").all_inner_texts() == ["side: right minus left", "year: one more"]
+    assert rows.locator("th").all_inner_texts() == ["side: right minus left", "year: per year"]
     for row, term in zip(rows.all(), ["side[T.right]", "year"], strict=True):
         assert_points(row.inner_text(), effects.table.loc[(term, 1), ENDS])
     control(page, "term").select_option("1")
@@ -227,7 +228,7 @@ def test_any_fit_can_show_effects(page, report, odd_fit):
 def test_a_large_fit_is_sampled_and_rounded_and_says_so(page, odd_fit, tmp_path, monkeypatch):
     monkeypatch.setattr(differences, "_MOST_FINE_DRAWS", 10)
     monkeypatch.setattr(findings, "_MOST_WORK", 10)
-    monkeypatch.setattr(findings, "_SAMPLE", 100)
+    monkeypatch.setattr(findings, "_FEWEST_SAMPLED", 100)
     visit(page, odd_fit.report(tmp_path / "report.html", groups="year"), "#groups?topic=2")
     expected = odd_fit.groups("year", sample=100).contrast(2003, 2000).loc[2, ENDS]
     assert_points(page.inner_text(".difference").rpartition(":")[2], expected, 100 / 255)

@@ -97,6 +97,7 @@ def test_many_long_documents_share_the_room():
     assert 0.9e6 < sum(len(quote.opening + quote.rest) for quote in every) <= 1e6
     assert {len(html.unescape(quote.opening + quote.rest)) for quote in every} == {limit}
     assert quotes.quote_all({0: texts[0]}, {0: ["c"]}, None)[1] == 20_000
+    assert quotes.quote_all(texts, dict.fromkeys(texts, ("c",)), None, room=-5)[1] == 400
 
 
 def test_the_recipe_repeats_the_fit(odd_fit, monkeypatch):

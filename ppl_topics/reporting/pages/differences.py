@@ -70,7 +70,11 @@ def _of_column(groups: Groups, step: np.dtype) -> dict[str, Any]:
 def _unit(groups: Groups) -> str:
     """Of a trend. Dates are placed in years, and their labels start as 2024-05 or 2024Q2 do."""
     dated = re.match(r"\d{4}[-Q]\d", str(groups.sizes.index[0]))
-    return "year" if dated or groups.by.lower() == "year" else f"unit of {groups.by}"
+    return _year_or_unit(groups.by, bool(dated), f" of {groups.by}")
+
+
+def _year_or_unit(column: str, dated: bool, of: str = "") -> str:
+    return "year" if dated or column.lower() == "year" else f"unit{of}"
 
 
 def _packed(values: np.ndarray, dtype: Any) -> str:
@@ -93,7 +97,7 @@ def _plain_terms(curve: dict[str, Any]) -> dict[str, str]:
     """For the terms that this column has if it stands in the formula as it is."""
     column, (first, *others) = curve["by"], curve["labels"]
     levels = {f"{column}[T.{level}]": f"{column}: {level} minus {first}" for level in others}
-    return levels | {column: f"{column}: one {'year later' if curve['dated'] else 'more'}"}
+    return levels | {column: f"{column}: per {_year_or_unit(column, curve['dated'])}"}
 
 
 def _curve(name: str, table: pd.DataFrame) -> dict[str, Any]:

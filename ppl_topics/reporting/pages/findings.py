@@ -1,6 +1,7 @@
 """The analyses that a fit's report shows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import networkx as nx
 import pandas as pd
@@ -9,10 +10,11 @@ from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
 from ppl_topics.evaluation.effects.groups import Groups
 from ppl_topics.evaluation.effects.regression import Effects
+from ppl_topics.evaluation.effects.sampling import POPULATION
 from ppl_topics.results.record import Record, has_training_data
 
 PROBABILITY = 0.9  # of every interval, as the methods of a Fit have it by default
-_MOST_WORK, _SAMPLE = 500_000, 2000  # documents x topics; and the documents taken if there are more
+_MOST_WORK, _FEWEST_SAMPLED = 500_000, 2000  # documents x topics, and documents
 MOST_COLUMNS, _MOST_CATEGORIES = 3, 50
 
 
@@ -29,15 +31,20 @@ class Findings:
     tree: pd.DataFrame | str
     check: Check | str
     groups: list[Groups] | str
-    effects: Effects | str | None
+    effects: Effects | None
     cluster: str | None  # of the effects
     keywords: pd.DataFrame | str
 
 
-def group_options(record: Record) -> dict[str, int]:
+def group_options(record: Record) -> dict[str, Any]:
     """What the report gives `Fit.groups` besides the column. For most fits, nothing."""
-    documents = record.idata["training_data"].sizes["document"] if has_training_data(record) else 0
-    return {"sample": _SAMPLE} if documents * record.model.topics > _MOST_WORK else {}
+    options: dict[str, Any] = {}
+    if record.point_estimate:  # which has no interval for the documents themselves
+        options["scope"] = POPULATION
+    sample = max(_MOST_WORK // record.model.topics, _FEWEST_SAMPLED)
+    if has_training_data(record) and record.idata["training_data"].sizes["document"] > sample:
+        options["sample"] = sample
+    return options
 
 
 def grouping_columns(metadata: pd.DataFrame) -> list[str]:

@@ -18,18 +18,21 @@ from ppl_topics.results.record import Record, keyword_names
 
 type Row = dict[str, Any]
 
+_ROOM = 3_000_000  # bytes, for the groups' draws and the quotations. 128 topics take 1.6 MB more
+
 
 def write_report(
     record: Record, found: Findings, path: PathLike, *, title: str, overwrite: bool
 ) -> Path:
     groups = [] if isinstance(found.groups, str) else found.groups
-    effects = None if isinstance(found.effects, str) else found.effects
     unmatched = _with_closest_topic(record, found.diagnosis.unmatched)
     topics = _topics(found, unmatched)
+    columns = differences.of_groups(groups)
     quoted, longest_quote = quotes.quote_all(
         {k: [row["text"] for row in x["documents"]] for k, x in topics.items() if x["documents"]},
         {k: [row["word"] for row in x["words"]] for k, x in topics.items()},
         record.text_settings,
+        room=_ROOM - sum(len(column["steps"]) for column in columns),
     )
     data = {
         "probability": PROBABILITY,
@@ -39,8 +42,8 @@ def write_report(
         ],
         "tables": _tables(found) | {"unmatched": unmatched},
         "figures": _figures(found),
-        "groups": differences.of_groups(groups),
-        "effects": effects and differences.of_effects(effects),
+        "groups": columns,
+        "effects": found.effects and differences.of_effects(found.effects),
     }
     return write_page(
         "fit.html",
@@ -65,7 +68,7 @@ def write_report(
         clusters=_clusters(found.graph),
         unmatched=unmatched,
         groups=groups,
-        effects=effects,
+        effects=found.effects,
         first_topic=differences.first_topic(
             groups, {k for k, x in topics.items() if x["unstable"]}
         ),

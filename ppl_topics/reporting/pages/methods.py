@@ -1,9 +1,9 @@
 """A paragraph for a paper's methods section, with its references."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ppl_topics.evaluation.effects.regression import Effects
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import WHOLE_DOCUMENT
 from ppl_topics.families.registry import family_of
@@ -139,7 +139,8 @@ def _model(record: Record) -> str:
 
 def _other_settings(settings: Mapping[str, Any]) -> str:
     others = [f"{name} = {x}" for name, x in settings.items() if name not in _TOLD_IN_WORDS]
-    return f" (in the software's terms: {', '.join(others)})" if others else ""
+    listed = re.sub(r"\d+\.\d{7,}", lambda number: f"{float(number[0]):.4g}", ", ".join(others))
+    return f" (in the software's terms: {listed})" if others else ""
 
 
 def _extensions(settings: Mapping[str, Any]) -> Iterator[str]:
@@ -201,26 +202,28 @@ def _assessment(record: Record, found: Findings) -> Iterator[str]:
             f"Predictive checks flagged {len(missed) or 'none'} of {table['applies'].sum()} "
             f"statistics{': ' if missed else ''}{_listed(missed)}."
         )
-    if found.groups and not isinstance(found.groups, str):
-        columns, sample = _listed([x.by for x in found.groups]), group_options(record).get("sample")
+    yield from _comparisons(record, found)
+    if found.topics["lower"].notna().any():
+        intervals = "Other intervals" if found.effects else "Intervals"
+        yield f"{intervals} are equal-tailed {PROBABILITY:.0%} credible intervals."
+
+
+def _comparisons(record: Record, found: Findings) -> Iterator[str]:
+    columns = [] if isinstance(found.groups, str) else [groups.by for groups in found.groups]
+    if columns:
+        sample = group_options(record).get("sample")
         among = f"a sample of about {sample:,} documents" if sample else "the fitted documents"
-        yield f"Mean topic proportions in {among} were compared by {columns}, a column at a time."
-    if isinstance(found.effects, Effects):
+        yield f"Mean topic proportions in {among} were compared by {_listed(columns)}."
+    if found.effects:
         units = f"clustered by {found.cluster}" if found.cluster else "for independent documents"
+        more = "" if record.point_estimate else ", and the uncertainty of the topics"
         yield (
             "Effects were estimated by least squares of the documents' topic proportions on "
-            f"{found.effects.formula}. Their {PROBABILITY:.0%} intervals, from Student's t, "
-            f"combine the variation over the fit's draws with a sandwich variance {units} "
-            "(Bell and McCaffrey 2002)."
+            f"{found.effects.formula}. Their {PROBABILITY:.0%} intervals use Student's t, with a "
+            f"sandwich variance {units} (Bell and McCaffrey 2002){more}."
         )
-    compared = isinstance(found.effects, Effects) or (
-        found.groups and isinstance(found.groups, list)
-    )
-    if compared and family_of(record.model).topics.sums_to_one:
+    if (columns or found.effects) and family_of(record.model).topics.sums_to_one:
         yield "The proportions were first corrected for their shrinkage towards the common mean."
-    if found.topics["lower"].notna().any():
-        other = "Other intervals" if isinstance(found.effects, Effects) else "Intervals"
-        yield f"{other} are equal-tailed {PROBABILITY:.0%} credible intervals."
 
 
 def _software(record: Record) -> Iterator[str]:

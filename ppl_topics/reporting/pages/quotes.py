@@ -11,7 +11,7 @@ from ppl_topics.corpus.matching import as_word
 
 LONGEST = 20_000  # characters of one document
 _OPENING = 400  # characters that show before the document is opened
-_ROOM = 1_000_000  # bytes, for all the quotations on a page
+_MOST_ROOM = 1_000_000  # bytes, for all the quotations on a page
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]"  # of a script that has spaces between words
 _WORD = regex.compile(r"\w+")
 _SHARED_START = 3  # letters that a word has in common with its other forms
@@ -27,18 +27,20 @@ def quote_all(
     texts: Mapping[int, Sequence[str]],
     words: Mapping[int, Sequence[str]],
     settings: TextSettings | None,
+    room: int = _MOST_ROOM,
 ) -> tuple[dict[int, list[Quote]], int]:
     """Each topic's quotations, and the limit on their length, which is lower if there are many."""
+    room = min(max(room, 0), _MOST_ROOM)
     limit, lengths = LONGEST, [len(text) for own in texts.values() for text in own]
-    while limit > _OPENING and sum(min(length, limit) for length in lengths) > _ROOM:
+    while limit > _OPENING and sum(min(length, limit) for length in lengths) > room:
         limit -= 100  # marking is slow, so first cut what cannot fit even without marks
     marks = {k: _pattern(words[k], [x[:limit] for x in own], settings) for k, own in texts.items()}
     while True:
         quotes = {k: [_quote(text, marks[k], limit) for text in own] for k, own in texts.items()}
         size = sum(_bytes(quote) for own in quotes.values() for quote in own)
-        if size <= _ROOM or limit == _OPENING:
+        if size <= room or limit == _OPENING:
             return quotes, limit
-        limit = max(int(limit * 0.95 * _ROOM / size) // 100 * 100, _OPENING)
+        limit = max(int(limit * 0.95 * room / size) // 100 * 100, _OPENING)
 
 
 def _bytes(quote: Quote) -> int:

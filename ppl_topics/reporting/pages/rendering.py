@@ -98,6 +98,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"rows": rows, "as": formatted, "telling_apart": telling_apart}
+    environment.filters["plainly"] = wording.plainly
     environment.tests["known"] = pd.notna
     joined = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     script = f'"use strict";\n{{\n{joined}}}\n'

@@ -29,6 +29,11 @@ _NAMES = {
     "topic_co_occurrence": "a topic's words occurring together",
 }
 _CODE_NAME = re.compile(rf"\b({'|'.join(name for name in _NAMES if '_' in name)})\b")
+_POINTERS = {
+    "(see unmatched)": "(see Chains)",
+    "chain_sd does not apply to": "the variation between chains is unknown for",
+    "per_chain compares single chains": "the orange ticks below compare single chains",
+}
 
 # Each term, how to spot it in a sentence, and what it means.
 _TERMS = {
@@ -82,8 +87,9 @@ def name(code: str) -> str:
 
 
 def plainly(sentence: str) -> str:
-    named = _CODE_NAME.sub(lambda found: name(found[0]), sentence)
-    return named.replace("(see unmatched)", "(see Chains)")
+    for in_python, on_a_page in _POINTERS.items():
+        sentence = sentence.replace(in_python, on_a_page)
+    return _CODE_NAME.sub(lambda found: name(found[0]), sentence)
 
 
 def terms_in(*texts: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ const MOST_MAP_ROWS = 32;
 
 const polyline = (pairs) => pairs.map(([x, y], i) => `${i ? "L" : "M"}${x} ${y}`).join("");
 const dot = (cx, cy, colour, hollow) => svg("circle", { cx, cy, r: 3, fill: hollow ? "#fff" : colour, stroke: colour, "stroke-width": 1.4 });
+const crowds = (p, q) => p.label && Math.abs(p.x - q.x) < 28 && Math.abs(p.y - q.y) < 11;
 
 // Each takes a layer's points, {x, y, lower, upper, label}, in pixels.
 const MARKS = {
@@ -18,9 +19,9 @@ const MARKS = {
   ranges: (own, stroke) => own.map((p) => line(p.x, p.lower, p.x, p.upper, stroke, { "stroke-width": 3, opacity: 0.4 })),
   cloud: (own, fill) => svg("g", { fill, "fill-opacity": 0.3 }, own.map((p) => svg("circle", { cx: p.x, cy: p.y, r: 2.5 }))),
   points: (own, fill) =>
-    own.map((p) => [
+    own.map((p, i) => [
       fill === ALARM ? svg("path", { d: `M${p.x} ${p.y - 4}l4 7h-8z`, fill }) : svg("circle", { cx: p.x, cy: p.y, r: 2.6, fill }),
-      p.label ? label(p.x + (p.late ? -6 : 6), p.y - 5, p.label, { size: 11, anchor: p.late ? "end" : null }) : null,
+      p.label && !own.slice(0, i).some((q) => crowds(q, p)) ? label(p.x + (p.late ? -6 : 6), p.y - 5, p.label, { size: 11, anchor: p.late ? "end" : null }) : null,
     ]),
 };
 
