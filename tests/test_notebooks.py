@@ -19,10 +19,10 @@ def code_cells(path):
     return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
 
 
-def test_all_three_run_at_a_toy_size():
+def test_all_run_at_a_toy_size():
     done = subprocess.run([sys.executable, SCRIPT, "--quick"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]
-    assert done.stdout.count("Ran ") == 3
+    assert done.stdout.count("Ran ") == len(NOTEBOOKS) > 0
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
