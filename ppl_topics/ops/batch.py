@@ -17,7 +17,7 @@ class Batch(NamedTuple):
     streams: Array  # (documents, 2) uint32: names each document's random stream
     covariates: Array = None  # (documents, terms), if the model has any; no primitive reads them
 
-    def take(self, rows: jax.Array) -> "Batch":
+    def take(self, rows: Array) -> "Batch":
         return Batch(self.words, *(None if part is None else part[rows] for part in self[1:]))
 
 
