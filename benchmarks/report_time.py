@@ -94,6 +94,7 @@ def beside_a_checkout(other: Path, work: Path) -> None:
         cpu_seconds_before=before["report_cpu_seconds"],
         cpu_seconds=now["report_cpu_seconds"],
         ratio=now["report_cpu_seconds"] / before["report_cpu_seconds"],
+        wall_ratio=now["report_seconds"] / before["report_seconds"],
         megabytes=now["megabytes"],
     )
 

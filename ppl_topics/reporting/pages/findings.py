@@ -41,7 +41,7 @@ def group_options(record: Record) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if record.point_estimate:  # which has no interval for the documents themselves
         options["scope"] = POPULATION
-    sample = max(_MOST_WORK // record.model.topics, _FEWEST_SAMPLED)
+    sample = max(_MOST_WORK // record.idata["posterior"].sizes["topic"], _FEWEST_SAMPLED)
     if has_training_data(record) and record.idata["training_data"].sizes["document"] > sample:
         options["sample"] = sample
     return options
