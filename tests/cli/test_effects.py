@@ -37,7 +37,7 @@ def test_curves_are_written_and_drawn(run, saved):
     assert run("effects", saved, "kind + day", *flags).status == 0
     table = pd.read_csv("a.csv")
     assert table.loc[0, ["group", "value"]].tolist() == ["'=weather", "2020-01-01"]
-    assert len(table) == 2 * 20 * 2
+    assert len(table) == 2 * 19 * 2  # each kind lacks the first day or the last
     assert "<svg" in Path("a.svg").read_text()
 
 
