@@ -50,6 +50,7 @@ def launch(scene, folder):
 
 def write_inputs(folder):
     corpus = planted(DOCUMENTS).corpus
+    corpus = pt.Corpus(corpus.counts, corpus.vocabulary, {"year": range(DOCUMENTS)}, corpus.ids)
     pt.store_corpus(corpus, folder / "store.h5ad")
     tables = {"model": worker.MODEL, "fit": worker.GIBBS | {"checkpoint_seconds": 0}}
     (folder / "spec.toml").write_text(

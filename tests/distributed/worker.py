@@ -19,7 +19,8 @@ from ppl_topics.distributed import supervision
 from ppl_topics.distributed.supervision import HostSupervisor
 from ppl_topics.families.registry import from_settings
 
-MODEL = {"name": "dpfa", "layers": [3, 2]}
+OPTIONS = {"bursty": True, "prevalence": "year", "keywords": {"first": ["a0", "a1"]}}
+MODEL = {"name": "dpfa", "layers": [3, 2], **OPTIONS}
 GIBBS = {"num_chains": 2, "num_warmup": 4, "num_samples": 6, "thinning": 2, "hold_gates": 1}
 # Three rows for four devices: the last device has only padding.
 SGNHT = GIBBS | {"method": "sgnht", "num_chains": 1, "batch_size": 3, "local_warmup": 2}
