@@ -23,6 +23,7 @@ from ppl_topics.families.factor.methods import gibbs
 from ppl_topics.runtime.batches import training_batch
 
 LAYERS, WARMUP = (128, 64, 32), 100
+NET_PARTS = ("update_layer", "polya_gamma", "weighted_gram")  # which not every sweep runs
 DRAW_FLOPS = 200  # a proposal: about 90 operations for its random bits, and 110 for its formula
 
 
@@ -99,12 +100,13 @@ def main() -> None:
     state = take_steps(method, method.init(key, model, counts.shape, WARMUP), batch, WARMUP)
 
     flops, bandwidth = machine_limits(counts.shape[0])
-    rest = whole = step_seconds(method, state, batch, steps=5)
+    rest = whole = step_seconds(method, state, batch, steps=6)
     report(sweep_ms=1e3 * whole, gigaflops=flops / 1e9, gigabytes_a_second=bandwidth / 1e9)
     for name, parts in parts_of(state, batch).items():
-        taken = sum(map(part_seconds, parts))
-        arithmetic = sum(part.flops for part in parts) / flops
-        traffic = sum(map(part_bytes, parts)) / bandwidth
+        share = 1 / gibbs.NET_SCAN.every if name in NET_PARTS else 1
+        taken = share * sum(map(part_seconds, parts))
+        arithmetic = share * sum(part.flops for part in parts) / flops
+        traffic = share * sum(map(part_bytes, parts)) / bandwidth
         floors = {"arithmetic_ms": 1e3 * arithmetic, "traffic_ms": 1e3 * traffic}
         report(part=name, ms=1e3 * taken, **floors, over_floor=taken / max(arithmetic, traffic))
         rest -= taken
