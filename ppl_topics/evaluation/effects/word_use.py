@@ -62,7 +62,7 @@ def word_contrast(
     )
     table = table.sort_values(["topic", "mean"], ascending=[True, False]).join(topics, on="topic")
     table = table.set_index(["topic", "word"])[["name", *found[0], "chains", "reproducible"]]
-    lone = min(np.bincount(keys % 2)) < 2
+    lone = bool(np.bincount(keys % 2).min() < 2)
     own_notes = (
         *question.notes(rows),
         *_cautions(record, question, lone),
