@@ -146,7 +146,8 @@ def tables(
         return seated, opened, everyone, weight
 
     first = jnp.clip(customers, 0, 1)
-    start = first, first, customers, jnp.broadcast_to(concentration, customers.shape)
+    weight = jnp.broadcast_to(concentration, customers.shape)
+    start: tuple[jax.Array, ...] = first, first, customers, weight
     return _until_done(skip, lambda rows: rows[0] < rows[2], _row_keys(key, streams), start)[1]
 
 

@@ -54,7 +54,9 @@ def fit_subtrees(shared: Shared, counts: Array, updates: Array) -> Subtrees:
     if backend_name() == "tuned":
         from ppl_topics.ops.tuned import subtrees
 
-        return Subtrees(*subtrees.fit_subtrees(*shared, counts, updates, slots(shared.tree)))
+        tree, weights, branches, prior = shared
+        found = subtrees.fit_subtrees(tree, weights, branches, prior, counts, updates, slots(tree))
+        return Subtrees(*found)
     return lax.map(lambda row: _settle(shared, row, _choose(shared, row), updates), counts)
 
 

@@ -114,7 +114,7 @@ class PackedDraws:
         grid = np.broadcast_arrays(*np.indices(self.rest.shape, sparse=True))
         topic, word = (axis[key] for axis in grid)
         size = self.rest.size
-        starts = np.arange(0, size, self.shape[-1], np.min_scalar_type(size))
+        starts = np.arange(0, size, self.shape[-1], dtype=np.min_scalar_type(size))
         wanted = np.ravel(starts[topic] + word).astype(starts.dtype)
         found = np.ascontiguousarray(self.scale[:, topic] * self.rest[topic, word])
         by_draw = found.reshape(len(self), -1)

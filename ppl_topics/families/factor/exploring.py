@@ -56,8 +56,8 @@ class ShortRuns:
     ) -> None:
         self.runs, self._documents, self._seed = runs, documents, seed
         self._model, self._corpus, self._totals = model, corpus, corpus.word_totals
-        prior = model.keyword_prior(corpus.shape[1])
-        prior = np.zeros((model.topics, corpus.shape[1])) if prior is None else np.asarray(prior)
+        extra = model.keyword_prior(corpus.shape[1])
+        prior = np.zeros((model.topics, corpus.shape[1])) if extra is None else np.asarray(extra)
         rank = np.where(prior.any(0), np.inf, self._totals)
         self.words = np.sort(np.argsort(-rank, kind="stable")[:_MOST_WORDS])
         self._keywords = (prior[:, self.words] * documents / len(corpus)).astype(f32)
