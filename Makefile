@@ -3,13 +3,15 @@ INSTALL := $(BIN)/python -m pip install --no-compile
 RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint docs install lock lowest notebooks gpu
+.PHONY: demo test test-all lint docs install lock lowest notebooks gpu
 
 demo: $(RUNNABLE)
 	$(BIN)/ppl-topics demo --out demo
 
-test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# The slow tests would take two cores past a quarter of an hour.
+test: CHOSEN := -m "not slow"
+test test-all: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(CHOSEN)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -56,4 +56,6 @@ def planted_rsm(fit, truth):
         "hidden_bias_2": ("unit_2", np.full(2, -6)),
     }
     single = only(fit, chain=[0], draw=[0])
-    return with_model(single, pt.models.rsm((4, 2)), sites, point_estimate=1)
+    lengths = {"num_chains": 1, "num_warmup": 0, "num_samples": 1, "thinning": 1, "seed": 0}
+    inference = json.dumps({"method": "tempered", **lengths})
+    return with_model(single, pt.models.rsm((4, 2)), sites, point_estimate=1, inference=inference)

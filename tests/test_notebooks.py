@@ -19,6 +19,7 @@ def code_cells(path):
     return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
 
 
+@pytest.mark.slow
 def test_all_run_at_a_toy_size():
     done = subprocess.run([sys.executable, SCRIPT, "--quick"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]

@@ -173,7 +173,9 @@ def test_cross_validation_scores_each_document_once_with_fits_that_lack_it(fitte
     table = pt.cross_validate(models, train, folds=3, sweeps=10, num_chains=1, seed=4)
     assert table.index.tolist() == ["good", "poor"]
     assert table["leaked"].tolist() == [0, 0]
-    assert [options for _, options in fitted[:2]] == [{"seed": 4, "num_chains": n} for n in (3, 1)]
+    assert [options for _, options in fitted[:2]] == [
+        {"seed": 4, "num_chains": n, "checkpoint": None} for n in (3, 1)
+    ]
     assert np.bincount(np.concatenate([ids for ids, _ in fitted[::2]])).tolist() == [2] * 200
     direct = lda_fit().score(*train.split_tokens(0.2, seed=4), sweeps=10).per_document
     np.testing.assert_allclose(table.per_document["good"], direct["log_prob"], rtol=1e-5)
@@ -201,7 +203,7 @@ def test_bad_searches_are_refused_before_any_fit(fitted, train):
         (lambda: pt.search_sizes(pt.models.lda, [], train), "sizes is empty"),
         (lambda: pt.cross_validate({"a": lda_fit()}, train), "use pt.compare"),
         (lambda: pt.cross_validate(lda, train, folds=201), "too few"),
-        (lambda: pt.cross_validate(lda, train, checkpoint="x"), "checkpoint"),
+        (lambda: pt.cross_validate({"a": (known.LDA, {"checkpoint": "x"})}, train), "checkpoint"),
         (lambda: pt.cross_validate(lda | {"b": pt.models.rsm()}, train, method="gibbs"), "method"),
     ]:
         with pytest.raises(pt.InputError, match=message):

@@ -11,7 +11,6 @@ from scipy.special import expit, logsumexp, softmax
 
 import ppl_topics as pt
 from ppl_topics.evaluation import per_document_perplexity, per_token_perplexity, precision_recall
-from ppl_topics.families.rsm.methods.training import Tempered
 from tests import softmax_oracle as oracle
 
 UNITS, ERAS = 6, ["early", "late", "middle"]
@@ -128,13 +127,13 @@ def test_a_document_does_not_depend_on_its_company(fit, corpus):
 def test_a_stopped_run_resumes_to_the_same_estimate(fit, train, new, tmp_path, monkeypatch):
     arguments = SHORT | {"checkpoint": tmp_path / "run.npz", "held_out": new, "score_every": 200}
 
-    def stop_at_400(self, steps, num_documents):
+    def stop_at_400(self, steps):
         if steps == 400:
             raise KeyboardInterrupt
         return steps
 
     with monkeypatch.context() as patch:
-        patch.setattr(Tempered, "documents_seen", stop_at_400)
+        patch.setattr("ppl_topics.runtime.run.Plan.documents_seen", stop_at_400)
         with pytest.warns(pt.TopicsWarning, match="Interrupted"):
             early = pt.fit(fit.model, train, **arguments)
     assert early.idata.attrs["steps_taken"] == 400
@@ -152,6 +151,7 @@ def test_stuck_units_are_reported(train):
     assert (np.minimum(activity, 1 - activity)[stuck] < 0.02).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The (kinetic|thermostats)")
 def test_sgnht_agrees_with_nuts():
     rng = np.random.default_rng(0)

@@ -80,7 +80,7 @@ def test_a_streamed_fit_keeps_a_marked_sample_which_an_update_keeps_fair(truth, 
 
 def test_gibbs_checks_memory_before_it_loads_a_store(truth, store, monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 10**9)
-    monkeypatch.setattr(store, "num_tokens", 10**9)
+    monkeypatch.setattr(pt.CorpusStore, "num_tokens", 10**9)
     monkeypatch.setattr(store, "load", None)
     with pytest.raises(pt.InputError, match="reads the store in minibatches"):
         streamed(truth, store, "gibbs")

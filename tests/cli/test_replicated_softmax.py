@@ -14,7 +14,7 @@ def test_the_published_spec_goes_through_every_command(run, posts, pytestconfig)
     summary = run("fit", posts, "--spec", spec, "--out", "rsm.nc", *flags.split()).json
     assert (summary["model"]["hidden"], summary["inference"]["method"]) == (3, "cd")
     assert pt.load("rsm.nc").point_estimate
-    assert len(run("topics", "rsm.nc").out.splitlines()) == 4
+    assert len(run("topics", "rsm.nc").out.split("\n\n")[0].splitlines()) == 4
     assert len(run("transform", "rsm.nc", posts, "--json").json) == 20
     score = run("score", "rsm.nc", posts, "--json").json
     assert score["perplexity"] < 0.7 * score["unigram_perplexity"]

@@ -52,7 +52,8 @@ def write_inputs(folder):
     corpus = planted(DOCUMENTS).corpus
     corpus = pt.Corpus(corpus.counts, corpus.vocabulary, {"year": range(DOCUMENTS)}, corpus.ids)
     pt.store_corpus(corpus, folder / "store.h5ad")
-    tables = {"model": worker.MODEL, "fit": worker.GIBBS | {"checkpoint_seconds": 0}}
+    tables = {"model": dict(worker.MODEL), "fit": worker.GIBBS | {"checkpoint_seconds": 0}}
+    tables["model.keywords"] = tables["model"].pop("keywords")
     (folder / "spec.toml").write_text(
         "".join(
             f"[{title}]\n" + "".join(f"{name} = {json.dumps(x)}\n" for name, x in table.items())

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -132,6 +133,10 @@ def test_one_chain_or_no_documents_cannot_be_assessed(mixed):
 @pytest.mark.parametrize(("temperature", "status"), [(1.0, "passed"), (0.4, "failed")])
 def test_thermostats_are_read_from_the_saved_traces(mixed, temperature, status):
     fit = only(mixed, draw=slice(20))
+    lengths = {
+        name: x for name, x in fit.settings.items() if name not in ("hold_gates", "revisits")
+    }
+    fit.idata.attrs["inference"] = json.dumps(lengths | {"method": "sgnht", "step_size": 0.2})
     steps = fit.idata["step_stats"]
     readings = {"temperature": temperature, "thermostat": 2.0, "drift": 0.0, "friction": 0.1}
     for name, value in readings.items():
@@ -139,6 +144,7 @@ def test_thermostats_are_read_from_the_saved_traces(mixed, temperature, status):
     found = fit.diagnose()
     assert found.checks.loc["thermostats", "status"] == status
     assert (found.verdict == "not converged") == (status == "failed")
+    assert ("step_size=0.1" in found.next_step) == (status == "failed")
 
 
 def test_a_point_estimate_gets_no_r_hat_but_its_own_checks(mixed, truth):

@@ -72,6 +72,7 @@ def test_each_shipped_spec_is_valid(path, truth):
         "num_samples": None,
         "thinning": None,
         "seed": 0,
+        "start": None,
     }
     lengths = {name: arguments.pop(name, default) for name, default in lengths.items()}
     method = arguments.pop("method", None)

@@ -77,23 +77,23 @@ before = dict(jax.config.values)
 import ppl_topics as pt
 corpus = pt.Corpus(np.random.default_rng(0).poisson(0.2, (3000, 300)))
 digest = hashlib.sha256()
-for method in ("gibbs", "sgnht"):
-    fit = pt.fit(pt.models.dpfa((40, 8)), corpus, method, num_chains=1, num_warmup=4,
-                 num_samples=4, progress_bar=False)
-    for values in fit.idata["posterior"].values():
-        digest.update(values.values.tobytes())
+fit = pt.fit(pt.models.dpfa((40, 8)), corpus, sys.argv[2], num_chains=1, num_warmup=4,
+             num_samples=4, progress_bar=False)
+for values in fit.idata["posterior"].values():
+    digest.update(values.values.tobytes())
 assert all(jax.config.values[name] == value for name, value in before.items())
 print(digest.hexdigest())
 """
 
 
-def test_a_seed_fixes_the_fit_whatever_the_thread_count():
+@pytest.mark.parametrize("method", ["gibbs", pytest.param("sgnht", marks=pytest.mark.slow)])
+def test_a_seed_fixes_the_fit_whatever_the_thread_count(method):
     def fit_with(threads):
         environment = unshared_environment() | {
             "PPL_TOPICS_THREADS": threads,
             "JAX_DISABLE_MOST_OPTIMIZATIONS": "0",
         }
-        command = [sys.executable, "-c", FIT_AND_HASH, threads]
+        command = [sys.executable, "-c", FIT_AND_HASH, threads, method]
         return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
 
     assert fit_with("1") == fit_with("5") != b""

@@ -88,6 +88,7 @@ def logistic(batch=None):
         numpyro.sample("label", dist.Bernoulli(logits=logits), obs=jnp.array(LABELS)[rows])
 
 
+@pytest.mark.slow
 def test_logistic_regression_agrees_with_nuts_even_from_a_poor_start():
     exact = run(NUTS(logistic), 300, 6000).get_samples()["weights"]
     start = {"weights": jnp.array([-25.0, 25.0, 25.0])}

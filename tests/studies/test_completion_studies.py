@@ -27,6 +27,7 @@ def run(name, folder, *flags):
     return Path(study.__file__).parent, out, json.loads((out / "results.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
 def test_each_study_runs_at_toy_size(tmp_path):
     """One test, so that one process compiles the fits that they share."""

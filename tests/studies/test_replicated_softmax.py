@@ -48,6 +48,7 @@ def test_a_smaller_sample_of_whole_documents_starts_a_larger_one():
     assert every.metadata["label"].sort_index().equals(split.observed.metadata["label"])
 
 
+@pytest.mark.slow
 def test_the_toy_study_fills_its_page_and_repeats_nothing(tmp_path, capsys):
     flags = ["--toy", "--out", str(tmp_path), "--work", str(tmp_path / "work")]
     main(study.__file__, study.tasks, study.publish, flags)

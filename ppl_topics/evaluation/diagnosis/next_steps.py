@@ -41,7 +41,7 @@ def _another_run(record: Record, failed: Collection[str]) -> NextStep | None:
         if traits.extendable:
             return _extend(why, num_warmup=more, num_samples=more)
         return _refit(why, num_warmup=2 * more, num_samples=max(plan.num_samples, _FEWEST_STEPS))
-    if plan.num_chains == 1:
+    if record.idata["posterior"].sizes["chain"] == 1:
         return _refit("Compare several chains.", num_chains=2 if traits.point_estimate else 4)
     apart = isinstance(plan.method, TakesTopics) and not explored_runs(record)
     if apart and {"predictions", "topics found"} & set(failed):

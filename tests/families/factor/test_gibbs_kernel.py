@@ -83,6 +83,7 @@ assert np.allclose(fit.predict_words(corpus.take([0]), sweeps=2).sum(), 1)
 """
 
 
+@pytest.mark.slow
 def test_parallel_chains_and_double_precision():
     hide_the_bar = ("CI", "PYTEST_XDIST_WORKER")
     environment = {n: x for n, x in unshared_environment().items() if n not in hide_the_bar}

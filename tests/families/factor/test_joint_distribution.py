@@ -26,6 +26,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 def test_the_jax_versions_keep_the_joint_distribution():
     with ops.use_backend("jax"):
         summary, score = JointTest(MODELS["dpfa, three layers"]).worst(STEPS // 4)

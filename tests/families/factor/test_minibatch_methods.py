@@ -149,9 +149,10 @@ def test_sgnht_agrees_with_gibbs_on_label_free_summaries(held_out):
     ("model", "options"),
     [
         (pt.models.dpfa((6, 3), "rbm"), {}),
-        (
+        pytest.param(
             pt.models.dpfa((6, 3, 2), "rbm", scale=0.7),
             {"prior_chains": "cd", "integrator": "euler"},
+            marks=pytest.mark.slow,
         ),
         (
             pt.models.dpfa((6, 3), weights="student-t"),
