@@ -1,5 +1,6 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --no-compile
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
 
@@ -9,9 +10,11 @@ demo: $(RUNNABLE)
 	$(BIN)/ppl-topics demo --out demo
 
 # The slow tests would take two cores past a quarter of an hour.
-test: CHOSEN := -m "not slow"
-test test-all: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(CHOSEN)
+test: $(INSTALLED)
+	$(PYTEST) -m "not slow"
+
+test-all: $(INSTALLED)
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

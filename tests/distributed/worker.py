@@ -52,7 +52,7 @@ def complaint(**options):
 
 def whole_fits(host):
     spans = []
-    with spy(pt.CorpusStore, "counts", lambda _, rows: spans.append(rows)):
+    with spy(pt.CorpusStore, "counts_of", lambda _, rows: spans.append(rows)):
         fits = {"gibbs": fit(**GIBBS)}
     fits["sgnht"] = fit(**SGNHT)
     for name, result in fits.items():
