@@ -75,6 +75,13 @@ def check_same_fit(found, expected, rtol):
         xr.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 100)
 
 
+def check_same_start(found, expected):
+    """Rounding may part the chains later in so long a run."""
+    assert found.idata["support"].attrs["runs"] == expected.idata["support"].attrs["runs"] >= 4
+    first = (fit.idata["step_stats"].to_dataset().isel(step=slice(5)) for fit in (found, expected))
+    xr.testing.assert_allclose(*first, rtol=1e-3)
+
+
 def check_agreement(seen):
     assert [host["spans"] for host in seen] == [[[0, 10], [10, 20]], [[20, 30], [30, 40]]]
     for host in seen:
@@ -98,6 +105,7 @@ def test_two_hosts_match_one_and_survive_a_death(tmp_path):
     assert first.statuses == [1, -signal.SIGKILL], "\n".join(first.err)
     for name, expected in alone.items():
         check_same_fit(pt.load(tmp_path / f"{name}.nc"), expected, rtol=1e-3)
+    check_same_start(pt.load(tmp_path / "consensus.nc"), pt.fit(model, corpus, **worker.CONSENSUS))
     check_agreement(notes(tmp_path, "seen"))
     assert first.err[0].splitlines()[-1].startswith("Error: Host 0 lost contact with another host")
     assert not (tmp_path / "resumed.nc").exists()
