@@ -10,6 +10,7 @@ import xarray as xr
 from ppl_topics.evaluation.diagnosis import mixing
 from ppl_topics.evaluation.diagnosis.agreement import Agreement
 from ppl_topics.evaluation.topics.documents import can_read_training
+from ppl_topics.evaluation.topics.tables import listed
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.record import Record, array, chain_draws, explored_runs, training_corpus
 from ppl_topics.runtime.abilities import HasNormaliser
@@ -154,7 +155,7 @@ def topics_found(found: Agreement) -> Finding:
     partial, others = used.index[used["status"] == "some chains"], len(found.unmatched)
     detail = f"Every chain found {len(used) - len(partial)} of the {len(used)} topics in use."
     if len(partial):
-        detail += f" Only some found {_listed(partial)}."
+        detail += f" Only some found {listed(partial, _IDS_SHOWN)}."
     if others:
         detail += f" Other chains found {others} more that have no id (see unmatched)."
     return _judged(
@@ -175,7 +176,7 @@ def reproducible(record: Record, support: pd.DataFrame, found: Agreement) -> Fin
         not len(doubtful),
         f"Judged by {evidence}, a rerun can be expected to find {len(used) - len(doubtful)} of the "
         f"{len(used)} topics in use.",
-        f"It may not find {_listed(doubtful)}: fit.topics() says what becomes of each.",
+        f"It may not find {listed(doubtful, _IDS_SHOWN)}: fit.topics() says what becomes of each.",
     )
 
 
@@ -215,7 +216,8 @@ def stuck_units(record: Record, found: Agreement) -> Finding:
         return Finding(PASSED, "No unit is on, or off, in nearly every document.")
     return Finding(
         FAILED,
-        f"These are on, or off, in nearly every document: {_listed(found.topics.index[stuck])}.",
+        "These are on, or off, in nearly every document: "
+        f"{listed(found.topics.index[stuck], _IDS_SHOWN)}.",
         "They carry no information: use fewer units, or a lower learning_rate.",
     )
 
@@ -237,8 +239,3 @@ def annealing(record: Record, wanted: bool) -> Finding:
         "Whole-document likelihoods may be wrong: raise effort in log_likelihood, and read its "
         "flagged column. Completion scores do not need log Z.",
     )
-
-
-def _listed(ids: pd.Index) -> str:
-    more = f" and {len(ids) - _IDS_SHOWN} more" if len(ids) > _IDS_SHOWN else ""
-    return f"topic{'s' * (len(ids) > 1)} {', '.join(map(str, ids[:_IDS_SHOWN]))}{more}"

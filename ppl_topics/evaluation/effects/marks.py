@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ppl_topics.evaluation.effects.unmixing import listed
 from ppl_topics.evaluation.topics.support import support_table
-from ppl_topics.evaluation.topics.tables import topic_labels
+from ppl_topics.evaluation.topics.tables import listed, topic_labels
 from ppl_topics.results.record import Record, array, topic_names
 
 

@@ -25,7 +25,7 @@ from scipy import sparse, stats
 
 from ppl_topics.corpus import Corpus
 from ppl_topics.evaluation.intervals import interval_note
-from ppl_topics.evaluation.topics.tables import word_probabilities
+from ppl_topics.evaluation.topics.tables import listed, word_probabilities
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.record import Record, array, chain_draws, chain_weights
 from ppl_topics.runtime.family import normalised, thinned, thinned_positions
@@ -209,8 +209,3 @@ class Reader:
             yield "The fit is a point estimate, so the intervals leave out its own uncertainty."
         elif note := interval_note(self.record):
             yield note
-
-
-def listed(topics: Sequence[int], most: int = 8) -> str:
-    more = f" and {len(topics) - most:,} more" if len(topics) > most else ""
-    return f"topic{'s' * (len(topics) > 1)} {', '.join(map(str, topics[:most]))}{more}"

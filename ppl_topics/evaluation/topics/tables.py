@@ -164,6 +164,12 @@ def topic_labels(record: Record, words: int = 3) -> pd.Series:
     return pd.Series(labels, topic_index(record), name="label")
 
 
+def listed(topics: Sequence[int] | pd.Index, most: int = 8) -> str:
+    """Some topics' ids, for a sentence."""
+    more = f" and {len(topics) - most:,} more" if len(topics) > most else ""
+    return f"topic{'s' * (len(topics) > 1)} {', '.join(map(str, topics[:most]))}{more}"
+
+
 def check_topic(record: Record, topic: Any) -> int:
     """The id of a topic that is given by id or by name."""
     names = annotations.names(record.idata)
