@@ -85,8 +85,8 @@ def _load_document(log_intensity: Any, document: int, intensity: Any, topics: An
     for k in range(0, size, WIDTH):
         part = lanes.load(intensity, k, WIDTH)
         kept = lanes.above(part, ZERO)
-        lanes.store(topics, active, lanes.compress(lanes.load(topics, k, WIDTH), kept))
-        lanes.store(intensity, active, lanes.compress(part, kept))
+        lanes.store_kept(topics, active, lanes.load(topics, k, WIDTH), kept)
+        lanes.store_kept(intensity, active, part, kept)
         active += count_bits(lanes.mask(kept))
     lanes.store(intensity, active, lanes.fill(ZERO, WIDTH))
     return largest, lanes.total(sums), active

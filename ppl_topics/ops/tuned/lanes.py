@@ -4,18 +4,21 @@ Indices are flat and unchecked. The compiler's own vectors suit only long loops,
 topics are few.
 """
 
+import sys
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from ppl_topics.ops.tuned.formulas import Lanes, Value, formula, spread, where
 from ppl_topics.ops.tuned.intrinsics import call_llvm, element_address, intrinsic
 
 WIDTH = 16  # floats in a cache line
 
+_RUN = 8  # lanes that most processors can reorder at once
 _INDEX, _WORD = ir.IntType(32), ir.IntType(64)
 
 
@@ -56,8 +59,12 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 def _first(builder: Any, count: Any, width: int) -> Any:
     """A mask of the first `count` lanes."""
     numbers = ir.Constant(ir.VectorType(_INDEX, width), list(range(width)))
-    count = builder.select(builder.icmp_signed("<", count, _WORD(width)), count, _WORD(width))
     return builder.icmp_signed("<", numbers, spread(builder, builder.trunc(count, _INDEX), width))
+
+
+def _whole_or_part(builder: Any, count: Any, lanes: Lanes) -> Any:
+    """Only a row's end takes a mask, which on many processors costs a branch for every lane."""
+    return builder.if_else(builder.icmp_signed(">=", count, _WORD(lanes.width)))
 
 
 def _masked(action: str, lanes: Lanes) -> str:
@@ -71,16 +78,27 @@ def load_part(_: Any, array: Any, index: Any, count: Any, rest: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, array, values, rest)
-        arguments = [address, _INDEX(1), _first(builder, values[2], rest.width), values[3]]
-        return call_llvm(builder, _masked("load", rest), values[3].type, arguments)
+        result = cgutils.alloca_once(builder, values[3].type)
+        with _whole_or_part(builder, values[2], rest) as (whole, part):
+            with whole:
+                builder.store(builder.load(address, align=1), result)
+            with part:
+                arguments = [address, _INDEX(1), _first(builder, values[2], rest.width), values[3]]
+                loaded = call_llvm(builder, _masked("load", rest), values[3].type, arguments)
+                builder.store(loaded, result)
+        return builder.load(result)
 
     return rest(array, types.int64, types.int64, rest), generate
 
 
 def _store_part(context: Any, builder: Any, array: Any, lanes: Lanes, values: Any) -> Any:
     address = _address(context, builder, array, values, lanes)
-    arguments = [values[3], address, _INDEX(1), _first(builder, values[2], lanes.width)]
-    call_llvm(builder, _masked("store", lanes), ir.VoidType(), arguments)
+    with _whole_or_part(builder, values[2], lanes) as (whole, part):
+        with whole:
+            builder.store(values[3], address, align=1)
+        with part:
+            arguments = [values[3], address, _INDEX(1), _first(builder, values[2], lanes.width)]
+            call_llvm(builder, _masked("store", lanes), ir.VoidType(), arguments)
     return context.get_dummy_value()
 
 
@@ -177,14 +195,40 @@ def running_total(lanes: Value) -> Value:
     return Value(builder, vector)
 
 
-@formula
-def compress(lanes: Value, kept: Value) -> Value:
-    """The lanes that are `kept`, moved to the front. The rest are zero."""
-    kind = lanes.llvm.type
-    letter = "f" if isinstance(lanes.element, ir.FloatType) else "i"
-    name = f"llvm.experimental.vector.compress.v{lanes.width}{letter}32"
-    arguments = [lanes.llvm, kept.llvm, ir.Constant(kind, None)]
-    return Value(lanes.builder, call_llvm(lanes.builder, name, kind, arguments))
+def _orders(module: Any) -> Any:
+    """For each byte, the positions of its set bits, packed a byte each into one word."""
+    if (table := module.globals.get("ppl_topics_orders")) is None:
+        places = ([i for i in range(_RUN) if bits >> i & 1] for bits in range(1 << _RUN))
+        words = [int.from_bytes(bytes(own), sys.byteorder) for own in places]
+        orders = ir.Constant(ir.ArrayType(_WORD, len(words)), words)
+        table = cgutils.global_constant(module, "ppl_topics_orders", orders)
+    return table
+
+
+@intrinsic
+def store_kept(_: Any, array: Any, index: Any, lanes: Any, kept: Any) -> Any:
+    """The lanes that are `kept`, side by side. Other lanes fill up to a whole vector after them.
+
+    LLVM's own compress is slow without AVX-512, and there it aborts on floats.
+    """
+    run = Lanes(lanes.dtype, _RUN)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place, byte = values[1], ir.IntType(_RUN)
+        for first in range(0, lanes.width, _RUN):
+            part, truths = (_shuffle(builder, x, [*range(first, first + _RUN)]) for x in values[2:])
+            bits = builder.zext(builder.bitcast(truths, byte), _WORD)
+            word = builder.load(builder.gep(_orders(builder.module), [_WORD(0), bits]))
+            order = builder.bitcast(word, ir.VectorType(byte, _RUN))
+            order, moved = builder.zext(order, ir.VectorType(_INDEX, _RUN)), part
+            for lane in map(_INDEX, range(_RUN)):  # the compiler makes one instruction of this
+                source = builder.extract_element(part, builder.extract_element(order, lane))
+                moved = builder.insert_element(moved, source, lane)
+            builder.store(moved, _address(context, builder, array, (values[0], place), run), 1)
+            place = builder.add(place, builder.ctpop(bits))
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, lanes, kept), generate
 
 
 @formula

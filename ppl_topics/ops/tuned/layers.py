@@ -25,7 +25,7 @@ def _sum_active(frame: int, start: int, stop: int) -> int:
         count = 0
         for k in range(0, size, WIDTH):
             on = lanes.above(lanes.load_part(units, row * size + k, size - k, off), off)
-            lanes.store(active, count, lanes.compress(lanes.counting(np.int32(k), WIDTH), on))
+            lanes.store_kept(active, count, lanes.counting(np.int32(k), WIDTH), on)
             count += count_bits(lanes.mask(on))
         for column in range(0, width, _STRIP):
             running = lanes.fill(ZERO, _STRIP)

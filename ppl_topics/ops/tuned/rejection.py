@@ -78,11 +78,11 @@ def _still_pending(rejected: Value, positions: Value, count: Value) -> Value:
 @unowned
 def _keep(pending: Any, count: int, entries: Any, kept: Any) -> int:
     """Append the entries that are kept, and return the new count."""
-    lanes.store(pending[0], count, lanes.compress(entries[0], kept))
-    lanes.store(pending[1], count, lanes.compress(entries[1], kept))
-    lanes.store(pending[2], count, lanes.compress(entries[2], kept))
-    lanes.store(pending[3], count, lanes.compress(entries[3], kept))
-    lanes.store(pending[4], count, lanes.compress(entries[4], kept))
+    lanes.store_kept(pending[0], count, entries[0], kept)
+    lanes.store_kept(pending[1], count, entries[1], kept)
+    lanes.store_kept(pending[2], count, entries[2], kept)
+    lanes.store_kept(pending[3], count, entries[3], kept)
+    lanes.store_kept(pending[4], count, entries[4], kept)
     return count + count_bits(lanes.mask(kept))
 
 

@@ -27,7 +27,7 @@ def _tables(frame: int, start: int, stop: int) -> int:
             opened = where(lanes.above(seated, nobody), i32(1), nobody)
             lanes.store_part(out, first + k, width - k, opened)
             several = lanes.above(seated, i32(1))
-            lanes.store(crowded, count, lanes.compress(lanes.counting(i32(k), WIDTH), several))
+            lanes.store_kept(crowded, count, lanes.counting(i32(k), WIDTH), several)
             count += count_bits(lanes.mask(several))
         state, own = start_sequence(key, streams, row), when(len(concentration) > 1, first)
         for i in range(count):
