@@ -220,6 +220,12 @@ def update_layer(
     )
 
 
+def products(left: jax.Array, right: jax.Array) -> jax.Array:
+    """`left.T @ right`, for many rows. On a CPU it is quickest if `left` is narrow or sparse."""
+    shape = len(left), right.shape[1]
+    return current().products(_typed(left, jnp.float32), _typed(right, jnp.float32, shape))
+
+
 def weighted_gram(units: jax.Array, weights: jax.Array) -> jax.Array:
     """For each column j of `weights`, the matrix Σ_n weights[n, j] units[n] units[n]ᵀ."""
     shape = len(units), weights.shape[1]

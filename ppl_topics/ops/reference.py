@@ -384,6 +384,10 @@ def update_layer(
     return lax.scan(update, below_logits, (units.T, prior_logits.T, weights.T, noise.T))[1].T
 
 
+def products(left: jax.Array, right: jax.Array) -> jax.Array:
+    return jnp.matmul(left.T, right, precision="highest")
+
+
 def weighted_gram(units: jax.Array, weights: jax.Array) -> jax.Array:
     """Fills the result in place, a few columns at a time. The last few may be done twice."""
     inputs, columns = units.astype(jnp.float32), weights.shape[1]

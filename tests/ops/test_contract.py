@@ -26,6 +26,16 @@ def test_sums_and_gram_matrices_are_exact(backend, rows, size, columns, density)
     np.testing.assert_allclose(grams, exact, rtol=1e-5, atol=1e-6 * exact.max())
 
 
+@pytest.mark.parametrize(("rows", "size", "columns"), [(1, 1, 1), (1700, 19, 35)])
+def test_products_over_rows_are_exact_and_keep_a_nan(backend, rows, size, columns):
+    rng, products = np.random.default_rng(0), jax.jit(ops.products)
+    left = rng.normal(size=(rows, size)) * (rng.random((rows, size)) < 0.7)
+    right = rng.normal(size=(rows, columns))
+    np.testing.assert_allclose(products(left, right), left.T @ right, atol=2e-4)
+    left[-1, -1] = np.nan
+    assert np.isnan(products(left, right)).sum() == columns
+
+
 @pytest.mark.parametrize("primitive", [ops.log_gamma, ops.polya_gamma, ops.bernoulli, ops.poisson])
 def test_a_row_depends_on_its_stream_and_not_on_its_position(backend, primitive):
     rng = np.random.default_rng(0)

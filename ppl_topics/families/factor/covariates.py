@@ -4,7 +4,6 @@ Given the tables ℓ, the likelihood of topic k's weights is Π_n r_nk^ℓ_nk ex
 r_nk = r_k exp(x_n · β_k): a Poisson regression. Here x and β are standardised.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -19,7 +18,7 @@ from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.options import WEIGHTS, Prevalence
 from ppl_topics.runtime import sharding
 
-_ROWS_AT_ONCE = 128
+_MOST_PAIRS = 1 << 22  # products of two terms that are held at once
 _NEWTON_SHARE = 0.6
 
 
@@ -34,7 +33,7 @@ class Regression(NamedTuple):
 def weight_scores(model: TopicModel, params: Params, data: Regression) -> jax.Array:
     """The gradient of the log likelihood for the weights as the program has them."""
     surprise = data.tables - model.topic_shape(params) * data.exposure
-    return _prevalence(model).units * _products(data.covariates, surprise)
+    return _prevalence(model).units * ops.products(data.covariates, surprise)
 
 
 def draw_weights(
@@ -50,7 +49,7 @@ def draw_weights(
     inputs, before = inputs.at[:, 0].set(1), (params[WEIGHTS] * units).T
     gram = sharding.total(_gram(inputs, data.tables))
     tables, pull = gram[:, 0, 0], gram[:, 0, 1:]
-    exposure = sharding.total(_products(inputs, data.exposure)).T
+    exposure = sharding.total(ops.products(inputs, data.exposure)).T
     # The tables stand in for their expectations, so both directions share one curvature.
     curvature = gram[:, 1:, 1:] * (1 + 1e-5 * jnp.eye(len(units))) + jnp.eye(len(units))
     if (prior := model.shape_prior()) is not None:
@@ -73,7 +72,7 @@ def draw_weights(
 
     # Summing the change itself keeps it accurate in float32, however large the corpus.
     growth = jnp.expm1(jnp.matmul(data.covariates, move.T, precision="highest"))
-    change = sharding.total(_products(inputs, data.exposure * growth)).T
+    change = sharding.total(ops.products(inputs, data.exposure * growth)).T
     cost = model.topic_shape(params) * change[:, 0]
     if prior:
         cost = shape * jnp.log1p(change[:, 0] / (rate + exposure[:, 0]))
@@ -134,22 +133,16 @@ def _gram(inputs: jax.Array, weights: jax.Array) -> jax.Array:
     size = inputs.shape[1]
     (first, second), place = np.triu_indices(size), np.zeros((size, size), int)
     place[first, second] = place[second, first] = np.arange(len(first))
-    return _products(inputs, weights, lambda rows: rows[:, first] * rows[:, second]).T[:, place]
 
+    def add(total: jax.Array, rows: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+        return total + ops.products(rows[1], rows[0][:, first] * rows[0][:, second]), None
 
-def _products(
-    left: jax.Array, right: jax.Array, expand: Callable[[jax.Array], jax.Array] = lambda x: x
-) -> jax.Array:
-    """expand(left)ᵀ right, in blocks: one long product rounds differently with more threads."""
-
-    def blocks(rows: jax.Array) -> jax.Array:
-        padded = jnp.pad(rows.astype(jnp.float32), ((0, -len(rows) % _ROWS_AT_ONCE), (0, 0)))
-        return padded.reshape(-1, _ROWS_AT_ONCE, rows.shape[1])
-
-    def add(total: jax.Array, block: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-        return total + jnp.matmul(expand(block[0]).T, block[1], precision="highest"), None
-
-    if len(left) <= _ROWS_AT_ONCE:
-        return add(jnp.float32(0), (left, right.astype(jnp.float32)))[0]
-    zero = jnp.zeros((expand(left[:1]).shape[1], right.shape[1]), jnp.float32)
-    return jax.lax.scan(add, zero, (blocks(left), blocks(right)))[0]
+    count = -(-len(inputs) * len(first) // _MOST_PAIRS)
+    total = jnp.zeros((weights.shape[1], len(first)), jnp.float32)
+    if count <= 1:
+        return add(total, (inputs, weights))[0][:, place]
+    blocks = (
+        jnp.pad(x, ((0, -len(x) % count), (0, 0))).reshape(count, -1, x.shape[1])
+        for x in (inputs, weights)
+    )
+    return jax.lax.scan(add, total, tuple(blocks))[0][:, place]

@@ -187,8 +187,7 @@ def regression_moments(
 ) -> Regression:
     inputs = inputs if present is None else inputs & present[:, None]
     kappa = outcomes.astype(jnp.float32) - 0.5
-    cross = jnp.matmul(inputs.T.astype(jnp.float32), kappa, precision="highest").T
-    return Regression(ops.weighted_gram(inputs, omega), cross)
+    return Regression(ops.weighted_gram(inputs, omega), ops.products(inputs, kappa).T)
 
 
 def draw_coefficients(

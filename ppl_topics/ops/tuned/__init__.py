@@ -7,6 +7,7 @@ from ppl_topics.ops.tuned.bridge import connect
 from ppl_topics.ops.tuned.gram import weighted_gram
 from ppl_topics.ops.tuned.layers import bernoulli, sum_active
 from ppl_topics.ops.tuned.poisson import poisson
+from ppl_topics.ops.tuned.products import products
 from ppl_topics.ops.tuned.rejection import log_gamma, polya_gamma
 from ppl_topics.ops.tuned.tables import tables
 
@@ -19,6 +20,7 @@ __all__ = [
     "log_gamma",
     "poisson",
     "polya_gamma",
+    "products",
     "sum_active",
     "tables",
     "update_layer",
