@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -65,6 +66,23 @@ def test_threads_default_to_the_cores_that_a_quota_allows(monkeypatch):
     monkeypatch.delenv("PPL_TOPICS_THREADS", raising=False)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib reads it along with a container's quota
     assert ops.thread_count() == 1
+
+
+ON_A_PLAIN_PROCESSOR = """
+import sys, jax, numpy as np
+from ppl_topics import ops
+assert ops.backend_name() == "tuned"
+np.save(sys.argv[1], ops.log_gamma(jax.random.key(0), np.load(sys.argv[1])))
+"""
+
+
+def test_kernels_need_none_of_this_processor_s_wide_instructions(tmp_path):
+    """What LLVM cannot compile for a processor, it answers by aborting the process."""
+    shapes = np.random.default_rng(0).poisson(1, (40, 37)).astype(np.float32)
+    np.save(path := tmp_path / "values.npy", shapes)
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", ON_A_PLAIN_PROCESSOR, path], env=environment, check=True)
+    np.testing.assert_allclose(np.load(path), ops.log_gamma(KEY, shapes), atol=1e-4)
 
 
 FIT_AND_HASH = """
