@@ -105,9 +105,13 @@ class MixtureModel(ABC):
         return None
 
     def topic_prior(self, smoothing: ArrayLike, num_words: int) -> ArrayLike:
-        """The topics' Dirichlet parameters. They broadcast to (topics, words)."""
+        """The topics' Dirichlet parameters, but for `barring`. They broadcast to the topics."""
         extra = self.keyword_prior(num_words)
         return smoothing if extra is None else extra + smoothing
+
+    def barring(self, values: ArrayLike, nothing: float = TINY) -> ArrayLike:
+        """(topics, words), with `nothing` for the words that a topic may not use."""
+        return values
 
     def _given(self, corpus: Corpus | None, documents: int) -> Params:
         """What `sample_locals` needs of the documents, beyond their lengths."""
@@ -115,7 +119,8 @@ class MixtureModel(ABC):
 
     def _sample_topic_word(self, num_words: int) -> ArrayLike:
         smoothing = jnp.maximum(sample_gamma("smoothing", self.smoothing), TINY)
-        topic = dist.Dirichlet(self.topic_prior(jnp.full(num_words, smoothing), num_words))
+        prior = self.topic_prior(jnp.full(num_words, smoothing), num_words)
+        topic = dist.Dirichlet(self.barring(prior))
         with numpyro.plate("topic", self.topics):
             return numpyro.sample("topic_word", topic, infer={"dims": ("topic", "word")})
 
@@ -166,6 +171,11 @@ class TopicModel(MixtureModel, _Options):
             return None
         topics, columns, counts = self.keywords.entries(num_words)
         return jnp.zeros((self.topics, num_words), jnp.float32).at[topics, columns].set(counts)
+
+    def barring(self, values: ArrayLike, nothing: float = TINY) -> ArrayLike:
+        if self.keywords is None:
+            return values
+        return jnp.where(self.keywords.barred(self.topics, jnp.shape(values)[1]), nothing, values)
 
     def for_corpus(self, corpus: AnyCorpus) -> Self:
         return dataclasses.replace(
@@ -218,6 +228,7 @@ class TopicModel(MixtureModel, _Options):
         if self.keywords:
             settings["keywords"] = {name: list(words) for name, words in self.keywords.given}
             settings["keyword_strength"] = self.keywords.strength
+            settings["exclusive_keywords"] = self.keywords.exclusive
             coding |= self.keywords.coding()
         return settings | ({"coding": coding} if coding else {})
 

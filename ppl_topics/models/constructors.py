@@ -57,6 +57,7 @@ def dpfa(
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
+    exclusive_keywords: bool = True,
     bursty: bool = False,
     coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
@@ -76,6 +77,7 @@ def dpfa(
         keywords: For each topic that you name, words that belong in it. These topics come first,
             and the others are free. See `docs/keywords.md`.
         keyword_strength: A keyword's extra prior count in its topic, for each of its tokens.
+        exclusive_keywords: Whether a keyword is barred from the topics that do not list it.
         bursty: Whether a word that has occurred in a document is more likely to occur there again.
             See `docs/repeated-words.md`.
         coding: What `prevalence` and `keywords` learned from a corpus, as `model.settings()` gives
@@ -93,7 +95,9 @@ def dpfa(
     student_t = one_of("weights", weights, ["gaussian", "student-t"]) == "student-t"
     gates = _DEEP_PRIORS[one_of("prior", prior, _DEEP_PRIORS)](sizes, student_t, top_probability)
     model = _poisson(sizes[0], gates, scale, smoothing, shape_concentration)
-    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
+    return _with_options(
+        model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
+    )
 
 
 def nb_ftm(
@@ -106,6 +110,7 @@ def nb_ftm(
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
+    exclusive_keywords: bool = True,
     bursty: bool = False,
     coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
@@ -116,8 +121,8 @@ def nb_ftm(
         probability: The Beta prior on π, the chance that a gate is open: "uniform", the published
             "sparse" (1/K, 1 - 1/K), or a pair.
         scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
-        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
-            that you name and seed, and repeated words.
+        prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
+            covariates, topics that you name and seed, and repeated words.
 
     Returns:
         A NumPyro program, for `pt.fit`.
@@ -128,7 +133,9 @@ def nb_ftm(
     topics = whole_number("topics", topics, minimum=2)
     gates = _beta_bernoulli("probability", probability, topics, level=1)
     model = _poisson(topics, gates, scale, smoothing, shape_concentration)
-    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
+    return _with_options(
+        model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
+    )
 
 
 def pfa(
@@ -140,6 +147,7 @@ def pfa(
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
+    exclusive_keywords: bool = True,
     bursty: bool = False,
     coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
@@ -148,8 +156,8 @@ def pfa(
     Args:
         topics: The number of topics.
         scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
-        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
-            that you name and seed, and repeated words.
+        prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
+            covariates, topics that you name and seed, and repeated words.
 
     Returns:
         A NumPyro program, for `pt.fit`.
@@ -159,7 +167,9 @@ def pfa(
     """
     topics = whole_number("topics", topics)
     model = _poisson(topics, Ungated(), scale, smoothing, shape_concentration)
-    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
+    return _with_options(
+        model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
+    )
 
 
 def gated(
@@ -171,6 +181,7 @@ def gated(
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
+    exclusive_keywords: bool = True,
     bursty: bool = False,
     coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
@@ -179,8 +190,8 @@ def gated(
     Args:
         prior: An instance of your subclass of `CustomPrior`, or as `model.settings()` gives it.
         scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
-        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
-            that you name and seed, and repeated words.
+        prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
+            covariates, topics that you name and seed, and repeated words.
 
     Returns:
         A NumPyro program, for `pt.fit`.
@@ -197,7 +208,9 @@ def gated(
         raise InputError("A prior needs the field layers, a tuple that starts with the topics.")
     sizes = [whole_number("Each size in layers", size) for size in layers]
     model = _poisson(sizes[0], prior, scale, smoothing, shape_concentration)
-    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
+    return _with_options(
+        model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
+    )
 
 
 def lda(
@@ -208,6 +221,7 @@ def lda(
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
+    exclusive_keywords: bool = True,
     bursty: bool = False,
     coding: Mapping[str, Any] | None = None,
 ) -> TopicModel:
@@ -218,8 +232,8 @@ def lda(
         alpha: The Dirichlet concentration of documents' proportions: "learned", a number, or
             (shape, rate) of a Gamma prior. A learned one, for each topic, is site "topic_shape".
         smoothing: η, the Dirichlet concentration of the topics; set like `alpha`.
-        prevalence, keywords, keyword_strength, bursty, coding: As in `dpfa`: covariates, topics
-            that you name and seed, and repeated words.
+        prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
+            covariates, topics that you name and seed, and repeated words.
 
     Returns:
         A NumPyro program, for `pt.fit`.
@@ -232,7 +246,9 @@ def lda(
         parse("alpha", alpha, _LEARNED),
         parse("smoothing", smoothing, _LEARNED),
     )
-    return _with_options(model, prevalence, keywords, keyword_strength, bursty, coding)
+    return _with_options(
+        model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
+    )
 
 
 @_refusing_options
@@ -358,18 +374,20 @@ def _with_options(
     formula: str | None,
     words: Mapping[str, Iterable[str]] | None,
     strength: float,
+    exclusive: bool,
     bursty: bool,
     coding: Mapping[str, Any] | None,
 ) -> TopicModel:
-    if bursty not in (True, False):
-        raise InputError(f"bursty must be True or False, not {bursty!r}.")
+    for name, switch in {"bursty": bursty, "exclusive_keywords": exclusive}.items():
+        if switch not in (True, False):
+            raise InputError(f"{name} must be True or False, not {switch!r}.")
     repeats = _LDA_REPEATS if model.conditions_on_length else _POISSON_REPEATS
     prevalence = None
     if formula is not None:
         if not formula_columns(formula):
             raise InputError(f"prevalence={formula!r} names no column: leave it out.")
         prevalence = Prevalence(formula)
-    keywords = None if words is None else Keywords.parse(words, strength, model.topics)
+    keywords = None if words is None else Keywords.parse(words, strength, exclusive, model.topics)
     try:
         if prevalence and "prevalence" in (coding or {}):
             prevalence = prevalence.restored(**(coding or {})["prevalence"])

@@ -130,14 +130,19 @@ class Keyword(NamedTuple):
 
 @dataclass(frozen=True)
 class Keywords:
-    """The first topics' priors have extra counts on their keywords: `strength` for each token."""
+    """The first topics' priors have extra counts on their keywords: `strength` for each token.
+
+    If `exclusive`, a keyword is barred from the topics that do not list it. Otherwise a free topic
+    may draw it away, and the part of the subject that goes with it.
+    """
 
     given: tuple[tuple[str, tuple[str, ...]], ...]  # each topic's name and words
     strength: float
+    exclusive: bool
     found: tuple[Keyword, ...] = ()
 
     @classmethod
-    def parse(cls, given: object, strength: float, topics: int) -> Self:
+    def parse(cls, given: object, strength: float, exclusive: bool, topics: int) -> Self:
         example = 'as in {"health": ["doctor", "hospital"]}'
         if not isinstance(given, Mapping):
             raise InputError(f"keywords must give each topic's name its words, {example}.")
@@ -157,7 +162,7 @@ class Keywords:
                 )
             ordered = sorted(listed) if isinstance(words, set | frozenset) else listed
             parsed.append((str(name), tuple(map(str, ordered))))
-        return cls(tuple(parsed), positive_number("keyword_strength", strength))
+        return cls(tuple(parsed), positive_number("keyword_strength", strength), exclusive)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -180,6 +185,8 @@ class Keywords:
                 )
             found += [Keyword(topic, x, columns[x], int(totals[columns[x]])) for x in kept]
             absent += lost
+        if self.exclusive and len({x.column for x in found}) == len(vocabulary):
+            raise InputError("Every word of the corpus is a keyword: leave some for other topics.")
         if absent:
             message = f"The corpus lacks these keywords, which are left out: {', '.join(absent)}."
             warnings.warn(message, TopicsWarning, stacklevel=2)
@@ -202,6 +209,12 @@ class Keywords:
             raise InputError("A model with keywords needs its corpus: see model.for_corpus.")
         topics, _, columns, tokens = map(np.array, zip(*self.found, strict=True))
         return topics, columns, (self.strength * tokens).astype(np.float32)
+
+    def barred(self, topics: int, num_words: int) -> jax.Array:
+        """(topics, words): True where a word is an exclusive keyword of other topics only."""
+        owners, columns, _ = self.entries(num_words)
+        everywhere = jnp.zeros((topics, num_words), bool).at[:, columns].set(self.exclusive)
+        return everywhere.at[owners, columns].set(False)
 
 
 def _with_near(text: str, vocabulary: Iterable[str]) -> str:

@@ -14,7 +14,9 @@ from ppl_topics.models.recognition import recognise
 
 WORDS = [f"{letter}{i}" for letter in "abc" for i in range(12)]
 KEYWORDS = {"cats": ["c0", "c1", "b5"], "ants": ["A0", "a1"]}  # b5 is a mistake
-MODEL = pt.models.lda(3, prevalence="side + year", keywords=KEYWORDS, bursty=True)
+MODEL = pt.models.lda(
+    3, prevalence="side + year", keywords=KEYWORDS, exclusive_keywords=False, bursty=True
+)
 SIDE_EFFECT, YEAR_EFFECT, CONCENTRATION = 1.2, -0.03, 30
 RUN = {"num_chains": 1, "num_warmup": 200, "num_samples": 100, "progress_bar": False}
 
@@ -131,9 +133,25 @@ def test_the_mistaken_keyword_is_the_unsupported_one(fit):
     assert table.at[(0, "b5"), "closest_topic"] == 2
 
 
+@pytest.mark.filterwarnings("ignore:The (kinetic|thermostats|friction)")
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"method": "gibbs"},
+        {"method": "sgnht"},
+        pytest.param({"method": "sgnht", "topic_dynamics": "thermostat"}, marks=pytest.mark.slow),
+    ],
+)
+def test_by_default_a_keyword_is_in_no_other_topic(how):
+    fit = pt.fit(pt.models.lda(3, keywords=KEYWORDS), NEW, **how, **RUN)
+    used = fit.word_probabilities()[["c0", "a1", "b5"]] > 1e-20
+    np.testing.assert_array_equal(used, [[1, 0, 1], [0, 1, 0], [0, 0, 0]])
+
+
 def test_a_spec_makes_the_same_model(tmp_path):
     (tmp_path / "spec.toml").write_text(
         '[model]\nname = "lda"\ntopics = 3\nprevalence = "side + year"\nbursty = true\n'
+        "exclusive_keywords = false\n"
         '[model.keywords]\ncats = ["c0", "c1", "b5"]\nants = ["A0", "a1"]\n'
     )
     assert from_settings(pt.api.specs.read_spec(tmp_path / "spec.toml")[0]) == MODEL
@@ -158,6 +176,8 @@ def test_an_absent_keyword_gets_near_spellings():
         pt.models.lda(2, keywords={"h": ["Care", "helth"]}).for_corpus(corpus)
     with pytest.raises(pt.InputError, match=r"none of the keywords of 's'.*'school'"):
         pt.fit(pt.models.lda(2, keywords={"s": ["schol"]}), corpus)
+    with pytest.raises(pt.InputError, match="Every word of the corpus is a keyword"):
+        pt.models.lda(2, keywords={"all": corpus.vocabulary}).for_corpus(corpus)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,15 @@ def test_the_consensus_is_nearer_the_truth_than_any_run_and_outvotes_stray_topic
     assert table.argmax(1)[:fixed].tolist() == list(range(fixed))
 
 
+def test_a_topic_that_only_the_later_runs_have_takes_the_place_of_a_stray_one():
+    rng = np.random.default_rng(0)
+    common, (early, late) = rng.dirichlet(np.full(300, 0.05), 3), np.eye(2).repeat(150, 1) / 150
+    strays = early * rng.gamma(0.3, size=(9, 300))
+    fourth = [*strays, *[late] * 7]
+    centre = agree([roots(np.vstack([common, topic])) for topic in fourth])
+    assert (centre @ np.sqrt(late)).max() > 0.99
+
+
 def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, monkeypatch):
     fit = copied(planted_fit)
     own = fit.word_probabilities().to_numpy()

@@ -18,7 +18,7 @@ from ppl_topics.models.priors.base import Conjugate
 def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
     topic_key, gate_key = jax.random.split(key)
     prior, nothing = model.topic_prior(1.0, num_words), jnp.zeros((num_words, model.topics))
-    params = {"topic_word": draw_topic_word(topic_key, prior, nothing)}
+    params = {"topic_word": draw_topic_word(topic_key, model.barring(prior), nothing)}
     if isinstance(model.smoothing, tuple):
         params["smoothing"] = jnp.float32(0.05)
     if (shape_prior := model.shape_prior()) is not None:
@@ -86,18 +86,15 @@ def draw_topics(
 ) -> Params:
     """η with the topics integrated out, if it is learned, and then the topics."""
     smoothing_key, topic_key = jax.random.split(key)
-    drawn = {}
+    # Probabilities have a floor, so a barred word can slip in. It must not then stay.
+    counts, drawn = jnp.transpose(model.barring(statistics.word_counts.T, 0)), {}
     if isinstance(model.smoothing, tuple):
         drawn["smoothing"] = draw_smoothing(
-            smoothing_key,
-            model.smoothing,
-            params["smoothing"],
-            statistics.word_counts,
-            model.keywords,
+            smoothing_key, model.smoothing, params["smoothing"], counts, model.keywords
         )
     smoothing: Any = drawn.get("smoothing", model.smoothing)
-    prior = model.topic_prior(smoothing, len(statistics.word_counts))
-    return drawn | {"topic_word": draw_topic_word(topic_key, prior, statistics.word_counts)}
+    prior = model.barring(model.topic_prior(smoothing, len(counts)))
+    return drawn | {"topic_word": draw_topic_word(topic_key, prior, counts)}
 
 
 def draw_smoothing(
@@ -110,7 +107,8 @@ def draw_smoothing(
     round_key, beta_key, table_key, gamma_key, keyword_key = jax.random.split(key, 5)
     word_counts = whole(round_key, word_counts)
     num_words, totals = len(word_counts), word_counts.sum(0)
-    masses, tables = jnp.full(totals.shape, num_words * current), jnp.int32(0)
+    sizes = num_words - (keywords.barred(len(totals), num_words).sum(1) if keywords else 0)
+    masses, tables = jnp.full(totals.shape, sizes * current), jnp.int32(0)
     if keywords:
         topics, columns, extra = keywords.entries(num_words)
         masses = masses.at[topics].add(extra)
@@ -119,7 +117,7 @@ def draw_smoothing(
     log_prior_part, log_data_part = ops.log_gamma(beta_key, jnp.stack([masses, totals]))
     minus_log_y = jax.nn.softplus(log_data_part - log_prior_part)  # 0 for an empty topic
     tables += ops.tables(table_key, word_counts, current).sum()
-    return gamma(gamma_key, prior[0] + tables, prior[1] + num_words * minus_log_y.sum())
+    return gamma(gamma_key, prior[0] + tables, prior[1] + (sizes * minus_log_y).sum())
 
 
 def keyword_tables(

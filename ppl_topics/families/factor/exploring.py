@@ -2,7 +2,8 @@
 
 A run factorises the counts by least squares, and then makes a few Gibbs sweeps of plain LDA from
 there. Least squares has few local optima, and favours topics that rest on many documents. Each run
-weights the documents at random, so that the consensus leans on none of them.
+weights the documents at random, so that the consensus leans on none of them, and damps the counts,
+so that no topic forms around one document's pet words.
 """
 
 from collections import deque
@@ -23,16 +24,17 @@ from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.consensus import FEWEST_RUNS
 from ppl_topics.runtime.family import normalised, reading_key
 
-_MOST_RUNS, _WANTED_RUNS = 40, 20
+_MOST_RUNS, _WANTED_RUNS = 64, 40
 _MOST_COMPARED = 6000  # topics of all runs together, since every pair is compared
-_RUN_COST = 64  # in sweeps of the cheapest model over the same documents
+_RUN_COST = 32  # in sweeps of the cheapest model over the same documents
 _MOST_TOKENS, _FEWEST_TOKENS_A_TOPIC = 1_000_000, 2000
 _MOST_WORDS = 5000  # rarer words find their topics once the chains begin
+_PROBED_DOCUMENTS = 200
 
 _ITERATIONS = 30
 _DAMPING = 0.25  # a word's counts are divided by its total to this power
 _EVENNESS = 4  # the shape of the documents' Gamma weights
-_SWEEPS = 20  # to settle, and as many again to average
+_SWEEPS = 10  # to settle, and as many again to average
 _ALPHA, _SMOOTHING = 0.1, 0.12
 
 f32 = np.float32
@@ -42,12 +44,27 @@ def explorer_for(
     model: TopicModel, corpus: AnyCorpus[Corpus], tokens: int, seed: int
 ) -> "ShortRuns | None":
     """As many runs as cost no more than sweeping `tokens` tokens; None if that is too few."""
+    if tokens < FEWEST_RUNS * _RUN_COST * _least_tokens(model, corpus.num_tokens):
+        return None
+    rows = np.linspace(0, len(corpus) - 1, _PROBED_DOCUMENTS).astype(int)
+    probe = corpus.counts_of(np.unique(rows))
+    whole = int(corpus.num_tokens * (_damped(probe).sum() + 1) / (probe.sum() + 1))
     affordable = min(_MOST_TOKENS, tokens // (_WANTED_RUNS * _RUN_COST))
-    size = min(corpus.num_tokens, max(affordable, _FEWEST_TOKENS_A_TOPIC * model.topics))
+    size = min(whole, max(affordable, _least_tokens(model, whole)))
     runs = min(tokens // (size * _RUN_COST), _MOST_RUNS, _MOST_COMPARED // model.topics)
     if runs < FEWEST_RUNS or model.topics < 2:
         return None
-    return ShortRuns(model, corpus, runs, -(-len(corpus) * size // corpus.num_tokens), seed)
+    return ShortRuns(model, corpus, runs, -(-len(corpus) * size // whole), seed)
+
+
+def _least_tokens(model: TopicModel, tokens: int) -> int:
+    return min(tokens, _FEWEST_TOKENS_A_TOPIC * model.topics)
+
+
+def _damped(counts: sparse.csr_array) -> sparse.csr_array:
+    """About as many as the words' first mentions."""
+    data = 1 + np.log(counts.data).astype(np.int32)
+    return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
 
 
 class ShortRuns:
@@ -61,6 +78,8 @@ class ShortRuns:
         rank = np.where(prior.any(0), np.inf, self._totals)
         self.words = np.sort(np.argsort(-rank, kind="stable")[:_MOST_WORDS])
         self._keywords = (prior[:, self.words] * documents / len(corpus)).astype(f32)
+        allowed = np.asarray(model.barring(np.ones(prior.shape, f32), 0))[:, self.words]
+        self._prior = allowed * (self._keywords + f32(_SMOOTHING))
 
     def made_from(self, first: int) -> Generator[np.ndarray]:
         threads, coming = ops.thread_count(), deque[Future[np.ndarray]]()
@@ -75,14 +94,12 @@ class ShortRuns:
     def whole_topics(self, roots: np.ndarray) -> np.ndarray:
         topics = np.tile(normalised(self._totals + 0.01), (len(roots), 1))
         topics[:, self.words] = np.square(roots) * topics[0, self.words].sum()
-        return topics
+        return normalised(np.asarray(self._model.barring(topics)))
 
     def _run(self, number: int) -> np.ndarray:
         rng = np.random.default_rng([self._seed, number, 1])
         rows = np.sort(rng.choice(len(self._corpus), self._documents, replace=False))
-        counts = self._corpus.counts_of(rows)[:, self.words].sorted_indices()
-        if self._model.bursty:  # about as many as its first mentions
-            counts.data = 1 + np.log(counts.data).astype(np.int32)
+        counts = _damped(self._corpus.counts_of(rows)[:, self.words].sorted_indices())
         shares, topics = factorise(rng, counts, self._keywords > 0)
         if self._keywords.any():
             shares, topics = widened(rng, counts, self._keywords > 0, shares, topics)
@@ -91,7 +108,7 @@ class ShortRuns:
         room = 1 << len(batch.words).bit_length()
         batch = batch._replace(words=np.pad(batch.words, (0, room - len(batch.words))))
         key = jax.random.fold_in(reading_key(self._seed), 2 + number)
-        found = _swept(key, batch, np.log(shares), topics, self._keywords + f32(_SMOOTHING))
+        found = _swept(key, batch, np.log(shares), topics, self._prior)
         return np.sqrt(normalised(np.asarray(found))).astype(np.float16)
 
 
@@ -131,14 +148,17 @@ def _improve(factor: np.ndarray, target: np.ndarray, other: np.ndarray) -> None:
 def _swept(
     key: jax.Array, batch: ops.Batch, log_shares: jax.Array, topics: jax.Array, prior: jax.Array
 ) -> jax.Array:
-    """Topics x words: the mean counts under LDA's Gibbs sampler, with the prior's added."""
+    """Topics x words: the mean counts under LDA's Gibbs sampler, with the prior's added.
+
+    A prior of 0 bars the word from the topic.
+    """
     alpha = jnp.full(len(prior), _ALPHA, jnp.float32)
 
     def sweep(number: jax.Array, carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         log_shares, topics, total = carry
         keys = jax.random.split(jax.random.fold_in(key, number), 3)
         found = ops.allocate(keys[0], batch, log_shares, topics.T, urn=ops.Urn(alpha, alpha, 1))
-        mass = found.word_counts.T + prior
+        mass = jnp.where(prior > 0, found.word_counts.T + prior, 0)
         return (
             ops.log_gamma(keys[1], found.topic_counts + alpha, batch.streams),
             jnp.maximum(jax.nn.softmax(ops.log_gamma(keys[2], mass)), 1e-30),

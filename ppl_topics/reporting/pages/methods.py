@@ -71,7 +71,7 @@ _METHODS = {
     "tempered": "stochastic maximum likelihood with tempered chains",
 }
 _TOLD_IN_WORDS = {
-    *("name", "topics", "prevalence", "keywords", "bursty"),
+    *("name", "topics", "prevalence", "keywords", "exclusive_keywords", "bursty"),
     *("method", "num_chains", "num_warmup", "num_samples", "thinning", "seed", "start"),
 }
 _LIBRARIES = {
@@ -152,6 +152,8 @@ def _extensions(settings: Mapping[str, Any]) -> Iterator[str]:
     if keywords := settings.get("keywords"):
         lists = [f"{name} ({', '.join(words)})" for name, words in keywords.items()]
         yield f"Keywords were given extra prior weight in these topics: {_listed(lists)}."
+        if settings.get("exclusive_keywords"):
+            yield "No other topic could use them."
     if settings.get("bursty"):
         yield (
             "Repeats of a word within a document were modelled apart from its first mentions, to "

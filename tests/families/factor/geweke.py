@@ -32,7 +32,7 @@ CORPUS = pt.Corpus([[2, 1, 1]] * DOCUMENTS, ["a", "b", "c"], {"x": [0, 1, 2, 4],
 
 def with_options(constructor, burstiness, **settings):
     """With covariates, keywords and repeats, under priors mild enough for `ROOM` tokens."""
-    keywords = {"keywords": {"first": ["a"], "second": ["b", "c"]}, "keyword_strength": 0.3}
+    keywords = {"keywords": {"first": ["a"], "second": ["a", "b"]}, "keyword_strength": 0.3}
     model = constructor(3, prevalence="x + y", **keywords, **settings).for_corpus(CORPUS)
     prevalence = dataclasses.replace(model.prevalence, rows=tuple(map(tuple, COVARIATES.tolist())))
     return dataclasses.replace(model, prevalence=prevalence, repeats=Repeats(burstiness, (12, 4)))

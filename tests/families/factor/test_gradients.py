@@ -68,7 +68,11 @@ def estimated_gradient(key, model, params):
     return (
         gradients.gate_gradient(model, params, statistics)
         | gradients.shape_gradient(model, params, statistics)
-        | {"topic_word": gradients.topic_gradient(log_mass, smoothing, statistics.word_counts)}
+        | {
+            "topic_word": gradients.topic_gradient(
+                log_mass, params["topic_word"], smoothing, statistics.word_counts
+            )
+        }
     )
 
 

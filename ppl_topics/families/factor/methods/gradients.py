@@ -128,8 +128,10 @@ def weight_gradient(model: TopicModel, params: Params, statistics: Statistics) -
     return _with_prior(program, params, {WEIGHTS: statistics.weight_scores})
 
 
-def topic_gradient(log_mass: jax.Array, smoothing: ArrayLike, word_counts: jax.Array) -> jax.Array:
-    """For z, where a topic is softmax(z) and exp(z) ~ Gamma(η, 1)."""
+def topic_gradient(
+    log_mass: jax.Array, topics: jax.Array, smoothing: ArrayLike, word_counts: jax.Array
+) -> jax.Array:
+    """For z, where `topics` is softmax(z) and exp(z) ~ Gamma(η, 1)."""
     counts = word_counts.T
-    likelihood = counts - jax.nn.softmax(log_mass) * counts.sum(1, keepdims=True)
+    likelihood = counts - topics * counts.sum(1, keepdims=True)
     return likelihood + smoothing - jnp.exp(log_mass)

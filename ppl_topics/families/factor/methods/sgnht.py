@@ -163,7 +163,7 @@ class SgnhtMethod(Minibatched):
     def with_topics(
         self, state: TopicDynamicsState, topic_word: np.ndarray, tokens: int
     ) -> TopicDynamicsState:
-        log_mass = jnp.asarray(np.log(topic_word * np.float32(tokens / len(topic_word))))
+        log_mass = _log_mass(state.model, topic_word, tokens / len(topic_word))
         position = state.dynamics.position
         moved = {"topic_word": log_mass} if "topic_word" in position else {}
         return state._replace(
@@ -230,7 +230,7 @@ class SgnhtMethod(Minibatched):
         if "topic_word" in position:
             smoothing = model.topic_prior(_smoothing(model, params), log_mass.shape[1])
             force["topic_word"] = gradients.topic_gradient(
-                log_mass, smoothing, statistics.word_counts
+                log_mass, params["topic_word"], smoothing, statistics.word_counts
             )
         return force, (statistics, simulated)
 
@@ -289,7 +289,7 @@ def _init(
         params["topic_shape"] = jnp.full(model.topics, _FIRST_SHAPE, jnp.float32)
     moving = {*zero_statistics(model, params).gate_scores, "topic_shape", WEIGHTS} & set(params)
     position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
-    log_mass = jnp.log(params["topic_word"] * num_words * 0.1)
+    log_mass = _log_mass(model, params["topic_word"], num_words * 0.1)
     if method.topic_dynamics == "thermostat":
         position["topic_word"] = log_mass
     dynamics = thermostat.start(momentum_key, position, _DIFFUSION)
@@ -313,6 +313,11 @@ def _init(
     )
 
 
+def _log_mass(model: TopicModel, topics: jax.Array | np.ndarray, total: float) -> jax.Array:
+    """A barred word's mass plays no part in its topic, and just follows the prior of the others."""
+    return jnp.log(model.barring(topics * np.float32(total), 0.1))
+
+
 def _smoothing(model: TopicModel, params: Params) -> Any:
     return params.get("smoothing", model.smoothing)
 
@@ -324,4 +329,5 @@ def _constrained(state: TopicDynamicsState, position: Blocks, log_mass: jax.Arra
         for name, x in position.items()
         if name != "topic_word"
     }
-    return state.z | moved | {"topic_word": jnp.maximum(jax.nn.softmax(log_mass), TINY)}
+    topics = jax.nn.softmax(state.model.barring(log_mass, -jnp.inf))
+    return state.z | moved | {"topic_word": jnp.maximum(topics, TINY)}
