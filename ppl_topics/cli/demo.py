@@ -34,10 +34,11 @@ def demo(
     path, page = _free_paths(out.expanduser(), overwrite=overwrite)
     train, test = pt.datasets.state_of_the_union().split(0.2, seed=0)
     terminal.tell(
-        f"Fitting {LAYERS[0]} topics (DPFA, {SAMPLING['num_chains']} chains) to {len(train):,} "
-        f"paragraphs of State of the Union addresses, and holding out {len(test):,}."
+        f"Fitting {LAYERS[0]} topics (DPFA with repeated words, {SAMPLING['num_chains']} chains) "
+        f"to {len(train):,} paragraphs of State of the Union addresses, and holding out "
+        f"{len(test):,}."
     )
-    fit = pt.fit(pt.models.dpfa(LAYERS), train, seed=0, **SAMPLING)
+    fit = pt.fit(pt.models.dpfa(LAYERS, bursty=True), train, seed=0, **SAMPLING)
     fit.save(path, overwrite=overwrite)
     score = score_summary(fit, [test.split_tokens(0.2, seed=0)])
     if not as_json:

@@ -21,10 +21,10 @@ CHANGES: dict[str, dict[str, Any]] = {
     "The same, without revisits": {"revisits": 0},
     "200 + 600 sweeps": {"num_warmup": 200, "num_samples": 600},
 }
-CANDIDATES: dict[str, Spec] = {name: spec("dpfa", **x) for name, x in CHANGES.items()} | {
-    "500 + 300, Student-t weights": spec("dpfa", weights="student-t"),
-    "500 + 300, smoothing fixed at 0.05": spec("dpfa", smoothing=0.05),
-    "500 + 300, three revisits": spec("dpfa", revisits=3),
+CANDIDATES: dict[str, Spec] = {name: spec("dpfa-plain", **x) for name, x in CHANGES.items()} | {
+    "500 + 300, Student-t weights": spec("dpfa-plain", weights="student-t"),
+    "500 + 300, smoothing fixed at 0.05": spec("dpfa-plain", smoothing=0.05),
+    "500 + 300, three revisits": spec("dpfa-plain", revisits=3),
     "200 + 1,800 sweeps": spec(CHOSEN),
 }
 WIKIPEDIA_ARTICLES = 6000
@@ -55,12 +55,12 @@ def tasks(study: Study) -> dict[str, Task]:
         listed[f"seed {seed}"] = completion_task(study, split, spec(CHOSEN, seed=seed))
     for corpus, other in other_corpora(study).items():
         for name, changed in CHANGES.items():
-            smaller = spec("dpfa", layers=[64, 32], **changed)
+            smaller = spec("dpfa-plain", layers=[64, 32], **changed)
             listed[f"{corpus} {name}"] = completion_task(study, other, smaller)
     bundled = other_corpora(study)["Bundled"]
     for name, (warmup, samples) in DEFAULT_LENGTHS.items():
         lengths = {"num_chains": 4, "num_warmup": warmup, "num_samples": samples}
-        scoring = completion_task(study, bundled, spec("dpfa", layers=[64, 32], **lengths))
+        scoring = completion_task(study, bundled, spec("dpfa-plain", layers=[64, 32], **lengths))
         listed[f"default {name}"] = with_diagnosis(study, scoring)
     return listed
 

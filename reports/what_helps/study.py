@@ -10,15 +10,15 @@ from reports.harness.perplexities import change, perplexity, plot_changes
 from reports.harness.study import Study, main
 from reports.harness.work import Task
 
-DEFAULT = spec("dpfa")
+DEFAULT = spec("dpfa-plain")
 FITS: dict[str, Spec] = {
     "default": DEFAULT,
-    "second seed": spec("dpfa", seed=1),
-    "independent gates": spec("dpfa", layers=[128]),
+    "second seed": spec("dpfa-plain", seed=1),
+    "independent gates": spec("dpfa-plain", layers=[128]),
     "no gates": ({"name": "pfa", "topics": 128}, DEFAULT[1]),
-    "Student-t": spec("dpfa", weights="student-t"),
-    "fixed scale": spec("dpfa", scale=0.5),
-    "fixed smoothing": spec("dpfa", smoothing=0.05),
+    "Student-t": spec("dpfa-plain", weights="student-t"),
+    "fixed scale": spec("dpfa-plain", scale=0.5),
+    "fixed smoothing": spec("dpfa-plain", smoothing=0.05),
 }
 
 
