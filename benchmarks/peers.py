@@ -24,20 +24,27 @@ from ppl_topics.evaluation.prediction.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
-SWEEPS = {"DPFA": (60, 120, 240), "PFA": (60, 120)}
-FIRST_RUN = "PFA", 120
+RUNS = [("DPFA", 1, 60), ("DPFA", 1, 100), ("DPFA", 1, 120), ("DPFA", 1, 240)]  # chains, sweeps
+RUNS += [("DPFA", 4, 120), ("DPFA", 4, 160), ("PFA", 1, 60), ("PFA", 1, 120)]
+FIRST_RUN = "PFA", 1, 120
+BEST_IN_PRINT = 752  # Cong et al. (2017), on 20 Newsgroups
 SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
 
 
-def fit_ours(name: str, sweeps: int, split: Split, seed: int) -> dict[str, Any]:
-    lengths = {"num_warmup": sweeps * 2 // 3, "num_samples": sweeps // 3, "num_chains": 1}
+def fit_ours(name: str, chains: int, sweeps: int, split: Split, seed: int) -> dict[str, Any]:
+    lengths = {"num_warmup": sweeps - sweeps // 3, "num_samples": sweeps // 3, "num_chains": chains}
     began = time.perf_counter()
     fit = pt.fit(
         MODELS[name], split.train, seed=seed, start="independent", progress_bar=False, **lengths
     )
     seconds = time.perf_counter() - began
     score = fit.score(split.observed, split.scored, sweeps=SCORING_SWEEPS)
-    return {"length": f"{sweeps} sweeps", "seconds": seconds, "perplexity": score.perplexity}
+    return {
+        "name": f"ppl-topics {name}" + (f", {chains} chains" if chains > 1 else ""),
+        "length": f"{sweeps} sweeps",
+        "seconds": seconds,
+        "perplexity": score.perplexity,
+    }
 
 
 def in_new_process(environment: dict[str, str], *arguments: Any) -> dict[str, Any]:
@@ -55,17 +62,16 @@ def measure(split: Split, seed: int) -> Iterator[dict[str, Any]]:
             yield {"name": name, "length": length, "seconds": seconds, "perplexity": perplexity}
     few = split.train.take(range(20))
     pt.fit(MODELS["DPFA"], few, num_warmup=1, num_samples=1, progress_bar=False)  # fills the cache
-    for name, lengths in SWEEPS.items():
-        for sweeps in lengths:
-            yield {"name": f"ppl-topics {name}"} | in_new_process({}, name, sweeps, split, seed)
+    for run in RUNS:
+        yield in_new_process({}, *run, split, seed)
     with tempfile.TemporaryDirectory() as empty:
         first = in_new_process({"NUMBA_CACHE_DIR": empty}, *FIRST_RUN, split, seed)
-    yield {"name": f"ppl-topics {FIRST_RUN[0]}, first run"} | first
+    yield first | {"name": f"{first['name']}, first run"}
 
 
 def plot(results: pd.DataFrame, path: Path) -> None:
     ax = style.axes(None, (7.6, 4.2))
-    for marker, (name, points) in zip("osD^vP*", results.groupby("name", sort=False), strict=True):
+    for marker, (name, points) in zip("osD^vXP*", results.groupby("name", sort=False), strict=True):
         ax.plot("seconds", "perplexity", data=points, marker=marker, label=name)
     ax.set(xlabel="Fitting time, compiling included (s)", xlim=(0, None))
     ax.set(ylabel="Completion perplexity (lower is better)")
@@ -88,9 +94,10 @@ def main() -> None:
         rows.append(row)
     results = pd.DataFrame(rows)
     goal = results[results["name"] == "topica"].iloc[-1]
-    as_good = results[results["perplexity"] <= goal["perplexity"]]
-    for name, seconds in as_good.groupby("name")["seconds"].min().items():
-        report(name=name, time_over_topica=seconds / goal["seconds"])
+    for perplexity in (goal["perplexity"], BEST_IN_PRINT):
+        as_good = results[results["perplexity"] <= perplexity]
+        for name, seconds in as_good.groupby("name")["seconds"].min().items():
+            report(name=name, to_reach=perplexity, time_over_topica=seconds / goal["seconds"])
     return plot(results, given.out)
 
 
