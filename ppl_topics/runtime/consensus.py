@@ -114,7 +114,7 @@ def _centre(
 
     `lenient` gives equal weights at first, or a run's stray topics would keep their own votes.
     """
-    own, members = np.arange(topics := len(table)), np.empty(0)
+    own, members = np.arange(topics := len(table)), np.empty(0, int)
     for number in range(_MOST_ROUNDS):
         before, offsets = members, range(0, len(gram), topics)
         members = np.stack([at + pairs(table[:, at : at + topics], fixed) for at in offsets])

@@ -47,8 +47,8 @@ def test_a_short_run_does_not_explore_and_a_large_corpus_is_sampled(truth):
     assert explorer_for(truth.model, truth.corpus, 100 * tokens, 0) is None
     large = pt.Corpus(truth.corpus.counts[np.arange(100_000) % 400])
     explorer = explorer_for(truth.model, large, 40 * large.num_tokens, 0)
-    assert explorer.runs >= 19
-    assert explorer._documents < len(large) / 20
+    assert explorer.runs >= 39
+    assert explorer._documents < len(large) / 10
 
 
 def test_exploring_stops_on_ctrl_c_and_resumes_to_the_same_draws(fit, truth, tmp_path, monkeypatch):

@@ -141,8 +141,8 @@ def _gram(inputs: jax.Array, weights: jax.Array) -> jax.Array:
     total = jnp.zeros((weights.shape[1], len(first)), jnp.float32)
     if count <= 1:
         return add(total, (inputs, weights))[0][:, place]
-    blocks = (
+    inputs, weights = (
         jnp.pad(x, ((0, -len(x) % count), (0, 0))).reshape(count, -1, x.shape[1])
         for x in (inputs, weights)
     )
-    return jax.lax.scan(add, total, tuple(blocks))[0][:, place]
+    return jax.lax.scan(add, total, (inputs, weights))[0][:, place]

@@ -124,7 +124,7 @@ def optimised():
 def test_sgnht_agrees_with_gibbs_on_label_free_summaries(held_out):
     """The scale is fixed at its true value: a learned one makes both samplers mix too slowly."""
     truth, model = planted(200, shape=1.5), pt.models.dpfa((4, 3), scale=10 / 11)
-    both = {"num_chains": 2, "num_warmup": 300, "start": "consensus", "progress_bar": False}
+    both = {"num_chains": 2, "num_warmup": 500, "start": "consensus", "progress_bar": False}
     exact = pt.fit(model, truth.corpus, num_samples=600, **both)
     options = {"batch_size": 100, "local_warmup": 20, "local_samples": 5}
     fit = pt.fit(model, truth.corpus, "sgnht", num_samples=500, **both, **options)

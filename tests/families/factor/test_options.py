@@ -12,6 +12,7 @@ from scipy import optimize, special, stats
 import ppl_topics as pt
 from ppl_topics.distributions.factors import BurstyMultinomialFactors, BurstyPoissonFactors
 from ppl_topics.evaluation.prediction import scoring
+from ppl_topics.families.factor import covariates
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.simulation import FactorSimulator
 from ppl_topics.models.base import sparse_counts
@@ -127,3 +128,11 @@ def test_the_programs_densities_are_scipys(burstiness):
         np.testing.assert_allclose(found, poisson, rtol=1e-4)
         found = BurstyMultinomialFactors(np.array([8]), loadings, topics, u).log_prob(value)
         np.testing.assert_allclose(found, multinomial, rtol=1e-4)
+
+
+def test_the_curvature_is_the_same_when_it_is_summed_in_blocks(monkeypatch):
+    rng = np.random.default_rng(0)
+    inputs, tables = rng.normal(size=(103, 4)).astype(np.float32), rng.poisson(1, (103, 3))
+    monkeypatch.setattr(covariates, "_MOST_PAIRS", 150)
+    exact = np.einsum("nk,na,nb->kab", tables, inputs, inputs)
+    np.testing.assert_allclose(covariates._gram(inputs, tables), exact, atol=1e-3)
