@@ -22,8 +22,8 @@ SGNHT = {"method": "sgnht", "num_warmup": 1200, "num_samples": 400, "thinning": 
 SGNHT |= {"batch_size": 768, "local_warmup": 3, "local_samples": 2, "revisits": 2}
 
 
-def measure(split: Split, options: dict[str, Any]) -> tuple[float, float]:
-    model = pt.models.dpfa((128, 64, 32))
+def measure(split: Split, options: dict[str, Any], bursty: bool) -> tuple[float, float]:
+    model = pt.models.dpfa((128, 64, 32), bursty=bursty)
     fit = pt.fit(model, split.train, num_chains=1, progress_bar=False, **options)
     seconds = fit.idata.attrs["sampling_seconds"]
     perplexity = fit.score(split.observed, split.scored).perplexity
@@ -40,12 +40,13 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--set", type=json.loads, default={}, help="SGNHT's options, as JSON")
     arguments.add_argument("--without-gibbs", action="store_true", help="for comparing options")
+    arguments.add_argument("--bursty", action="store_true", help="with repeated words")
     given = arguments.parse_args()
     split = load_split(given.data, validation=given.validation)
 
-    perplexity, seconds = measure(split, SGNHT | {"seed": given.seed} | given.set)
+    perplexity, seconds = measure(split, SGNHT | {"seed": given.seed} | given.set, given.bursty)
     if not given.without_gibbs:
-        goal, gibbs_seconds = measure(split, GIBBS | {"seed": given.seed})
+        goal, gibbs_seconds = measure(split, GIBBS | {"seed": given.seed}, given.bursty)
         report(perplexity_over_gibbs=perplexity / goal, time_over_gibbs=seconds / gibbs_seconds)
 
 
