@@ -82,7 +82,8 @@ def _candidates(gram: np.ndarray, runs: int) -> np.ndarray:
     for _ in range(_SHIFTS):
         members = table.reshape(-1, runs, topics).argmax(2).T + offsets
         # A topic's likeness to itself is no evidence, so it counts as the next best.
-        similarity = np.minimum(table[own, members], np.sort(table[own, members], 0)[-2:][0])
+        similarity = table[own, members]
+        similarity = np.minimum(similarity, np.sort(similarity, 0)[-2:][0])
         table = _averaged(gram, members, np.maximum(similarity, 0.2) ** _CANDIDATE_SHARPNESS)
     return table
 
@@ -90,10 +91,12 @@ def _candidates(gram: np.ndarray, runs: int) -> np.ndarray:
 def _swapped(closeness: np.ndarray, first: np.ndarray, fixed: int) -> np.ndarray:
     """Swaps one candidate for another, while that brings the runs' topics closer to their nearest.
 
-    This is k-medoids, with all swaps priced in one pass (Schubert and Rousseeuw 2021).
+    This is k-medoids, with all swaps priced in one pass.
     """
+    if len(first) < 2 or fixed >= len(first):
+        return first
     chosen, size = first.copy(), closeness.shape[1]
-    for _ in range(_MOST_SWAPS if fixed < len(chosen) > 1 else 0):
+    for _ in range(_MOST_SWAPS):
         second, best = np.partition(closeness[chosen], -2, axis=0)[-2:]
         cells = np.ones(size, np.float32), closeness[chosen].argmax(0), np.arange(size + 1)
         owned = scipy.sparse.csr_array(cells, (size, len(chosen)))
