@@ -1,6 +1,6 @@
 """Array primitives, each with a JAX version and a tuned CPU version."""
 
-from ppl_topics.ops.backend import backend_name, thread_count, use_backend
+from ppl_topics.ops.backend import backend_name, compile_ahead, thread_count, use_backend
 from ppl_topics.ops.batch import Allocation, Batch, Gates, Urn, numbered_streams
 from ppl_topics.ops.primitives import (
     allocate,
@@ -10,6 +10,7 @@ from ppl_topics.ops.primitives import (
     poisson,
     polya_gamma,
     products,
+    split,
     sum_active,
     tables,
     update_layer,
@@ -25,11 +26,13 @@ __all__ = [
     "anneal_tokens",
     "backend_name",
     "bernoulli",
+    "compile_ahead",
     "log_gamma",
     "numbered_streams",
     "poisson",
     "polya_gamma",
     "products",
+    "split",
     "sum_active",
     "tables",
     "thread_count",

@@ -6,6 +6,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from types import ModuleType
+from typing import Any
 
 import jax
 import joblib
@@ -34,6 +35,14 @@ def backend_name() -> str:
 
 def current() -> ModuleType:
     return (_tuned() if backend_name() == "tuned" else None) or reference
+
+
+def compile_ahead(jitted: Any, *arguments: Any) -> None:
+    """Prepare a call. XLA compiles its part on another thread, while Numba compiles the kernels."""
+    if (module := current()) is not reference:
+        with ThreadPoolExecutor(1) as other, module.compiling_afterwards():
+            compiled = other.submit(jitted.lower(*arguments).compile)
+        compiled.result()
 
 
 def thread_count() -> int:

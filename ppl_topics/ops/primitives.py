@@ -40,6 +40,11 @@ def _as_rows(array: jax.Array, streams: jax.Array | None) -> tuple[jax.Array, ja
     return _typed(streams, jnp.uint32, (len(rows), 2)), rows
 
 
+def split(key: jax.Array, count: int = 2) -> list[jax.Array]:
+    """The keys of `jax.random.split`, for use under `jit`, where this compiles much sooner."""
+    return current().split(key, count)
+
+
 def log_gamma(key: jax.Array, shape: ArrayLike, streams: jax.Array | None = None) -> jax.Array:
     """The logarithm of Gamma(shape, 1) draws, which does not underflow.
 

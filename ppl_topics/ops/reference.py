@@ -23,6 +23,10 @@ _LARGE_MEAN = 1000
 type _Triple = tuple[jax.Array, jax.Array, jax.Array]
 
 
+def split(key: jax.Array, count: int) -> list[jax.Array]:
+    return list(random.split(key, count))
+
+
 def _row_keys(key: jax.Array, streams: jax.Array) -> jax.Array:
     return jax.vmap(lambda ids: random.fold_in(random.fold_in(key, ids[0]), ids[1]))(streams)
 

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ppl_topics import ops
 from ppl_topics.errors import DivergenceError
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.runtime import sharding
@@ -54,7 +55,8 @@ def _run_block(method: Method, state: Any, batch: Any, steps: int) -> Any:
         return taken + 1, state, traces, _finite(state)
 
     traces = dict.fromkeys(_scalars(state), jnp.zeros(_LONGEST_BLOCK, jnp.float32))
-    return jax.lax.while_loop(running, advance, (0, state, traces, _finite(state)))
+    finite = dict.fromkeys(state.z | state.stats, True)
+    return jax.lax.while_loop(running, advance, (0, state, traces, finite))
 
 
 @partial(jax.jit, static_argnames="method")
@@ -124,6 +126,8 @@ def _advance(
             run.position, block = before, 1
         began, next_draw = time.perf_counter(), plan.step_of_draw(run.num_draws)
         supplies = [supply(chain, state, before.steps) for chain, state in enumerate(before.states)]
+        if before.steps == 0:
+            ops.compile_ahead(_run_block, plan.method, before.states[0], supplies[0].data, 1)
         stop = min(before.steps + block, next_draw, plan.total_steps, *(s.stop for s in supplies))
         if pause_every:
             stop = min(stop, (before.steps // pause_every + 1) * pause_every)

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +8,13 @@ import jax
 import numba
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.ops import backend, tuned
-from ppl_topics.ops.tuned import elementary, streams
+from ppl_topics.ops.tuned import bridge, elementary, streams
 from tests.economy import unshared_environment
 
 KEY = jax.random.key(0)
@@ -23,6 +26,26 @@ def test_threefry_gives_its_published_answer():
     assert words == (0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A)
 
 
+@given(st.integers(0, 2**32 - 1))
+def test_a_key_splits_as_jax_splits_it(seed):
+    key = jax.random.key(seed)
+    children = [jax.random.key_data(child) for child in ops.split(key, 3)]
+    np.testing.assert_array_equal(children, jax.random.key_data(jax.random.split(key, 3)))
+
+
+def test_a_kernel_whose_compiling_was_interrupted_is_compiled_next_time(monkeypatch):
+    rates, draw = np.full(3, 50, np.float32), jax.jit(lambda key, x: ops.poisson(key, x))
+    backend.current()  # its self-test compiles a kernel too
+    with monkeypatch.context() as patch:
+        patch.setattr(bridge.Kernel, "register", lambda _: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            ops.compile_ahead(draw, KEY, rates)
+    assert bridge._waiting
+    ops.compile_ahead(draw, KEY, rates)  # traced already, so the kernel is not met again
+    assert not bridge._waiting
+    assert (draw(KEY, rates) > 20).all()
+
+
 def test_exp_and_log_are_right_to_float32():
     exp, log = numba.njit(lambda x: elementary.exp(x)), numba.njit(lambda x: elementary.log(x))
     for x in np.linspace(-86, 87, 999, dtype=np.float32):
@@ -32,10 +55,10 @@ def test_exp_and_log_are_right_to_float32():
 
 
 def test_concurrent_callers_get_the_same_draws():
-    given, draw = np.full((500, 128), 0.3, np.float32), jax.jit(ops.log_gamma)
-    expected = draw(KEY, given)
+    shapes, draw = np.full((500, 128), 0.3, np.float32), jax.jit(ops.log_gamma)
+    expected = draw(KEY, shapes)
     with ThreadPoolExecutor(4) as pool:
-        for draws in pool.map(lambda _: np.asarray(draw(KEY, given)), range(16)):
+        for draws in pool.map(lambda _: np.asarray(draw(KEY, shapes)), range(16)):
             np.testing.assert_array_equal(draws, expected)
 
 

@@ -16,7 +16,7 @@ from ppl_topics.models.priors.base import Conjugate
 
 
 def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
-    topic_key, gate_key = jax.random.split(key)
+    topic_key, gate_key = ops.split(key)
     prior, nothing = model.topic_prior(1.0, num_words), jnp.zeros((num_words, model.topics))
     params = {"topic_word": draw_topic_word(topic_key, model.barring(prior), nothing)}
     if isinstance(model.smoothing, tuple):
@@ -42,7 +42,7 @@ def draw_globals(
 ) -> Params:
     """All but the weights of covariates, which `covariates.draw_weights` draws first."""
     assert isinstance(model.gates, Conjugate)
-    shape_key, topic_key, gate_key, repeat_key = jax.random.split(key, 4)
+    shape_key, topic_key, gate_key, repeat_key = ops.split(key, 4)
     drawn = draw_shapes(shape_key, model, params, statistics)
     drawn |= draw_topics(topic_key, model, params, statistics)
     if with_gates:
@@ -59,7 +59,7 @@ def draw_shapes(
     """γ0 with r integrated out, if it is learned, and then r."""
     if (shape_prior := model.shape_prior()) is None:
         return {}
-    concentration_key, shape_key = jax.random.split(key)
+    concentration_key, shape_key = ops.split(key)
     prior, rate = shape_prior
     drawn = {}
     if isinstance(prior, tuple):
@@ -74,7 +74,7 @@ def draw_shapes(
 def draw_shape_concentration(
     key: jax.Array, prior: Pair, rate: float, current: jax.Array, statistics: Statistics
 ) -> jax.Array:
-    round_key, table_key, gamma_key = jax.random.split(key, 3)
+    round_key, table_key, gamma_key = ops.split(key, 3)
     tables = ops.tables(table_key, whole(round_key, statistics.tables), current).sum()
     return gamma(
         gamma_key, prior[0] + tables, prior[1] + jnp.log1p(statistics.exposure / rate).sum()
@@ -85,7 +85,7 @@ def draw_topics(
     key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
 ) -> Params:
     """η with the topics integrated out, if it is learned, and then the topics."""
-    smoothing_key, topic_key = jax.random.split(key)
+    smoothing_key, topic_key = ops.split(key)
     # Probabilities have a floor, so a barred word can slip in. It must not then stay.
     counts, drawn = jnp.transpose(model.barring(statistics.word_counts.T, 0)), {}
     if isinstance(model.smoothing, tuple):
@@ -104,7 +104,7 @@ def draw_smoothing(
     word_counts: jax.Array,
     keywords: Keywords | None = None,
 ) -> jax.Array:
-    round_key, beta_key, table_key, gamma_key, keyword_key = jax.random.split(key, 5)
+    round_key, beta_key, table_key, gamma_key, keyword_key = ops.split(key, 5)
     word_counts = whole(round_key, word_counts)
     num_words, totals = len(word_counts), word_counts.sum(0)
     sizes = num_words - (keywords.barred(len(totals), num_words).sum(1) if keywords else 0)
@@ -124,7 +124,7 @@ def keyword_tables(
     key: jax.Array, counts: jax.Array, smoothing: jax.Array, extra: ArrayLike
 ) -> jax.Array:
     """Those of the keywords' tables that are owed to η, and not to their extra counts."""
-    table_key, share_key = jax.random.split(key)
+    table_key, share_key = ops.split(key)
     tables = ops.tables(table_key, counts, smoothing + extra).astype(jnp.float32)
     return jax.random.binomial(share_key, tables, smoothing / (smoothing + extra)).sum()
 

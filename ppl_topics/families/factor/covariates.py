@@ -44,7 +44,7 @@ def draw_weights(
     Most proposals are Newton steps. The rest are shorter Langevin steps, which still move when the
     weights are far from their mode. Also returns each topic's exposure under the new weights.
     """
-    size_key, noise_key, accept_key = jax.random.split(key, 3)
+    size_key, noise_key, accept_key = ops.split(key, 3)
     units, inputs = _prevalence(model).units, jnp.pad(data.covariates, ((0, 0), (1, 0)))
     inputs, before = inputs.at[:, 0].set(1), (params[WEIGHTS] * units).T
     gram = sharding.total(_gram(inputs, data.tables))

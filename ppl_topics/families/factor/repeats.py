@@ -77,7 +77,7 @@ def initial_parameters(prior: Repeats) -> Params:
 
 def draw_parameters(key: jax.Array, prior: Repeats, params: Params, sums: jax.Array) -> Params:
     """The mean given the precision, and then the precision."""
-    mean_key, precision_key = jax.random.split(key)
+    mean_key, precision_key = ops.split(key)
     (documents, total, squares), (centre, deviation) = sums, prior.mean
     certainty = deviation**-2 + documents * params["burstiness_precision"]
     mean = (centre * deviation**-2 + total * params["burstiness_precision"]) / certainty

@@ -96,7 +96,7 @@ def sweep(
     the layers above the gates stay as they are, and there are no `gate_moments`.
     """
     revisits = default_revisits() if revisits is None else revisits
-    keys, streams, gates = jax.random.split(key, 6), batch.streams, model.gates
+    keys, streams, gates = ops.split(key, 6), batch.streams, model.gates
     local, fresh = local._replace(covariates=batch.covariates), is_fresh(local, batch)
     shape = model.document_shapes(params, local.covariates)
 

@@ -108,10 +108,10 @@ class BeliefNet(GatePrior):
         self, key: jax.Array, streams: jax.Array, params: Params, units: Units, evidence: jax.Array
     ) -> tuple[Units, list[jax.Array]]:
         """The gates are summed out first, or those that chance opened would pin the layer above."""
-        keys, omegas = jax.random.split(key, (len(self.layers), 2)), []
+        keys, omegas = ops.split(key, 2 * len(self.layers)), []
         for level in range(1, len(self.layers)):
             layer = ops.update_layer(
-                keys[level, 0],
+                keys[2 * level],
                 streams,
                 units[level],
                 self.logits(params, units, level + 1),
@@ -120,10 +120,10 @@ class BeliefNet(GatePrior):
                 evidence=evidence if level == 1 else _known(units[level - 1]),
             )
             units = (*units[:level], layer, *units[level + 1 :])
-        gates = ops.bernoulli(keys[0, 0], self.logits(params, units) + evidence, streams)
+        gates = ops.bernoulli(keys[0], self.logits(params, units) + evidence, streams)
         for level in self._regressions:
             logits = self.logits(params, units, level)
-            omegas.append(ops.polya_gamma(keys[level - 1, 1], logits, streams))
+            omegas.append(ops.polya_gamma(keys[2 * level - 1], logits, streams))
         return (gates, *units[1:]), omegas
 
     def update_upper(
@@ -142,7 +142,7 @@ class BeliefNet(GatePrior):
         self, key: jax.Array, params: Params, moments: Any, overshoot: float = 0.0
     ) -> Params:
         regressions, top_moments = moments
-        top_key, precision_key, *keys = jax.random.split(key, 2 + len(regressions))
+        top_key, precision_key, *keys = ops.split(key, 2 + len(regressions))
         drawn = self.top.draw_parameters(top_key, params, top_moments) if self.top else {}
         for level, regression, level_key in zip(self._regressions, regressions, keys, strict=True):
             precision = jnp.ones_like(regression.cross)

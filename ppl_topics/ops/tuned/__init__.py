@@ -3,8 +3,9 @@
 from ppl_topics.ops.tuned.allocation import allocate, allocate_and_revisit
 from ppl_topics.ops.tuned.annealing import anneal_tokens
 from ppl_topics.ops.tuned.belief import update_layer
-from ppl_topics.ops.tuned.bridge import connect
+from ppl_topics.ops.tuned.bridge import compiling_afterwards, connect
 from ppl_topics.ops.tuned.gram import weighted_gram
+from ppl_topics.ops.tuned.keys import split
 from ppl_topics.ops.tuned.layers import bernoulli, sum_active
 from ppl_topics.ops.tuned.poisson import poisson
 from ppl_topics.ops.tuned.products import products
@@ -16,11 +17,13 @@ __all__ = [
     "allocate_and_revisit",
     "anneal_tokens",
     "bernoulli",
+    "compiling_afterwards",
     "connect",
     "log_gamma",
     "poisson",
     "polya_gamma",
     "products",
+    "split",
     "sum_active",
     "tables",
     "update_layer",

@@ -9,7 +9,9 @@ import functools
 import hashlib
 import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,8 @@ _TABLE_SIZE = 128
 _table = np.zeros(_TABLE_SIZE, np.int64)
 _message = ctypes.create_string_buffer(b"a ppl-topics CPU kernel was given arrays it cannot use")
 _lock = threading.RLock()
+_waiting: list["Kernel"] = []  # traced, and not yet compiled
+_postponed = ContextVar("postponed", default=False)
 
 DONE = threads.DONE
 
@@ -168,19 +172,38 @@ class Kernel:
         in_place: dict[int, int] | None = None,
     ) -> Sequence[jax.Array]:
         """`in_place` maps an operand to the result that starts as a copy of it."""
-        self._register()
+        with _lock:
+            _waiting.append(self)
+            _compile_waiting()
         aliases = {operand + 1: result for operand, result in (in_place or {}).items()}
         call = jax.ffi.ffi_call(
             _TARGET, results, vmap_method="sequential", input_output_aliases=aliases
         )
         return call(np.array([self._id, items, chunk], np.int32), *operands)
 
-    def _register(self) -> None:
-        with _lock:
-            if self._compiled is None:
-                self._compiled = compiled = _compile(self._function, 3)
-                slot = _FIRST_KERNEL + 2 * np.count_nonzero(_table[_FIRST_KERNEL::2])
-                _table[slot + 1], _table[slot] = compiled.address, self._id
+    def register(self) -> None:
+        if self._compiled is None:
+            self._compiled = compiled = _compile(self._function, 3)
+            slot = _FIRST_KERNEL + 2 * np.count_nonzero(_table[_FIRST_KERNEL::2])
+            _table[slot + 1], _table[slot] = compiled.address, self._id
+
+
+def _compile_waiting() -> None:
+    while _waiting and not _postponed.get():
+        _waiting[-1].register()
+        _waiting.pop()  # only now, so that Ctrl-C forgets none
+
+
+@contextmanager
+def compiling_afterwards() -> Iterator[None]:
+    """Kernels that are traced inside are compiled on leaving, and cannot run until then."""
+    with _lock:
+        token = _postponed.set(True)
+        try:
+            yield
+        finally:
+            _postponed.reset(token)
+        _compile_waiting()
 
 
 def rows_per_chunk(work_per_row: int) -> int:

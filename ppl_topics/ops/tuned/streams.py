@@ -22,15 +22,15 @@ def key_words(key: jax.Array) -> jax.Array:
     return jax.random.key_data(key)[:2]
 
 
-def _mix(a: Value, b: Value, rotation: int) -> tuple[Value, Value]:
+def mix(a: Value, b: Value, rotation: int) -> tuple[Value, Value]:
     a = a + b
     return a, (b << rotation | b >> 32 - rotation) ^ a
 
 
 def _four_rounds(x0: Value, x1: Value, x2: Value, x3: Value, turns: tuple[int, ...]) -> _Words:
     for i in (0, 4):
-        (x0, x1), (x2, x3) = _mix(x0, x1, turns[i]), _mix(x2, x3, turns[i + 1])
-        (x0, x3), (x2, x1) = _mix(x0, x3, turns[i + 2]), _mix(x2, x1, turns[i + 3])
+        (x0, x1), (x2, x3) = mix(x0, x1, turns[i]), mix(x2, x3, turns[i + 1])
+        (x0, x3), (x2, x1) = mix(x0, x3, turns[i + 2]), mix(x2, x1, turns[i + 3])
     return x0, x1, x2, x3
 
 
@@ -41,8 +41,8 @@ def threefry(k0: Value, k1: Value, x0: Value, x1: Value, x2: Value, x3: Value) -
     x0, x1, x2, x3 = _four_rounds(x0 + k0, x1 + k1, x2, x3, _EARLY)
     x0, x1, x2, x3 = _four_rounds(x0 + k1, x1, x2, x3 + k4 + 1, _LATE)
     x0, x1, x2, x3 = _four_rounds(x0, x1, x2 + k4, x3 + k0 + 2, _EARLY)
-    x0, x1 = _mix(x0, x1 + k4, _LATE[0])
-    x2, x3 = _mix(x2 + k0, x3 + k1 + 3, _LATE[1])
+    x0, x1 = mix(x0, x1 + k4, _LATE[0])
+    x2, x3 = mix(x2 + k0, x3 + k1 + 3, _LATE[1])
     return x0, x1, x2, x3
 
 

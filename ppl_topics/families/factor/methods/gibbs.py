@@ -138,7 +138,7 @@ def _draw_net(
     """Every layer of a belief net, and then its weights."""
     net = model.gates
     assert isinstance(net, BeliefNet)
-    (unit_key, weight_key), evidence = jax.random.split(key), gate_evidence(model, params, local)
+    (unit_key, weight_key), evidence = ops.split(key), gate_evidence(model, params, local)
     units, omegas = net.update_units(unit_key, batch.streams, params, local.units, evidence)
     moments = sharding.total(net.moments(units, omegas, present))
     return units, net.draw_parameters(weight_key, params, moments, overshoot)

@@ -41,7 +41,7 @@ def cir_step(
     It has no discretisation error near zero, where sparse topics live (Baker, Fearnhead, Fox and
     Nemeth 2018).
     """
-    poisson_key, gamma_key = jax.random.split(key)
+    poisson_key, gamma_key = ops.split(key)
     remembered = ops.poisson(poisson_key, jnp.exp(log_mass) / jnp.expm1(time))
     return jnp.log(-jnp.expm1(-time)) + ops.log_gamma(gamma_key, shape + remembered)
 
