@@ -45,7 +45,8 @@ def fit(
         method: "gibbs", "sgnht" or "bcdf"; the default is Gibbs wherever it applies. For the
             Replicated Softmax: "tempered" (the default), "cd" or "sgnht". For nHDP: "svb".
         num_chains: By default 4; for nHDP 1; for the Replicated Softmax 1, or 2 with "sgnht".
-        num_warmup: Steps to discard. The default depends on the method.
+        num_warmup: Steps to discard. The default depends on the method. If neither length is
+            given, Gibbs chains from a consensus get a longer warm-up should they need it.
         num_samples: Steps after warm-up. As in NumPyro, `num_samples // thinning` draws are kept.
         thinning: By default, the smallest that keeps at most 100 draws in a chain.
         seed: Fixes the result, whatever the number of threads.

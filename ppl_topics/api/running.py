@@ -56,8 +56,7 @@ def plan_fit(
 def finish(run: Run, corpus: AnyCorpus[Corpus]) -> xr.DataTree:
     plan, names = run.plan, keyword_names(run.plan.model)
     if isinstance(plan.method, ChecksItself):
-        after_warmup = {name: x[:, plan.discarded_steps :] for name, x in run.kept_traces().items()}
-        for problem in plan.method.problems(run.position.states[0], after_warmup):
+        for problem in plan.method.problems(run.position.states[0], run.traces_after_warmup()):
             warnings.warn(problem, TopicsWarning, stacklevel=3)
     means = {name: values.mean(1) for name, values in run.kept_draws().items()}
     profiles = family_of(plan.model).topics.profiles(means)

@@ -16,6 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from ppl_topics.corpus import AnyCorpus, Corpus, CorpusStore, match_vocabulary
 from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.evaluation.diagnosis.trust_checks import drifting
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike, check_writable
@@ -23,7 +24,7 @@ from ppl_topics.results.record import keyword_names
 from ppl_topics.runtime import runner
 from ppl_topics.runtime.abilities import Explores
 from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
-from ppl_topics.runtime.consensus import CONSENSUS, FEWEST_RUNS, Exploration, Explorer, agree
+from ppl_topics.runtime.consensus import CONSENSUS, FEWEST_RUNS, Exploration, Explorer
 from ppl_topics.runtime.method import Minibatched, TakesTopics, documents_per_step
 from ppl_topics.runtime.run import Plan, Run
 
@@ -90,7 +91,12 @@ class Supervisor:
     def complete(self, run: Run) -> Run:
         """Take the run to its end, or to Ctrl-C. With no draw kept yet, Ctrl-C is raised again."""
         self._restore(run)
-        return self.go_on(run)
+        self.go_on(run)
+        if self._needs_more_warmup(run):
+            self.say("The chains were still drifting, so their draws so far become warm-up.")
+            run.follow(run.plan.restarted(run.position.steps, run.plan.num_samples))
+            self.go_on(run)
+        return run
 
     def go_on(self, run: Run) -> Run:
         """`complete`, for a run that is further on than any checkpoint."""
@@ -115,6 +121,13 @@ class Supervisor:
     def say(self, message: str) -> None:
         if self._progress_bar:
             _console().print(message)
+
+    def _needs_more_warmup(self, run: Run) -> bool:
+        """A default run has one second try. A run of a given length or time keeps to that."""
+        plan = run.plan
+        default = "length" in plan.free and plan.start == CONSENSUS == plan.method.traits.start
+        may_go_on = self.deadline == math.inf and not self.interrupted and not plan.late_warmup
+        return default and may_go_on and drifting(run.traces_after_warmup())
 
     def _restore(self, run: Run) -> None:
         if self._path and self._path.exists():
@@ -153,7 +166,7 @@ class Supervisor:
             self._explore(run, explorer, progress)
         if not explorer or not run.exploration:
             return None
-        roots = agree(run.exploration.runs, len(keyword_names(plan.model)))
+        roots = run.exploration.centre(len(keyword_names(plan.model)))
         topics = explorer.whole_topics(roots).astype(np.float32)
         return runner.Hold(partial(method.with_topics, topic_word=topics, tokens=tokens), steps)
 

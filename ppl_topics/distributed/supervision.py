@@ -22,6 +22,7 @@ from ppl_topics.distributed.shards import Resident, make_shard, read_batches
 from ppl_topics.errors import InputError, TopicsWarning
 from ppl_topics.files import PathLike
 from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
+from ppl_topics.runtime.consensus import Exploration
 from ppl_topics.runtime.run import Run
 
 
@@ -62,7 +63,7 @@ class HostSupervisor(Supervisor):
         if run.position.steps == 0:  # a host may have died before it saved its last short runs
             made = min(exchange(len(run.exploration.runs) if run.exploration else 0))
             if run.exploration:
-                run.exploration = run.exploration._replace(runs=run.exploration.runs[:made])
+                run.exploration = Exploration(run.exploration.words, run.exploration.runs[:made])
 
     def _after_block(self, run: Run) -> None:
         view = with_states(run, first_copy)

@@ -5,7 +5,8 @@ A topic is held as the square roots of its word probabilities, so that the simil
 """
 
 from collections.abc import Generator, Sequence
-from typing import NamedTuple, Protocol
+from functools import cache, partial
+from typing import Protocol
 
 import numpy as np
 import scipy  # loads its slow submodules only when they are used
@@ -33,9 +34,10 @@ class Explorer(Protocol):
         """Topics over the whole vocabulary, from their roots over `words`."""
 
 
-class Exploration(NamedTuple):
-    words: np.ndarray
-    runs: tuple[np.ndarray, ...] = ()
+class Exploration:
+    def __init__(self, words: np.ndarray, runs: tuple[np.ndarray, ...]) -> None:
+        self.words, self.runs = words, runs
+        self.centre = cache(partial(agree, runs))  # takes seconds, and every result needs it
 
 
 def pairs(similarity: np.ndarray, fixed: int = 0) -> np.ndarray:

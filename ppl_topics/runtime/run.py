@@ -27,7 +27,7 @@ class Plan:
     seed: int
     start: str = INDEPENDENT
     late_warmup: int = 0  # steps that a longer run went on to discard
-    free: frozenset[str] = frozenset()  # settings left open, which a checkpoint may decide
+    free: frozenset[str] = frozenset()  # settings left open, for a checkpoint or the run to decide
 
     @classmethod
     def checked(
@@ -44,6 +44,8 @@ class Plan:
         start: str | None = None,
     ) -> "Plan":
         free = {name for name, x in [("thinning", thinning), ("start", start)] if x is None}
+        if num_warmup is None and num_samples is None:
+            free.add("length")
         start = one_of("start", method.traits.start if start is None else start, STARTS)
         if start == CONSENSUS and not isinstance(method, TakesTopics):
             raise InputError(
@@ -180,3 +182,6 @@ class Run:
 
     def kept_traces(self) -> dict[str, np.ndarray]:
         return {name: values[:, : self.position.steps] for name, values in self.traces.items()}
+
+    def traces_after_warmup(self) -> dict[str, np.ndarray]:
+        return {name: x[:, self.plan.discarded_steps :] for name, x in self.kept_traces().items()}

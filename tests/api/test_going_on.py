@@ -2,14 +2,17 @@
 
 import shlex
 import signal
+from functools import partial
 
 import numpy as np
 import pytest
 
 import ppl_topics as pt
-from ppl_topics.api import running, selecting
+from ppl_topics.api import running, selecting, supervision
 from ppl_topics.cli import main
+from ppl_topics.evaluation.diagnosis.mixing import steps_after_warmup
 from ppl_topics.families.factor.exploring import ShortRuns, explorer_for
+from ppl_topics.families.factor.methods.gibbs import GibbsMethod
 from tests.api.test_long_runs import assert_same_draws, press_ctrl_c
 from tests.by_hand import copied
 from tests.planted import found_order
@@ -84,6 +87,32 @@ def test_raising_num_samples_on_a_checkpoint_needs_no_thinning(truth, tmp_path):
     longer = run(num_samples=400, checkpoint=path)
     assert longer.settings["thinning"] == 4
     assert longer.idata["posterior"].equals(run(num_samples=400).idata["posterior"])
+
+
+def test_only_a_default_run_that_drifts_gets_more_warmup_and_only_once(
+    truth, tmp_path, monkeypatch
+):
+    short = GibbsMethod.traits._replace(chains=2, warmup=200, samples=20)
+    monkeypatch.setattr(GibbsMethod, "traits", short)
+    run = partial(pt.fit, truth.model, truth.corpus, progress_bar=False)
+    monkeypatch.setattr(supervision, "drifting", lambda _: False)
+    assert run().settings["num_warmup"] == 200
+    monkeypatch.setattr(supervision, "drifting", lambda _: True)
+    for kept in [{"num_samples": 20}, {"start": "independent"}, {"max_seconds": 600}]:
+        assert run(**kept).settings["num_warmup"] == 200
+    longer = run(checkpoint=tmp_path / "run.npz")
+    assert (longer.settings["num_warmup"], longer.settings["num_samples"]) == (220, 20)
+    assert longer.idata["step_stats"]["warmup"].sum() == 220
+    assert_same_draws(run(checkpoint=tmp_path / "run.npz"), longer)
+
+
+@pytest.mark.parametrize(("fall", "expected"), [(0.0, "passed"), (0.2, "failed")])
+def test_a_run_judges_drift_as_the_diagnosis_does(planted_fit, fall, expected):
+    fit = copied(planted_fit)
+    steps = fit.idata["step_stats"]
+    steps["open_gates"] = steps["open_gates"] * np.linspace(1, 1 - fall, steps.sizes["step"]) ** 3
+    assert fit.diagnose().checks.at["settled", "status"] == expected
+    assert supervision.drifting(steps_after_warmup(fit)) == (expected == "failed")
 
 
 def test_a_loaded_fit_extends_with_its_ids_and_names_and_little_growth(planted_fit, tmp_path):

@@ -9,6 +9,7 @@ from matplotlib import pyplot
 import ppl_topics as pt
 from ppl_topics.evaluation.diagnosis.next_steps import next_step
 from ppl_topics.evaluation.topics import support
+from ppl_topics.runtime import consensus
 from ppl_topics.runtime.consensus import Exploration, agree
 from tests.by_hand import copied, only
 
@@ -47,7 +48,7 @@ def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, 
     halves = np.full((2, 24), 1e-6)
     halves[0, top[::2]], halves[1, top[1::2]] = own[3, top[::2]], own[3, top[1::2]]
     other = np.array([own[0], own[1] + own[2], *halves])
-    monkeypatch.setattr(support, "agree", lambda *_: roots(own))  # the chains' start
+    monkeypatch.setattr(consensus, "agree", lambda *_: roots(own))  # the chains' start
     support.add_support(fit, Exploration(np.arange(24), (roots(own), *[roots(other)] * 3)))
     table = fit.topics()
     assert table["support"].tolist() == [1, 0.25, 0.25, 0.25]
@@ -58,6 +59,19 @@ def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, 
     assert table.at[1, "otherwise"] == "In other runs it merges with topic 2."
     step = next_step(fit, ["reproducible topics"])
     assert eval(step.call).index.tolist() == [0]
+
+
+def test_a_topic_that_has_left_its_start_needs_nearly_every_run(planted_fit, monkeypatch):
+    fit = copied(planted_fit)
+    start = fit.word_probabilities().to_numpy(copy=True)
+    start[2:] = 0.4 * start[2:] + 0.6 / 24
+    without_some = start[[0, 0, 2, 2]]
+    monkeypatch.setattr(consensus, "agree", lambda *_: roots(start))
+    runs = (*[roots(start)] * 3, roots(without_some))
+    support.add_support(fit, Exploration(np.arange(24), runs))
+    assert (fit.idata["support/to_start"] < 0.85).values.tolist() == [False, False, True, True]
+    assert fit.topics()["support"].tolist() == [1, 0.75, 1, 0.75]
+    assert fit.topics()["reproducible"].tolist() == [True, True, True, False]
 
 
 def test_chains_with_one_start_can_speak_against_a_topic_but_not_for_it(planted_fit):

@@ -73,12 +73,23 @@ def settled(record: Record, quantities: xr.DataTree) -> Finding:
         return Finding(NOT_APPLICABLE, "This method does not run a Markov chain to equilibrium.")
     if trace is None or trace.shape[1] < mixing.SHORTEST_TRACE:
         return Finding(NOT_APPLICABLE, _NO_TREND)
-    change, error = mixing.drift(trace)
+    scalars = {str(name): x.values for name, x in quantities["posterior"].data_vars.items()}
+    return _traces_settled(trace, scalars)
+
+
+def drifting(traces: dict[str, np.ndarray]) -> bool:
+    """Whether a fit with these (chain, step) traces after warm-up would fail `settled`."""
+    scalars = {name: values.astype(float) for name, values in traces.items()}
+    return _traces_settled(scalars["token_log_prob"], scalars).status == FAILED
+
+
+def _traces_settled(log_prob: np.ndarray, scalars: dict[str, np.ndarray]) -> Finding:
+    change, error = mixing.drift(log_prob)
     detail = (
         "From the first half of the draws to the second, perplexity on the training documents "
         f"{_moved(math.expm1(-change))}"
     )
-    moving = _moving_counts(quantities)
+    moving = _moving_counts(scalars)
     return _judged(
         abs(change) <= max(MOST_DRIFT, _STANDARD_ERRORS * error) and not moving,
         "; ".join([detail, *moving]) + ".",
@@ -99,12 +110,12 @@ def _bound_settled(trace: np.ndarray) -> Finding:
     )
 
 
-def _moving_counts(quantities: xr.DataTree) -> list[str]:
+def _moving_counts(scalars: dict[str, np.ndarray]) -> list[str]:
     """Documents can go on shedding topics long after the fit to their words has levelled off."""
     found = []
-    for name, trace in quantities["posterior"].data_vars.items():
-        if name in mixing.COUNTS:
-            change, error = np.array(mixing.drift(trace.values)) / trace.values.mean()
+    for name, trace in scalars.items():
+        if name in mixing.COUNTS and np.ptp(trace):
+            change, error = np.array(mixing.drift(trace)) / trace.mean()
             if abs(change) > max(MOST_COUNT_DRIFT, _STANDARD_ERRORS * error):
                 found.append(f"{name} {_moved(change)}")
     return found

@@ -25,13 +25,14 @@ from ppl_topics.results.record import (
     reference_chain,
     topic_index,
 )
-from ppl_topics.runtime.consensus import Exploration, agree
+from ppl_topics.runtime.consensus import Exploration
 from ppl_topics.runtime.family import normalised
 
 SAME = 0.9  # the similarity at which two full runs have the same topic
-SAME_IN_SHORT_RUNS = 0.85  # each of which is noisier
-LEAST_SUPPORT = 0.6
-LEAST_STABILITY = 0.85  # between single chains, which are noisier than their average
+SAME_IN_SHORT_RUNS = 0.8  # each of which is noisier
+LEAST_SUPPORT = 0.5
+# The short runs vouch for a topic's start. Unless nearly all do, it must have stayed near that.
+NEAR_ITS_START, FULL_SUPPORT = 0.85, 0.95
 
 _WORDS_SHOWN = 5
 _SAME_WORDING = 0.75  # two parts of one topic are less alike than this
@@ -44,13 +45,14 @@ def add_support(record: Record, exploration: Exploration) -> None:
     roots = np.sqrt(normalised(pooled[:, exploration.words]))
     # The chains sharpen their topics, so the runs are held against the start of each topic.
     # One that has turned into another topic has no start, and stands for itself.
-    centre = agree(exploration.runs, len(keyword_names(record.model)))
+    centre = exploration.centre(len(keyword_names(record.model)))
     table = roots @ centre.T
     kept = (table.argmax(0)[table.argmax(1)] == range(len(roots))) & (table.max(1) >= CLOSE)
     roots[kept] = centre[table.argmax(1)[kept]]
     support, fates = _evidence(roots, exploration.runs, words, SAME_IN_SHORT_RUNS)
+    columns = {"support": support, "fate": np.array(fates, object), "to_start": table.max(1)}
     record.idata["support"] = xr.Dataset(
-        {"support": ("topic", support), "fate": ("topic", np.array(fates, object))},
+        {name: ("topic", values) for name, values in columns.items()},
         {"topic": topic_index(record).to_numpy()},
         {"runs": len(exploration.runs)},
     )
@@ -66,9 +68,10 @@ def support_table(record: Record) -> pd.DataFrame:
         # Chains with one start cannot vouch for a topic, but they can speak against it.
         matches = match_to(np.square(roots), reference, len(keyword_names(record.model)))
         alike = np.delete(matches.similarity, reference, axis=0)
-        held = matches.close.all(0) & (alike.sum(0) >= LEAST_STABILITY * len(alike))
+        held = matches.close.all(0) & (alike.sum(0) >= SAME * len(alike))
         support = array(record, "support/support")
-        often = support >= LEAST_SUPPORT
+        stayed = np.asarray(record.idata["support"].get("to_start", 1)) >= NEAR_ITS_START
+        often = support >= np.where(stayed, LEAST_SUPPORT, FULL_SUPPORT)
         fates = np.where(often, fates, array(record, "support/fate")).tolist()
         reproducible = held & often
     shares = (chain_weights(record) * array(record, "posterior/prevalence").mean(1)).sum(0)
