@@ -20,12 +20,17 @@ def main() -> None:
     fit = pt.fit_spec(SPECS / f"{given.spec}.toml", train, **overrides)
     fitted = time.perf_counter()
     perplexity = fit.score(observed, scored).perplexity
+    scoring_seconds, first = time.perf_counter() - fitted, perplexity
+    if fit.settings["num_chains"] > 1:
+        alone = pt.Fit(fit.idata.isel(chain=[0], missing_dims="ignore"))
+        first = alone.score(observed, scored).perplexity
     report(
         spec=given.spec,
         split="validation" if given.validation else "test",
         perplexity=perplexity,
+        first_chain_perplexity=first,
         fit_seconds=fitted - began,
-        score_seconds=time.perf_counter() - fitted,
+        score_seconds=scoring_seconds,
         peak_gigabytes=peak_gigabytes(),
         settings=fit.settings,
     )

@@ -55,8 +55,14 @@ def test_gibbs_finds_the_effects_in_their_own_units_the_named_topics_and_the_bur
     assert fit.topic_names.tolist() == ["cats", "ants", ""]
 
 
+def test_right_keywords_leave_the_effects_whole_when_other_topics_may_not_use_them():
+    keywords = KEYWORDS | {"cats": ["c0", "c1"]}
+    model = pt.models.lda(3, prevalence="side + year", keywords=keywords, bursty=True)
+    assert_recovered(pt.fit(model, CORPUS, **RUN))
+
+
 @pytest.mark.filterwarnings("ignore:The (kinetic|thermostats|friction)")
-def test_so_does_sgnht_from_a_store(tmp_path):
+def test_sgnht_finds_them_too_from_a_store(tmp_path):
     store = pt.store_corpus(CORPUS, tmp_path / "corpus.h5ad")
     assert_recovered(pt.fit(MODEL, store, "sgnht", batch_size=160, **RUN | {"num_samples": 200}))
 

@@ -61,17 +61,20 @@ def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, 
     assert eval(step.call).index.tolist() == [0]
 
 
-def test_a_topic_that_has_left_its_start_needs_nearly_every_run(planted_fit, monkeypatch):
+@pytest.mark.parametrize(("fours", "enough"), [(10, True), (9, False)])
+def test_a_topic_needs_more_support_from_few_runs_or_after_leaving_its_start(
+    planted_fit, monkeypatch, fours, enough
+):
     fit = copied(planted_fit)
     start = fit.word_probabilities().to_numpy(copy=True)
     start[2:] = 0.4 * start[2:] + 0.6 / 24
     without_some = start[[0, 0, 2, 2]]
     monkeypatch.setattr(consensus, "agree", lambda *_: roots(start))
-    runs = (*[roots(start)] * 3, roots(without_some))
+    runs = (*[roots(start)] * 3, roots(without_some)) * fours
     support.add_support(fit, Exploration(np.arange(24), runs))
     assert (fit.idata["support/to_start"] < 0.85).values.tolist() == [False, False, True, True]
     assert fit.topics()["support"].tolist() == [1, 0.75, 1, 0.75]
-    assert fit.topics()["reproducible"].tolist() == [True, True, True, False]
+    assert fit.topics()["reproducible"].tolist() == [True, enough, True, False]
 
 
 def test_chains_with_one_start_can_speak_against_a_topic_but_not_for_it(planted_fit):

@@ -30,7 +30,8 @@ from ppl_topics.runtime.family import normalised
 
 SAME = 0.9  # the similarity at which two full runs have the same topic
 SAME_IN_SHORT_RUNS = 0.8  # each of which is noisier
-LEAST_SUPPORT = 0.5
+# Few runs agree with their own consensus too easily, so a larger share of them is needed.
+RUNS_NEEDED, SUPPORT_NEEDED = 30, (0.5, 0.9)
 # The short runs vouch for a topic's start. Unless nearly all do, it must have stayed near that.
 NEAR_ITS_START, FULL_SUPPORT = 0.85, 0.95
 
@@ -71,7 +72,8 @@ def support_table(record: Record) -> pd.DataFrame:
         held = matches.close.all(0) & (alike.sum(0) >= SAME * len(alike))
         support = array(record, "support/support")
         stayed = np.asarray(record.idata["support"].get("to_start", 1)) >= NEAR_ITS_START
-        often = support >= np.where(stayed, LEAST_SUPPORT, FULL_SUPPORT)
+        needed = np.clip(RUNS_NEEDED / explored_runs(record), *SUPPORT_NEEDED)
+        often = support >= np.where(stayed, needed, FULL_SUPPORT)
         fates = np.where(often, fates, array(record, "support/fate")).tolist()
         reproducible = held & often
     shares = (chain_weights(record) * array(record, "posterior/prevalence").mean(1)).sum(0)

@@ -45,7 +45,7 @@ def explorer_for(
 ) -> "ShortRuns | None":
     """As many runs as cost no more than sweeping `tokens` tokens; None if that is too few."""
     if tokens < FEWEST_RUNS * _RUN_COST * _least_tokens(model, corpus.num_tokens):
-        return None
+        return None  # without reading the corpus
     rows = np.linspace(0, len(corpus) - 1, _PROBED_DOCUMENTS).astype(int)
     probe = corpus.counts_of(np.unique(rows))
     whole = int(corpus.num_tokens * (_damped(probe).sum() + 1) / (probe.sum() + 1))
