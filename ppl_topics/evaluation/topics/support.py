@@ -71,7 +71,8 @@ def support_table(record: Record) -> pd.DataFrame:
         alike = np.delete(matches.similarity, reference, axis=0)
         held = matches.close.all(0) & (alike.sum(0) >= SAME * len(alike))
         support = array(record, "support/support")
-        stayed = np.asarray(record.idata["support"].get("to_start", 1)) >= NEAR_ITS_START
+        saved = record.idata["support"].to_dataset()
+        stayed = np.asarray(saved.get("to_start", 1)) >= NEAR_ITS_START
         needed = np.clip(RUNS_NEEDED / explored_runs(record), *SUPPORT_NEEDED)
         often = support >= np.where(stayed, needed, FULL_SUPPORT)
         fates = np.where(often, fates, array(record, "support/fate")).tolist()
