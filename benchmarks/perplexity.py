@@ -1,4 +1,4 @@
-"""Completion perplexity, time and peak memory of one chain of a spec."""
+"""Completion perplexity, time and peak memory of a spec, by default with one chain."""
 
 import json
 import time
