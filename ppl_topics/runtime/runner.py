@@ -105,6 +105,7 @@ def advance(
 def settled(method: Method, state: Any, batch: Any, params: Params, steps: int) -> Any:
     """The state with these globals, once its documents have had `steps` steps under them."""
     params, batch = jax.device_put((params, batch))
+    ops.compile_ahead(_run_block, method, state._replace(z=params), batch, 1)
     for _ in range(steps):
         state = jax.block_until_ready(_run_block(method, state._replace(z=params), batch, 1)[1])
     return state._replace(z=params)
@@ -113,7 +114,7 @@ def settled(method: Method, state: Any, batch: Any, params: Params, steps: int) 
 def _advance(
     run: Run, supply: Callable[[int, Any, int], Supply], pause_every: int | None, hold: Hold | None
 ) -> Iterator[None]:
-    plan, block = run.plan, 1
+    plan, block, first_step = run.plan, 1, run.position.steps
     if run.position.steps == 0 and isinstance(plan.method, Tailors):
         first = tuple(
             plan.method.tailor(state, supply(chain, state, 0).data, plan.num_samples)
@@ -126,7 +127,7 @@ def _advance(
             run.position, block = before, 1
         began, next_draw = time.perf_counter(), plan.step_of_draw(run.num_draws)
         supplies = [supply(chain, state, before.steps) for chain, state in enumerate(before.states)]
-        if before.steps == 0:
+        if before.steps == first_step:
             ops.compile_ahead(_run_block, plan.method, before.states[0], supplies[0].data, 1)
         stop = min(before.steps + block, next_draw, plan.total_steps, *(s.stop for s in supplies))
         if pause_every:
