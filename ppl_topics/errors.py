@@ -3,7 +3,12 @@
 import difflib
 import math
 import numbers
+import os
+import warnings
 from collections.abc import Collection
+from pathlib import Path
+
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 class InputError(ValueError):
@@ -16,6 +21,11 @@ class DivergenceError(RuntimeError):
 
 class TopicsWarning(UserWarning):
     """The call succeeded, but there is something to know before using its result."""
+
+
+def warn(message: str) -> None:
+    """A `TopicsWarning`, shown at the user's line however deep in the package it arises."""
+    warnings.warn(message, TopicsWarning, skip_file_prefixes=(_PACKAGE,))
 
 
 def whole_number(name: str, value: object, minimum: int = 1) -> int:

@@ -1,6 +1,5 @@
 """`compare`: scores fits of any kind on the same held-out documents."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.matching import warn_of_unknown_words
 from ppl_topics.corpus import Corpus, match_vocabulary
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 from ppl_topics.evaluation.prediction import comparison, scoring
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import COMPLETION, WHOLE_DOCUMENT, Measure, Scores
@@ -78,7 +77,7 @@ def held_out_parts(
 def ranked(scores: Mapping[Any, Scores], scored: Corpus, how: Measure) -> Comparison:
     result = comparison.rank(scores, pd.Series(scored.lengths, scored.ids, name="tokens"), how.name)
     for doubt in comparison.doubts(result):
-        warnings.warn(doubt, TopicsWarning, stacklevel=3)
+        warn(doubt)
     return result
 
 

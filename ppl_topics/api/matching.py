@@ -1,12 +1,11 @@
 """Brings new documents into a fit's vocabulary, and says what was lost on the way."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ppl_topics.corpus import AnyCorpus, Corpus, match_vocabulary
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.results.record import Record
 
@@ -71,11 +70,9 @@ class _Blanks:
     def warn(self) -> None:
         for kind, found in (+self._found).items():
             ids = ", ".join(map(repr, self._ids[kind])) + (", ..." if found > _IDS_SHOWN else "")
-            warnings.warn(
+            warn(
                 f"{found:,} of {self._documents:,} documents are {kind} (ids {ids}). "
-                "They keep their rows, which show what the model expects of an empty document.",
-                TopicsWarning,
-                stacklevel=4,
+                "They keep their rows, which show what the model expects of an empty document."
             )
 
 
@@ -86,4 +83,4 @@ def warn_of_unknown_words(corpus: Corpus, what: str = "tokens") -> None:
 def _warn_of_unknown(unknown: int, what: str) -> None:
     if unknown:
         message = f"{unknown:,} {what} are words that the fit lacks, and are left out."
-        warnings.warn(message, TopicsWarning, stacklevel=4)
+        warn(message)

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,7 +10,7 @@ import xarray as xr
 
 from ppl_topics.api.supervision import Supervisor
 from ppl_topics.corpus import AnyCorpus, Corpus
-from ppl_topics.errors import InputError, TopicsWarning, one_of, positive_number
+from ppl_topics.errors import InputError, one_of, positive_number, warn
 from ppl_topics.evaluation.diagnosis.trust_checks import FAILED
 from ppl_topics.evaluation.diagnosis.verdict import diagnose
 from ppl_topics.evaluation.topics.alignment import align
@@ -57,7 +56,7 @@ def finish(run: Run, corpus: AnyCorpus[Corpus]) -> xr.DataTree:
     plan, names = run.plan, keyword_names(run.plan.model)
     if isinstance(plan.method, ChecksItself):
         for problem in plan.method.problems(run.position.states[0], run.traces_after_warmup()):
-            warnings.warn(problem, TopicsWarning, stacklevel=3)
+            warn(problem)
     means = {name: values.mean(1) for name, values in run.kept_draws().items()}
     profiles = family_of(plan.model).topics.profiles(means)
     alignment = align(profiles, means["prevalence"], len(names))
@@ -132,4 +131,4 @@ def _until_converged(
 
 def _out_of_time(tree: xr.DataTree, how: str) -> None:
     tree.attrs["stopped_by"] = "max_seconds"
-    warnings.warn(f"The time ran out {how}. See fit.diagnose().", TopicsWarning, stacklevel=5)
+    warn(f"The time ran out {how}. See fit.diagnose().")

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import sys
 import time
-import warnings
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -15,7 +14,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from ppl_topics.corpus import AnyCorpus, Corpus, CorpusStore, match_vocabulary
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.evaluation.diagnosis.trust_checks import drifting
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.families.registry import family_of
@@ -108,12 +107,10 @@ class Supervisor:
             if run.num_draws == 0:
                 self._save(run)
                 raise
-            warnings.warn(
+            warn(
                 f"Interrupted after {run.position.steps:,} of {run.plan.total_steps:,} "
                 f"{run.plan.method.traits.unit}: the fit has the {run.num_draws:,} draws a chain "
-                "so far.",
-                TopicsWarning,
-                stacklevel=3,
+                "so far."
             )
         self._save(run)
         return run
@@ -213,7 +210,7 @@ class Supervisor:
                 write_checkpoint(run, self._corpus, self._path)
         except (OSError, InputError) as error:
             message = f"The checkpoint {self._path} was not updated ({error}); the run goes on."
-            warnings.warn(message, TopicsWarning, stacklevel=4)
+            warn(message)
         self._saved_at = time.monotonic()
 
 

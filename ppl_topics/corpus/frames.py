@@ -1,6 +1,5 @@
 """Frames and columns of any library as pandas, and a column in the order of a corpus."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from collections.abc import Set as AbstractSet
 from typing import Any
@@ -9,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 
 
 def as_pandas(value: Any) -> Any:
@@ -108,10 +107,8 @@ def _by_label(column: pd.Series, ids: pd.Index, argument: str) -> pd.Series:
 
 
 def _warn(argument: str, problem: str, *, by_position: bool) -> None:
-    warnings.warn(
+    warn(
         f"The index of {argument} {problem}, and its values were paired with the documents "
         f"{'in order' if by_position else 'by that index'}. To be sure, give a list in the "
-        "documents' order, or read the whole frame as the corpus and name the column.",
-        TopicsWarning,
-        stacklevel=6,
+        "documents' order, or read the whole frame as the corpus and name the column."
     )

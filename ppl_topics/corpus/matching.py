@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +19,7 @@ from ppl_topics.corpus.protocol import AnyCorpus
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.corpus.text.terms import Terms, gathered
 from ppl_topics.corpus.text.words import normalised
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 
 
 def match_vocabulary(
@@ -86,7 +85,7 @@ def _new_documents(source: Any) -> Documents:
     reading = Reading()
     found = read_object([source] if isinstance(source, str) else source, Layout(), reading)
     for doubt in reading.doubts:
-        warnings.warn(f"{doubt} (That is an option of read_corpus.)", TopicsWarning, stacklevel=4)
+        warn(f"{doubt} (That is an option of read_corpus.)")
     return found
 
 
@@ -175,7 +174,7 @@ def _check_width(width: int, vocabulary: tuple[str, ...], *, is_bare: bool) -> N
     if is_bare:
         raise InputError(f"{problem}: {fix}.")
     message = f"{problem}. They were matched by number: if the numbers mean other words, {fix}."
-    warnings.warn(message, TopicsWarning, stacklevel=5)
+    warn(message)
 
 
 def is_numbered(words: Sequence[str]) -> bool:

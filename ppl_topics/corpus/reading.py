@@ -1,7 +1,6 @@
 """`read_corpus`: from a file, a folder or a Python object to a Corpus."""
 
 import os
-import warnings
 from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from ppl_topics.corpus.options import Column, Layout
 from ppl_topics.corpus.tables.joining import join_metadata
 from ppl_topics.corpus.text import Tokenizer
 from ppl_topics.corpus.workspace import Workspace
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 from ppl_topics.files import PathLike
 
 
@@ -161,4 +160,4 @@ def _apply_vocabulary(found: Documents, words: Words, layout: Layout, reading: R
 
 def warn_of_doubts(reading: Reading) -> None:
     for doubt in dict.fromkeys(reading.doubts):
-        warnings.warn(doubt, TopicsWarning, stacklevel=3)
+        warn(doubt)

@@ -3,12 +3,11 @@
 import os
 import pickle
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 
 PIECE_BYTES = 4_000_000
 CELL_BYTES = 50  # what Python spends on a string, besides its characters
@@ -82,9 +81,7 @@ class Workspace(ExitStack):
     def warn_whole(self, kind: str) -> None:
         """Now and not with the other doubts, since what follows may run out of memory."""
         if self.in_pieces:
-            warnings.warn(
+            warn(
                 f"The file is read whole, because {kind} cannot be read in pieces: if memory runs "
-                "out, save text as CSV or JSON Lines, and counts as a sparse Matrix Market file.",
-                TopicsWarning,
-                stacklevel=2,
+                "out, save text as CSV or JSON Lines, and counts as a sparse Matrix Market file."
             )

@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +15,7 @@ from jax.extend.backend import register_backend_factory
 
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import EVERYWHERE, on_every_device
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.runtime.sharding import total
 
 
@@ -132,13 +131,11 @@ def _sum_through(address: str) -> None:
         collectives = _jax.make_gloo_tcp_collectives(client, hostname=address)
         factory = partial(xla_bridge.make_cpu_client, collectives)
     except (ImportError, AttributeError, TypeError) as error:
-        warnings.warn(
+        warn(
             f"This version of JAX cannot be told to connect the hosts through {address} "
             f"({type(error).__name__}: {error}). It will listen on the address that this "
             "machine's name resolves to, which may be public, or out of the other hosts' reach. "
-            "Upgrading ppl-topics may fix this.",
-            TopicsWarning,
-            stacklevel=4,
+            "Upgrading ppl-topics may fix this."
         )
         return
     register_backend_factory("cpu", factory, priority=0, fail_quietly=False)

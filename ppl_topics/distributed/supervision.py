@@ -3,7 +3,6 @@
 import dataclasses
 import threading
 import time
-import warnings
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +18,7 @@ from ppl_topics.distributed.hosts import HostError, exchange, together
 from ppl_topics.distributed.methods import Sharded
 from ppl_topics.distributed.placement import Placement, collect, first_copy
 from ppl_topics.distributed.shards import Resident, make_shard, read_batches
-from ppl_topics.errors import InputError, TopicsWarning
+from ppl_topics.errors import InputError, warn
 from ppl_topics.files import PathLike
 from ppl_topics.runtime.checkpoint import restore_checkpoint, write_checkpoint
 from ppl_topics.runtime.consensus import Exploration
@@ -89,7 +88,7 @@ class HostSupervisor(Supervisor):
                 self._folder.save(run.position.steps, write)
             except InputError as error:
                 message = f"{self._folder.path} was not updated ({error}); the run goes on."
-                warnings.warn(f"The checkpoint {message}", TopicsWarning, stacklevel=4)
+                warn(f"The checkpoint {message}")
         self._saved_at = time.monotonic()
 
 

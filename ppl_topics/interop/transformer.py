@@ -1,7 +1,6 @@
 """A scikit-learn transformer over `fit` and `Fit.transform`."""
 
 import numbers
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from ppl_topics import api
 from ppl_topics.corpus import Corpus
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.families.registry import from_settings, with_topics
 from ppl_topics.models import Model
 
@@ -152,11 +151,9 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         each = from_settings(with_topics(settings, 1)).topics if "branching" in settings else 1
         size = max(round(whole_number("n_components", self.n_components) / each), 1)
         if size * each != self.n_components:
-            warnings.warn(
+            warn(
                 f"This tree has {size * each} topics: with that branching, n_components must be a "
-                f"multiple of {each} to be exact.",
-                TopicsWarning,
-                stacklevel=3,
+                f"multiple of {each} to be exact."
             )
         return from_settings(with_topics(settings, size))
 

@@ -20,7 +20,7 @@ from jax.typing import ArrayLike
 from numpyro import handlers
 
 from ppl_topics.corpus import AnyCorpus, Corpus
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.models.formulas import Table
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
 from ppl_topics.models.options import Keywords, Prevalence, Repeats
@@ -199,7 +199,7 @@ class TopicModel(MixtureModel, _Options):
             return None
         lacking, note = self.prevalence.incomplete(metadata)
         if note:
-            warnings.warn(note, TopicsWarning, stacklevel=2)
+            warn(note)
         values = np.full((len(metadata), len(self.prevalence.terms)), np.nan, np.float32)
         if not lacking.all():
             values[~lacking] = self.prevalence.standardised(metadata[~lacking])

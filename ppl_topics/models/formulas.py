@@ -11,7 +11,6 @@ import json
 import math
 import operator
 import re
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
@@ -20,7 +19,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ppl_topics.errors import InputError, TopicsWarning, one_of
+from ppl_topics.errors import InputError, one_of, warn
 from ppl_topics.models.coding import Categories, Level, finite_numbers, learn_categories
 
 if TYPE_CHECKING:  # importing it is slow, and most fits have no formula
@@ -423,7 +422,7 @@ def _width(values: Value) -> int:
 def _warn_beyond(key: str, values: np.ndarray, lower: float, upper: float) -> None:
     if values.size and (values.min() < lower or values.max() > upper):
         message = f"{key} was fitted from {lower:g} to {upper:g}, and holds its end values beyond."
-        warnings.warn(message, TopicsWarning, stacklevel=2)
+        warn(message)
 
 
 def _require_independent(table: pd.DataFrame) -> None:

@@ -6,7 +6,6 @@ Each is a piece of the NumPyro program. The first two learn something from the t
 
 import dataclasses
 import difflib
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -20,7 +19,7 @@ import pandas as pd
 
 from ppl_topics.corpus import AnyCorpus
 from ppl_topics.corpus.matching import as_word
-from ppl_topics.errors import InputError, TopicsWarning, positive_number
+from ppl_topics.errors import InputError, positive_number, warn
 from ppl_topics.models import formulas
 from ppl_topics.models.formulas import Design, Table
 from ppl_topics.models.hyperparameters import Pair, Params
@@ -189,7 +188,7 @@ class Keywords:
             raise InputError("Every word of the corpus is a keyword: leave some for other topics.")
         if absent:
             message = f"The corpus lacks these keywords, which are left out: {', '.join(absent)}."
-            warnings.warn(message, TopicsWarning, stacklevel=2)
+            warn(message)
         return dataclasses.replace(self, found=tuple(found))
 
     def restored(self, given: list, found: list) -> Self:

@@ -6,7 +6,6 @@ the log odds of the units, whatever the length. A label is modelled; covariates 
 
 import dataclasses
 import itertools
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +18,7 @@ import pandas as pd
 
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.distributions.replicated_softmax import MAX_EXACT_UNITS, Layer, ReplicatedSoftmax
-from ppl_topics.errors import InputError, TopicsWarning, whole_number
+from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.models import coding
 from ppl_topics.models.base import as_corpus, sparse_counts
 from ppl_topics.models.hyperparameters import Params
@@ -92,7 +91,7 @@ class RSM:
         context, lengths = self.context(metadata), jnp.broadcast_to(lengths, shape[:1])
         with numpyro.plate("document", shape[0]):
             if observing and (self.topics > MAX_EXACT_UNITS or len(self.layers) > 1):
-                warnings.warn(_UNNORMALISED, TopicsWarning, stacklevel=3)
+                warn(_UNNORMALISED)
                 return numpyro.factor(
                     "free_energy", -self.free_energy(params, counts, lengths, context)
                 )

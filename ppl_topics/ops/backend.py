@@ -2,7 +2,6 @@
 
 import functools
 import os
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from types import ModuleType
@@ -12,7 +11,7 @@ import jax
 import joblib
 import numpy as np
 
-from ppl_topics.errors import TopicsWarning, one_of, whole_number
+from ppl_topics.errors import one_of, warn, whole_number
 from ppl_topics.ops import reference
 
 BACKENDS = ("tuned", "jax")
@@ -64,11 +63,9 @@ def _tuned() -> ModuleType | None:
         with ThreadPoolExecutor(1) as outside:
             outside.submit(_self_test, tuned).result()
     except Exception as error:
-        warnings.warn(
+        warn(
             f"The tuned CPU kernels do not work here ({type(error).__name__}: {error}). Using the "
-            "JAX versions, which are much slower on a CPU. Upgrading ppl-topics may fix this.",
-            TopicsWarning,
-            stacklevel=2,
+            "JAX versions, which are much slower on a CPU. Upgrading ppl-topics may fix this."
         )
         return None
     return tuned

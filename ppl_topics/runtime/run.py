@@ -1,13 +1,12 @@
 """What is to be run, and everything that a run has produced so far."""
 
 import dataclasses
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ppl_topics.errors import InputError, TopicsWarning, one_of, whole_number
+from ppl_topics.errors import InputError, one_of, warn, whole_number
 from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT, STARTS, Exploration
 from ppl_topics.runtime.method import Filters, Method, TakesTopics, documents_per_step
 from ppl_topics.runtime.packing import PackedDraws, with_room
@@ -59,7 +58,7 @@ class Plan:
         if method.traits.point_estimate:
             if thinning not in (None, num_samples):
                 message = f"thinning is ignored: {method.name} keeps only its final estimate."
-                warnings.warn(message, TopicsWarning, stacklevel=4)
+                warn(message)
             thinning = num_samples
         if thinning is None:
             thinning = -(-num_samples // _DEFAULT_DRAWS)

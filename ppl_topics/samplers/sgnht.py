@@ -1,6 +1,5 @@
 """The stochastic gradient Nosé-Hoover thermostat, for any NumPyro model with continuous sites."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import constrain_fn, initialize_model, potential_energy
 from numpyro.util import is_prng_key
 
-from ppl_topics.errors import DivergenceError, InputError, TopicsWarning, one_of, positive_number
+from ppl_topics.errors import DivergenceError, InputError, one_of, positive_number
 from ppl_topics.samplers import thermostat, thermostat_checks
 from ppl_topics.samplers.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 
@@ -211,7 +210,7 @@ class SGNHT(MCMCKernel):
                 for (name, size), *row in zip(sizes.items(), *map(np.asarray, columns), strict=True)
             ]
             for message in filter(None, found):
-                warnings.warn(message, TopicsWarning, stacklevel=1)
+                warn(message)
             return np.bool_(any(found))
 
         readings = state.mean_temperature, state.thermostat, state.drift, state.friction

@@ -1,6 +1,5 @@
 """Whole-document likelihoods, and the two ways to make one perplexity of them."""
 
-import warnings
 from typing import Any
 
 import jax
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_topics.corpus import Corpus
-from ppl_topics.errors import DivergenceError, InputError, TopicsWarning
+from ppl_topics.errors import DivergenceError, InputError, warn
 from ppl_topics.families.registry import family_of
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results.record import Record, chain_draws, has_training_data, training_corpus
@@ -59,11 +58,9 @@ def log_normaliser(record: Record, lengths: Any, effort: Effort) -> pd.DataFrame
 
 def _warn_of_flags(table: pd.DataFrame, rows: str) -> None:
     if flagged := table["flagged"].sum():
-        warnings.warn(
+        warn(
             f"{flagged:,} of {len(table):,} {rows} failed a check, and are marked in the column "
-            "'flagged': their error may exceed std_error. Raise effort or runs.",
-            TopicsWarning,
-            stacklevel=4,
+            "'flagged': their error may exceed std_error. Raise effort or runs."
         )
 
 
