@@ -11,7 +11,7 @@ from ppl_topics.evaluation.checks.keywords import keyword_support
 from ppl_topics.evaluation.effects.groups import Groups
 from ppl_topics.evaluation.effects.regression import Effects
 from ppl_topics.files import PathLike, check_writable
-from ppl_topics.results.record import Record, training_corpus
+from ppl_topics.results.record import Record
 
 _WORDS = 20
 
@@ -23,21 +23,23 @@ def report(
     groups: str | Iterable[str] | None = None,
     effects: str | None = None,
     cluster: str | None = None,
-    examples: int = 3,
+    examples: int = 0,
     title: str = "Topic model report",
     overwrite: bool = False,
 ) -> Path:
     """Write one HTML file that works offline: the verdict, the topics, and every check.
 
+    The page is made to be sent on. It shows only the columns that you name, here or in the model's
+    formula, and holds no document's text or id unless `examples` asks.
+
     Args:
         path: Where to write the page.
-        groups: Metadata columns by which to compare the topics. By default, the first three
-            that suit.
+        groups: Metadata columns by which to compare the topics.
         effects: A formula whose effects to show, as in "party + bs(year, df=4)". By default the
             model's own `prevalence`, if it has one.
         cluster: For those effects: the column whose values were sampled, such as the author.
-        examples: Typical documents to quote for each topic, up to 20,000 characters of each.
-            With 0, the page holds no document's text or id.
+        examples: Typical documents to quote for each topic, each with its id and up to
+            20,000 characters of its text.
         title: The page's heading.
         overwrite: Replace the file if it exists.
 
@@ -45,11 +47,11 @@ def report(
         The path of the page.
 
     Example:
-        >>> fit.report("report.html", groups=["party", "year"], title="Speeches")
+        >>> fit.report("report.html", groups=["party", "year"], examples=3)
         >>> fit.report("effects.html", effects="party + year", cluster="president")
     """
     # Jinja and NetworkX are slow to import, and most sessions write no report.
-    from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
+    from ppl_topics.reporting.pages.findings import PROBABILITY, Findings, without_small_groups
     from ppl_topics.reporting.pages.fit_page import write_report
 
     check_writable(path, overwrite=overwrite)
@@ -59,7 +61,7 @@ def report(
         groups=compared,
         effects=regressed,
         cluster=cluster,
-        keywords=_or_reason(partial(keyword_support, fit)),
+        keywords=_or_reason(lambda: without_small_groups(keyword_support(fit))),
         diagnosis=describing.diagnose(fit),
         topics=describing.topics(fit, probability=PROBABILITY),
         words=describing.top_words(fit, _WORDS, probability=PROBABILITY),
@@ -78,7 +80,7 @@ def _groups_and_effects(
     fit: Record, columns: str | Iterable[str] | None, formula: str | None, cluster: str | None
 ) -> tuple[list[Groups] | str, Effects | None]:
     """What was asked for by name must work. The rest may give a reason instead."""
-    from ppl_topics.reporting.pages.findings import group_options, grouping_columns
+    from ppl_topics.reporting.pages.findings import group_options
 
     if cluster is not None and not isinstance(cluster, str):
         raise InputError('cluster must be the name of a metadata column, as in cluster="author".')
@@ -87,8 +89,7 @@ def _groups_and_effects(
     if formula is not None or cluster is not None:
         asked = asking.effects(fit, formula, cluster=cluster)
     try:
-        chosen = grouping_columns(training_corpus(fit).metadata) if columns is None else named
-        groups, own = asking.together(fit, chosen, **group_options(fit))
+        groups, own = asking.together(fit, named, **group_options(fit))
     except InputError as error:
         if named:
             raise

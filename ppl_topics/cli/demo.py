@@ -18,6 +18,7 @@ REPORT: dict[str, Any] = {
     "groups": ("party", "year"),
     "effects": "party + bs(year, df=4)",
     "cluster": "president",
+    "examples": 3,
     "title": "State of the Union addresses",
 }
 SAMPLING: dict[str, Any] = {"num_chains": 4, "num_warmup": 600, "num_samples": 200, "thinning": 5}

@@ -25,8 +25,8 @@ def report(
         str | None, Option(metavar="COLUMN", help="For the effects: what was sampled, as authors.")
     ] = None,
     examples: Annotated[
-        int, Option(min=0, help="Documents to quote for each topic; 0 keeps them private.")
-    ] = 3,
+        int, Option(min=0, help="Documents to quote for each topic, with their ids.")
+    ] = 0,
     title: Annotated[str, Option(help="The page's heading.")] = "Topic model report",
     overwrite: Overwrite = False,
 ) -> None:
@@ -36,7 +36,7 @@ def report(
     terminal.tell(f"Diagnosing and checking {fit!r}.")
     fit.report(
         out,
-        groups=group or None,
+        groups=group,
         effects=effects,
         cluster=cluster,
         examples=examples,
@@ -44,3 +44,7 @@ def report(
         overwrite=overwrite,
     )
     terminal.tell(f"Wrote the report to {out}.")
+    if not group:
+        terminal.tell("It compares no groups: name a column with --group.")
+    if not examples:
+        terminal.tell("It quotes no document: ask for some with --examples 3.")

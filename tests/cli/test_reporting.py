@@ -9,12 +9,12 @@ import ppl_topics as pt
 def test_report_passes_on_its_flags(run, fit_file, monkeypatch):
     calls = []
     monkeypatch.setattr(pt.Fit, "report", lambda _, path, **options: calls.append((path, options)))
-    flags = "--out a.html --group year --group party --examples 0 --title Posts"
+    flags = "--out a.html --group year --group party --examples 2 --title Posts"
     assert (
         run("report", fit_file, *flags.split(), "--effects", "year", "--cluster", "party").status
         == 0
     )
-    options = {"groups": ["year", "party"], "examples": 0, "title": "Posts", "overwrite": False}
+    options = {"groups": ["year", "party"], "examples": 2, "title": "Posts", "overwrite": False}
     assert calls == [(Path("a.html"), options | {"effects": "year", "cluster": "party"})]
 
 

@@ -10,7 +10,16 @@ import pytest
 import ppl_topics as pt
 from ppl_topics.results.annotations import annotate
 from tests.planted import found_order
-from tests.reporting.odd_text import COLUMN, FORMULA, GROUP, NAME, ODD_WORDS, TITLE, document
+from tests.reporting.odd_text import (
+    COLUMN,
+    FORMULA,
+    GROUP,
+    GROUPS,
+    NAME,
+    ODD_WORDS,
+    TITLE,
+    document,
+)
 
 QUIET = "background-networking component-update sync gpu quic"
 
@@ -32,7 +41,8 @@ def odd_fit(planted_fit, truth):
 @pytest.fixture(scope="session")
 def report(odd_fit, tmp_path_factory):
     path = tmp_path_factory.mktemp("pages") / "report.html"
-    return odd_fit.report(path, effects=f"`{COLUMN}`", cluster="year", title=TITLE)
+    asked = {"groups": GROUPS, "effects": f"`{COLUMN}`", "cluster": "year", "examples": 3}
+    return odd_fit.report(path, **asked, title=TITLE)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 SCRIPT = "</script><script>document.title='ran'</script><!--"
 NAME, COLUMN, GROUP, TITLE = "<b>$5 & $6</b>", '"><i>$x^$', "<u>$_$", "</title><em>{{ 1 }}"
+GROUPS = [COLUMN, "year"]
 FORMULA = '=SUM(1,"2")'
 ODD_WORDS = {
     "a0": "<script>",

@@ -13,11 +13,10 @@ from matplotlib import image
 
 import ppl_topics as pt
 from ppl_topics.reporting.pages import differences, findings, wording
-from ppl_topics.reporting.pages.findings import grouping_columns
 from ppl_topics.results.record import training_corpus
 from tests.api import test_model_options as options
 from tests.planted import found_order
-from tests.reporting.odd_text import COLUMN, FORMULA, GROUP, NAME, ODD_WORDS, SCRIPT, TITLE
+from tests.reporting.odd_text import COLUMN, FORMULA, GROUP, GROUPS, NAME, ODD_WORDS, SCRIPT, TITLE
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ENDS = ["mean", "lower", "upper"]
@@ -90,7 +89,7 @@ def assert_shows_the_fit(page, fit):
     for *_, value in fit.topic_graph().edges(data="correlation"):
         assert f"{value:.2f}" in page.inner_text("#relations")
     scope = "population" if fit.point_estimate else "documents"
-    for place, column in enumerate(grouping_columns(training_corpus(fit).metadata)):
+    for place, column in enumerate(page.locator("[data-column] > h3 bdi").all_text_contents()):
         control(page, "by").select_option(str(place))
         table = csv(page, f'[data-figure="overview-{place}"]')
         expected = fit.groups(column, scope=scope).table.unstack("group", sort=False)
@@ -151,7 +150,7 @@ def test_an_unstable_topic_is_marked_wherever_it_appears(page, odd_fit, truth, t
         return posterior.assign(topic_word=words / words.sum("word"))
 
     fit = changed(odd_fit, "posterior", merged)
-    visit(page, fit.report(tmp_path / "report.html"), f"#groups?topic={odd}")
+    visit(page, fit.report(tmp_path / "report.html", groups=GROUPS), f"#groups?topic={odd}")
     assert fit.diagnose().verdict == "predictions agree"
     otherwise = fit.topics().query("not reproducible")["otherwise"]
     assert otherwise.index.tolist() == [odd]
@@ -202,7 +201,7 @@ def test_a_model_with_covariates_keywords_and_repeated_words(page, tmp_path):
     assert_shows_the_fit(page, fit)
     supported = fit.keyword_support().loc[0, "supported"]
     results = page.locator("#topic-0 .keywords .badge").all_inner_texts()
-    assert ["not" not in text for text in results] == supported.tolist() == [True, True, False]
+    assert [text == "✓ supported" for text in results] == supported.tolist() == [True, True, False]
     page.press("#topic-1 :text('See its effects')", "Enter")
     effects, rows = fit.effects(), page.locator("#effects .answer tbody tr")
     assert rows.locator("th").all_inner_texts() == ["side: right minus left", "year: per year"]

@@ -16,8 +16,10 @@ from ppl_topics.api import describing
 from ppl_topics.corpus import TextSettings
 from ppl_topics.evaluation.checks.text_statistics import SCALARS
 from ppl_topics.reporting.pages import quotes, recipe, wording
-from ppl_topics.reporting.pages.findings import grouping_columns
+from ppl_topics.reporting.pages.findings import without_small_groups
 from ppl_topics.reporting.pages.rendering import telling_apart
+from ppl_topics.results.annotations import annotate
+from ppl_topics.results.record import training_corpus
 
 
 def section(path, name):
@@ -115,14 +117,13 @@ def test_one_chain_without_its_documents_says_what_is_missing(odd_fit, tmp_path)
     tree.attrs = odd_fit.idata.attrs
     path = pt.Fit(tree).report(tmp_path / "report.html")
     assert "from one chain" in section(path, "topics")
-    for name in ("checks", "groups"):
-        assert "training documents" in section(path, name)
+    assert "training documents" in section(path, "checks")
     assert not re.search(r"\b(nan|None|NA)\b", section(path, "topics") + section(path, "chains"))
 
 
-def test_a_version_1_fit_has_a_report_and_examples_can_be_left_out(tmp_path):
+def test_a_version_1_fit_has_a_report(tmp_path):
     fit = pt.load(Path(__file__).parents[1] / "fixtures" / "fit-v1.nc")
-    path = fit.report(tmp_path / "report.html", examples=0)
+    path = fit.report(tmp_path / "report.html")
     assert "hamster" in section(path, "topics")
     assert "Document " not in section(path, "topics")
     assert "No groups were compared" in section(path, "groups")
@@ -145,16 +146,22 @@ def test_mistakes_are_found_before_the_work_and_replace_nothing(odd_fit, report,
     assert report.read_bytes() == before
 
 
-def test_only_columns_that_form_groups_are_chosen():
-    columns = {
-        "id": range(200),
-        "title": [f"On {n}" for n in range(200)],
-        "language": "en",
-        "tags": [["a"], ["a", "b"]] * 100,
-        "author": [f"A{n // 2}" for n in range(200)],
-        "party": ["left", "right", None, "left"] * 50,
-        "sent": pd.date_range("2020", periods=200),
-        "year": np.arange(200) // 3,
-        "draft": [True, False] * 100,
-    }
-    assert grouping_columns(pd.DataFrame(columns)) == ["party", "sent", "year"]
+def test_nothing_about_single_documents_is_on_the_page_unless_asked_for(odd_fit, tmp_path):
+    tree, corpus = odd_fit.idata.copy(), training_corpus(odd_fit)
+    numbers = np.arange(len(corpus))
+    metadata = {"email": [f"private{n % 30}@example.org" for n in numbers], "wave": numbers % 2}
+    ids, texts = ([f"private {what} {n}" for n in numbers] for what in ("id", "answer"))
+    annotate(tree, pt.Corpus(corpus.counts, corpus.vocabulary, metadata, ids, texts=texts))
+    tree["training_data"] = tree["training_data"].to_dataset().assign_coords(document=ids)
+    fit = pt.Fit(tree)
+    assert fit.typical_documents(1)["document"].str.startswith("private id").all()
+    path = fit.report(tmp_path / "report.html")
+    assert not re.search(r"private ?(\d|id|answer)|\bemail|\bwave", path.read_text("utf-8"))
+    assert "examples=3" in section(path, "topics")
+    assert "groups=" in section(path, "groups")
+
+
+def test_a_keyword_in_a_few_documents_does_not_give_their_topics_away():
+    measures = dict.fromkeys(["mean", "lower", "upper", "closest_topic", "supported"], 1)
+    shown = without_small_groups(pd.DataFrame({"documents": [4, 5], **measures}))
+    assert shown.count(axis=1).tolist() == [1, 6]

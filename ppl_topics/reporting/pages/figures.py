@@ -204,7 +204,8 @@ def document_scores(comparison: Comparison, first: Any, second: Any) -> Figure:
     x, y = (
         np.exp(-comparison.per_document[m].to_numpy()[scored] / tokens) for m in (second, first)
     )
-    shown = np.linspace(0, len(x) - 1, min(len(x), MOST_DOCUMENTS)).astype(int)
+    # In order of score, since a dot's place in the data would say which document it is.
+    shown = np.argsort(x)[np.linspace(0, len(x) - 1, min(len(x), MOST_DOCUMENTS)).astype(int)]
     ends = [min(x.min(), y.min()), max(x.max(), y.max())]
     panel = _panel(
         f"{first} is better on {np.mean(y < x):.0%} of documents",

@@ -15,7 +15,7 @@ from ppl_topics.results.record import Record, has_training_data
 
 PROBABILITY = 0.9  # of every interval, as the methods of a Fit have it by default
 _MOST_WORK, _FEWEST_SAMPLED = 500_000, 2000  # documents x topics, and documents
-MOST_COLUMNS, _MOST_CATEGORIES = 3, 50
+SMALLEST_GROUP = 5  # documents
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,8 @@ def group_options(record: Record) -> dict[str, Any]:
     return options
 
 
-def grouping_columns(metadata: pd.DataFrame) -> list[str]:
-    """The first few columns that put documents into groups, or in order of time."""
-    named_once = metadata.loc[:, ~metadata.columns.duplicated(keep=False)]
-    return [name for name, column in named_once.items() if _forms_groups(column)][:MOST_COLUMNS]
-
-
-def _forms_groups(column: pd.Series) -> bool:
-    if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
-        return False  # lists of tags, say
-    distinct = column.nunique()
-    if distinct < 2 or pd.api.types.is_datetime64_any_dtype(column):
-        return distinct >= 2
-    repeats = 2 * distinct <= column.count()  # unlike an id or a title
-    return repeats and (pd.api.types.is_numeric_dtype(column) or distinct <= _MOST_CATEGORIES)
+def without_small_groups(keywords: pd.DataFrame) -> pd.DataFrame:
+    """The mean over a keyword's few documents would give away the topics of each."""
+    shown = keywords["documents"] >= SMALLEST_GROUP
+    hidden = ["mean", "lower", "upper", "closest_topic", "supported"]
+    return keywords.assign(**{name: keywords[name].astype(object).where(shown) for name in hidden})
