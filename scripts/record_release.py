@@ -1,76 +1,27 @@
-"""Record what a release accepts and what it saves, for the tests in tests/promises.
+"""Record what a release saves, for the tests in tests/promises.
 
-Run it on a checkout of the release (commit d93a1a6), and commit what it writes to tests/fixtures:
+Run it on a checkout of the release, and commit what it writes to tests/fixtures:
 
     PYTHONPATH=CHECKOUT python scripts/record_release.py
 
-A saved file that is already there is kept, since it stands for the files that users have.
+A file or an answer that is already there is kept, since it stands for what users have.
 """
 
 import contextlib
-import dataclasses
-import inspect
-import itertools
 import json
 import re
-import tempfile
 import warnings
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import typer
-from ppl_topics.inference.choosing import choose_method
 
 import ppl_topics as pt
-from ppl_topics import ops
-from ppl_topics.cli.app import app
 from tests.planted import planted
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 RELEASE = Path(pt.__file__).parents[1]
-
-# As in docs/reference.md. Each is an expression that the tests evaluate too.
-NAMES = {
-    "pt": "Corpus read_corpus write_corpus store_corpus CorpusStore fit fit_spec Fit load "
-    "prior_check compare cross_validate search_sizes InputError DivergenceError TopicsWarning",
-    "pt.datasets": "state_of_the_union twenty_newsgroups",
-    "pt.models": "dpfa nb_ftm pfa lda rsm nhdp gated CustomPrior",
-    "ops": "log_gamma bernoulli numbered_streams",
-    "pt.distributed": "connect fit HostError",
-    "pt.inference": "Gibbs SGNHT",
-    "pt.evaluation": " ".join(pt.evaluation.__all__),
-    "pt.reporting": " ".join(pt.reporting.__all__),
-    "pt.interop": "TopicTransformer pyldavis_arguments",
-}
-# Users receive these, and do not make them.
-NOT_CONSTRUCTED = ("Check", "Groups", "Comparison", "Score", "CustomPrior")
-RESULTS = [
-    "corpus",
-    "store",
-    "fit",
-    "fit.text_settings",
-    "fit.diagnose()",
-    "fit.topics()",
-    "fit.top_words()",
-    "fit.typical_documents()",
-    "fit.check(replicates=10)",
-    "fit.groups(corpus.lengths > 5, corpus)",
-    "fit.score(corpus, corpus)",
-    "fit.nearest(corpus, corpus)",
-    "pt.compare({'one': fit, 'other': fit}, corpus)",
-    "pt.interop.TopicTransformer()",
-    "pt.inference.Gibbs(fit.model)",
-    "pt.inference.SGNHT(fit.model)",
-    "pt.load(fixtures / 'fit-v1-nhdp.nc').topic_tree()",
-    "pt.load(fixtures / 'fit-v1-rsm.nc').log_likelihood(corpus)",
-    "pt.load(fixtures / 'fit-v1-rbm.nc').topic_correlations()",
-    "pt.load(fixtures / 'fit-v1-rbm.nc').upper_units()",
-]
-MODELS = ["pt.models.dpfa((4, 3))", "pt.models.rsm(3)", "pt.models.nhdp((2, 2))"]
-METHODS = ["gibbs", "sgnht", "bcdf", "tempered", "cd", "svb"]
 
 TEXTS = [
     "The CAT chased a dog, a hamster and another cat; the dog and the hamster ran from the cat",
@@ -83,6 +34,11 @@ FITS = {
     "rsm": (pt.models.rsm((3, 2), label="kind"), "tempered", LADDERS),
     "rsm-covariates": (pt.models.rsm(3, covariates=["kind", "year"]), "sgnht", LADDERS),
     "rbm": (pt.models.dpfa((3, 2), "rbm"), "sgnht", {"batch_size": 20}),
+    "options": (
+        pt.models.dpfa((3, 2), prevalence="kind + year", keywords={"pets": ["cat"]}, bursty=True),
+        "gibbs",
+        {},
+    ),
 }
 CHECKPOINTS = {
     "rsm-tempered": (pt.models.rsm(3), "tempered", LADDERS),
@@ -91,75 +47,6 @@ CHECKPOINTS = {
     "rbm-sgnht": (pt.models.dpfa((4, 3), "rbm"), "sgnht", {"batch_size": 20}),
     "svb": (pt.models.nhdp((2, 2)), "svb", {"batch_size": 20, "delay": 10}),
 }
-
-
-def parameters(function: Callable[..., Any]) -> str:
-    """The signature, less its annotations, and with "..." for each default."""
-    bare = (
-        each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else 0)
-        for each in inspect.signature(function).parameters.values()
-    )
-    return str(inspect.Signature(list(bare))).replace("=0", "=...")
-
-
-def members(result: object) -> Iterator[tuple[str, str | None]]:
-    """The package's own public attributes and methods, and not those of pandas or scikit-learn."""
-    ours = [kind for kind in type(result).__mro__ if kind.__module__.startswith("ppl_topics")]
-    for name in sorted({name for owner in (result, *ours) for name in vars(owner)}):
-        if not name.startswith("_"):
-            found = getattr(result, name)
-            yield name, parameters(found) if inspect.ismethod(found) else None
-
-
-def python_surface() -> dict[str, Any]:
-    corpus = pt.read_corpus(["cat dog", "bond market stock"] * 5 + ["cat dog hamster " * 3] * 5)
-    names, results = {}, {}
-    with tempfile.TemporaryDirectory() as folder:
-        scope = {"pt": pt, "ops": ops, "fixtures": FIXTURES, "corpus": corpus}
-        scope["fit"] = pt.load(FIXTURES / "fit-v1.nc")
-        scope["store"] = pt.store_corpus(corpus, Path(folder) / "store.h5ad")
-        for module, listed in NAMES.items():
-            for name in listed.split():
-                found = eval(f"{module}.{name}", scope)
-                plain = name in NOT_CONSTRUCTED or name.endswith(("Error", "Warning"))
-                names[f"{module}.{name}"] = None if plain else parameters(found)
-        for expression in RESULTS:
-            result = eval(expression, scope)
-            results[expression] = {"members": dict(members(result))}
-            if isinstance(result, pd.DataFrame):
-                results[expression] |= {"index": result.index.names, "columns": [*result.columns]}
-    required = sorted(pt.models.CustomPrior.__abstractmethods__)
-    return {"names": names, "results": results, "required_of_a_custom_prior": required}
-
-
-def command_lines() -> dict[str, Any]:
-    """For each command, the least that it needs, and each flag with a value of its type."""
-
-    def uses(option: Any) -> list[str]:
-        value = {int: "1", float: "0.5"}.get(option.type_descriptor.annotation, "x")
-        spellings = option.opts + option.secondary_opts
-        return spellings if option.is_flag else [f"{flag} {value}" for flag in spellings]
-
-    def described(command: Any) -> dict[str, Any]:
-        options = [each for each in command.params if each.param_type_name == "option"]
-        needed = ["x" for each in command.params if each not in options]
-        return {
-            "needed": " ".join(needed + [uses(each)[0] for each in options if each.required]),
-            "flags": [use for each in options for use in uses(each)],
-            "repeatable": [uses(each)[0] for each in options if each.multiple],
-        }
-
-    return {name: described(x) for name, x in typer.main.get_command(app).commands.items()}
-
-
-def method_options() -> dict[str, Any]:
-    """Each method's options and their defaults, for each model that it fits."""
-    found: dict[str, Any] = {}
-    for model, method in itertools.product(MODELS, METHODS):
-        with contextlib.suppress(pt.InputError):
-            chosen = choose_method(eval(model), method, {})
-            found.setdefault(model, {})[method] = dataclasses.asdict(chosen)
-    return found
 
 
 def save_fits() -> None:
@@ -220,7 +107,6 @@ if __name__ == "__main__":
     print(f"Recording {RELEASE}")
     save_fits()
     save_checkpoints()
-    fits = {path.name: answers(pt.load(path)) for path in sorted(FIXTURES.glob("fit-v1*.nc"))}
-    write("release-answers.json", fits)
-    surface = python_surface() | {"methods": method_options(), "commands": command_lines()}
-    write("release-surface.json", surface)
+    recorded = json.loads((FIXTURES / "release-answers.json").read_text("utf-8"))
+    new = [path for path in sorted(FIXTURES.glob("fit-v1*.nc")) if path.name not in recorded]
+    write("release-answers.json", recorded | {path.name: answers(pt.load(path)) for path in new})

@@ -61,6 +61,17 @@ def test_a_fit_gives_the_answers_that_it_gave(name):
         np.testing.assert_allclose(fit.predict_labels(new), released["labels"], atol=1e-4)
 
 
+def test_a_fit_keeps_its_support_covariates_keywords_and_repeats():
+    fit = pt.load(FIXTURES / "fit-v1-options.nc")
+    assert fit.topics()["support"].tolist() == fit.idata["support/support"].values.tolist()
+    assert fit.idata["posterior/prevalence_weights"].term.values.tolist() == [
+        "kind[T.pets]",
+        "year",
+    ]
+    assert fit.keyword_support().index.tolist() == [(0, "cat")]
+    assert "burstiness_mean" in fit.idata["posterior"]
+
+
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_is_read_whole_and_written_back_under_the_same_keys(name, truth, tmp_path):
     """If a renamed field breaks this, add it to `states.RENAMED_FIELDS`."""
