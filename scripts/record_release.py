@@ -37,7 +37,7 @@ FITS = {
     "options": (
         pt.models.dpfa((3, 2), prevalence="kind + year", keywords={"pets": ["cat"]}, bursty=True),
         "gibbs",
-        {},
+        {"num_warmup": 500},  # enough for the short runs that give the support
     ),
 }
 CHECKPOINTS = {
@@ -57,7 +57,7 @@ def save_fits() -> None:
     corpus = pt.read_corpus(pd.DataFrame(table), text="text")
     for name, (model, method, options) in FITS.items():
         if not (path := FIXTURES / f"fit-v1-{name}.nc").exists():
-            fit = pt.fit(model, corpus, method, **BRIEF, **options)
+            fit = pt.fit(model, corpus, method, **BRIEF | options)
             fit.name_topics({0: "First"})
             fit.save(path)
 
