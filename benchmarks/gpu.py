@@ -46,7 +46,7 @@ def main() -> int:
     if jax.default_backend() != "gpu":
         print(
             f"Error: JAX sees no GPU, only {jax.default_backend()}, so nothing was checked. On a "
-            "machine with one, install JAX's build for it: see docs/gpu.md.",
+            "machine with one, install JAX's build for it: see docs/fitting.md.",
             file=sys.stderr,
         )
         return 2

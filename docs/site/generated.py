@@ -12,8 +12,8 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 
 _SECTIONS = {
-    "Start here": ["docs/tutorial.md", "docs/glossary.md", "docs/mathematics.md"],
-    "Manual": ["docs/*.md", "CONTRIBUTING.md"],
+    "Start here": ["docs/tutorial.md"],
+    "Manual": ["docs/*.md", "CONTRIBUTING.md", "CHANGELOG.md"],
     "Models": ["models/README.md", "models/*.md"],
     "Studies and notebooks": ["reports/README.md", "reports/*/README.md", "reports/*.ipynb"],
 }

@@ -52,7 +52,7 @@ def topics(fit: Record, words: int = 10, *, probability: float = 0.9) -> pd.Data
         `lower` to `upper`. `chains` is how many chains found it, and `top_words` has its most
         probable words. `support` is the share of independent runs that found it, and
         `reproducible` says whether to expect it in a rerun; if not, `otherwise` says what becomes
-        of it. `docs/workflow.md` explains the other columns.
+        of it. `docs/results.md` explains the other columns.
 
     Example:
         >>> fit.topics(words=5)[["prevalence", "top_words"]]

@@ -1,4 +1,4 @@
-"""Gibbs and SGNHT over several devices and hosts. See `docs/hosts.md`."""
+"""Gibbs and SGNHT over several devices and hosts. See `docs/fitting.md`."""
 
 from ppl_topics.distributed.connecting import connect
 from ppl_topics.distributed.fitting import fit

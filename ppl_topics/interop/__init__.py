@@ -1,4 +1,4 @@
-"""Bridges to scikit-learn and pyLDAvis. docs/other-tools.md has examples."""
+"""Bridges to scikit-learn and pyLDAvis. docs/sharing.md has examples."""
 
 import lazy_loader
 

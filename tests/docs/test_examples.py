@@ -12,8 +12,7 @@ from ppl_topics.families import registry
 from tests.docs import stand_ins
 from tests.docs.pages import PAGES, PYTHON, ROOT, blocks
 
-UNCHANGED = ("README.md", "docs/extending.md")
-SHRUNKEN = [page for page in PAGES if blocks(PAGES[page], PYTHON) and page not in UNCHANGED]
+SHRUNKEN = [page for page in PAGES if blocks(PAGES[page], PYTHON) and page != "README.md"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
 
@@ -41,17 +40,32 @@ def test_the_readme_runs_as_it_stands(capsys):
     assert "Verdict: " in capsys.readouterr().out
 
 
-def test_the_guide_to_extending_runs_as_it_stands(monkeypatch):
-    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
+def run_example(name):
+    path = ROOT / "examples" / name
+    names = {}
+    exec(compile(path.read_text(encoding="utf-8"), path, "exec"), names)
+    return names
+
+
+def test_the_example_of_a_gate_prior_learns_its_chance():
+    chance = run_example("gate_prior.py")["fit"].idata["posterior"]["chance"]
+    assert 0.4 < chance.mean() < 0.7
+
+
+def test_the_example_of_a_reader_adds_a_format():
     with mock.patch.dict(FORMATS):
-        fit = run("docs/extending.md", {})["fit"]
+        run_example("reader.py")
+        assert "war" in pt.read_corpus("speech.txt", format="paragraphs").texts[1]
+
+
+def test_the_example_of_a_family_gets_the_whole_workflow(monkeypatch):
+    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
+    fit = run_example("family.py")["fit"]
     assert fit.diagnose().verdict == "converged"
     assert "Mixture of unigrams" in Path("unigrams.html").read_text()
     for lacking in (fit.check, fit.topic_tree, fit.log_normaliser):
         with pytest.raises(pt.InputError, match="This model"):
             lacking()
-    section = PAGES["docs/extending.md"].split("## A family of models")[1].split("\n## ")[0]
-    assert sum(code.strip().count("\n") + 1 for code in blocks(section, PYTHON)) < 150
 
 
 @pytest.mark.parametrize("page", SHRUNKEN)

@@ -40,7 +40,7 @@ def store_corpus(
 ) -> CorpusStore:
     """Write what `read_corpus(source, **options)` would give to a store, without holding it all.
 
-    docs/large-corpora.md says which formats are read in pieces. A large file in another format is
+    docs/fitting.md says which formats are read in pieces. A large file in another format is
     read whole, with a warning. A Corpus without options is written as it is.
 
     Args:

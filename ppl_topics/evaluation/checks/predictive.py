@@ -31,7 +31,7 @@ class Check:
 
     Attributes:
         idata: The groups `observed_data` and `posterior_predictive` or `prior_predictive`.
-        summary: A row for each statistic. `docs/checking.md` explains the columns.
+        summary: A row for each statistic. `docs/comparing.md` explains the columns.
         topics: The same for the co-occurrence of each topic's top words.
     """
 

@@ -67,7 +67,7 @@ _NO_DOCUMENTS = "Without its training documents, the chains' predictions cannot 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
-    """What `Fit.diagnose` found. `docs/workflow.md` gives the rules.
+    """What `Fit.diagnose` found. `docs/trust.md` gives the rules.
 
     Attributes:
         verdict: "converged", "predictions agree", "not converged" or "not assessed".
