@@ -1,65 +1,40 @@
 """From a formula and a table of metadata to a design matrix, the same way for any later rows.
 
-Formulaic parses the formula, codes the categories and interactions, and supplies the splines. It
-would also run each factor as Python. So factors are worked out here instead, from their syntax
-trees, by an interpreter that knows only columns, arithmetic and `FUNCTIONS`.
+Formulaic codes the categories and interactions, and supplies the splines. It would also run each
+factor as Python. So factors are worked out here instead, from their syntax trees, by an
+interpreter that knows only columns, arithmetic and a few functions.
 """
 
 import ast
-import functools
+import inspect
+import itertools
 import json
 import math
 import operator
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from ppl_topics.errors import InputError, one_of, warn
-from ppl_topics.models.coding import Categories, Level, finite_numbers, learn_categories
-
-if TYPE_CHECKING:  # importing it is slow, and most fits have no formula
-    from formulaic.parser.types import Term
+from ppl_topics.models import coding, formula_syntax
+from ppl_topics.models.coding import CATEGORY, DATE, NUMBER, Categories, Level, learn_categories
+from ppl_topics.models.coding import as_dates as as_dates
+from ppl_topics.models.coding import as_years as as_years
+from ppl_topics.models.formula_syntax import MOST_TERMS, refuse
 
 INTERCEPT = "Intercept"
-MOST_TERMS = 300
-CATEGORY, NUMBER, DATE = "category", "number", "date"
 
-_PLAIN = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
-_FITTED: dict[str, dict[str, str]] = {  # formulaic's, with our defaults
+_DEFAULTS = {  # where ours differ from formulaic's
     "bs": {"extrapolation": "clip"},
     "cr": {"constraints": "center"},
     "cc": {"constraints": "center"},
-    "poly": {},
-    "center": {},
-    "scale": {},
 }
-FUNCTIONS = (*_FITTED, *_PLAIN, "I", "C")
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.FloorDiv: np.floor_divide,
-    ast.Mod: np.mod,
-    ast.Pow: np.float_power,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
-    ast.USub: np.negative,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-}
-_LONGEST, _MOST_EXPANDED, _LARGEST_BASIS = 2000, 20_000, 50
+_BOUNDS = ("lower_bound", "upper_bound")
+_LARGEST_BASIS = 50
 _COLLINEAR = 1e-7  # of a term's own size: what is left of it once the earlier terms are taken out
-_EPOCH, _YEAR = pd.Timestamp("1970-01-01"), pd.Timedelta(days=365.2425)
 
 type Value = Any  # a literal, an array, a categorical Series, or the columns of a basis
 
@@ -81,24 +56,38 @@ class Design:
 
     formula: str
     terms: tuple[str, ...]
-    _learned: str  # JSON: the columns' kinds, the categories' levels, the splines' knots
+    _learned: str  # JSON: the columns' kinds and ranges, the categories' levels, the splines' knots
 
     @property
     def columns(self) -> dict[str, str]:
         """Each column that it reads: "category", "number" or "date"."""
         learned = json.loads(self._learned)
-        recoded = learned["recoded"]
-        return {name: CATEGORY if name in recoded else x for name, x in learned["kinds"].items()}
+        kinds = learned["kinds"] | dict.fromkeys(learned["recoded"], CATEGORY)
+        return {name: kind if kind in (CATEGORY, DATE) else NUMBER for name, kind in kinds.items()}
 
     def levels(self, column: str) -> tuple[Level, ...]:
         """A category's levels, with the reference first."""
         learned = json.loads(self._learned)
         return tuple(learned["levels"][learned["recoded"].get(column, column)])
 
+    def measured(self, metadata: Table, column: str) -> pd.Series:
+        """A column of numbers or dates, in a form that `matrix` takes. A duration is in days."""
+        kind = json.loads(self._learned)["kinds"][column]
+        values = _read(metadata, column, self.formula)
+        if kind == DATE and (dates := as_dates(values.astype(object))) is not None:
+            return dates
+        if (kind == NUMBER and pd.api.types.is_numeric_dtype(values)) or kind == coding.BOOLEAN:
+            return values
+        return pd.Series(coding.as_numbers(values, kind), name=column)
+
     def matrix(self, metadata: Table) -> np.ndarray:
-        """(rows, terms), in the columns' own units. A date counts in years."""
-        learned = json.loads(self._learned, object_hook=_as_it_was)
-        table = _Interpreter(self.formula, metadata, learned).table()
+        """(rows, terms), in the columns' own units. A date counts in years, a duration in days.
+
+        Each value is read as the fitted column was, or refused. One beyond the fitted range is
+        held at its edge, with a warning.
+        """
+        learned = {"ranges": {}} | json.loads(self._learned, object_hook=_as_it_was)
+        table = _Interpreter(self.formula, metadata, learned, learning=False).table()
         if tuple(table.columns) != self.terms:
             raise InputError(f"The saved terms are not those of {self.formula!r}: fit again.")
         return table.to_numpy(float, copy=True)
@@ -114,9 +103,11 @@ def restore_design(settings: Mapping[str, Any]) -> Design:
 
 def learn_design(formula: str, metadata: Table) -> Design:
     """The design of these rows, or an error that says why the formula does not suit them."""
-    learned: dict[str, dict] = {"kinds": {}, "levels": {}, "recoded": {}, "states": {}}
     formula_columns(formula)
-    table = _Interpreter(formula, metadata, learned).table()
+    for cause in formula_syntax.parse(formula).misleading:
+        refuse(formula, cause)
+    learned: dict[str, dict] = {x: {} for x in ("kinds", "ranges", "levels", "recoded", "states")}
+    table = _Interpreter(formula, metadata, learned, learning=True).table()
     _require_independent(table)
     saved = json.dumps(learned, default=lambda array: array.tolist())
     return Design(formula, tuple(table.columns), saved)
@@ -126,252 +117,163 @@ def formula_columns(formula: str) -> tuple[str, ...]:
     """The columns that a formula reads. It is refused if it holds anything but allowed syntax."""
     if not isinstance(formula, str) or not formula.strip():
         raise InputError(f'A formula is text, as in "party + bs(year, df=4)", not {formula!r}.')
-    trees = _parsed(formula)[1].values()
-    return tuple(dict.fromkeys(name for tree in trees for name in _columns_in(tree)))
-
-
-def as_dates(values: pd.Series) -> pd.Series | None:
-    """On their own clock, without a zone. Text counts only in the ISO form, as in 2024-05-31."""
-    if isinstance(values.dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
-    if types.is_datetime64_any_dtype(values):
-        return values.dt.tz_localize(None)
-    if isinstance(values.dtype, pd.CategoricalDtype) or types.is_numeric_dtype(values):
-        return None
-    text = values.dropna().astype(str)
-    if text.empty or not text.str.match(r"\d{4}-\d\d(-\d\d([T ].*)?)?$").all():
-        return None
-    clock = text.str.replace(r"(?<=:\d\d)(\.\d+)? ?(Z|[+-]\d\d:?\d\d)$", "", regex=True)
-    dates = pd.to_datetime(clock, format="ISO8601", errors="coerce")
-    return None if dates.isna().any() else dates.reindex(values.index)
-
-
-def as_years(values: pd.Series) -> np.ndarray:
-    """Dates as years, such as 2009.25. Numbers are taken to be years already."""
-    if (dates := as_dates(values.astype(object) if values.dtype == "category" else values)) is None:
-        return finite_numbers(values)
-    return 1970 + (dates - _EPOCH).dt.total_seconds().to_numpy(float) / _YEAR.total_seconds()
-
-
-@functools.lru_cache(maxsize=32)
-def _parsed(formula: str) -> tuple[list["Term"], dict[str, ast.expr]]:
-    """The terms, with every factor turned into a name to look up, and each factor's syntax tree."""
-    from formulaic import Formula, SimpleFormula
-    from formulaic.errors import FormulaicError
-    from formulaic.parser.types import Factor, Term
-
-    try:
-        _require_small(formula)
-        parsed = Formula(formula.strip().removeprefix("~"))
-        if not isinstance(parsed, SimpleFormula):
-            _refuse(formula, "give only the terms, without ~ or |: the topics are the outcome")
-        factors = [factor for term in parsed for factor in term.factors if factor.expr != "1"]
-        trees = {factor.expr: _tree(factor.expr, factor.eval_method.value) for factor in factors}
-    except InputError:
-        raise
-    except (FormulaicError, SyntaxError, ValueError, IndexError, RecursionError) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        _refuse(formula, f"{cause}. Put a column's name in `backticks` if it has spaces or signs")
-    for tree in trees.values():
-        if not _columns_in(tree):
-            _refuse(formula, f"{ast.unparse(tree)} reads no column")
-    looked_up = {name: Factor(name, eval_method="lookup") for name in trees}
-    return [Term(looked_up.get(f.expr, f) for f in term.factors) for term in parsed], trees
-
-
-def _require_small(formula: str) -> None:
-    """Each * can double the terms, and a power multiplies them, so bound them before expanding."""
-    from formulaic.parser.algos.tokenize import tokenize
-
-    tokens = [token.token for token in tokenize(formula[:_LONGEST])]
-    size = len(tokens) * 2.0 ** min(tokens.count("*"), 64)
-    for before, token in zip(tokens, [*tokens[1:], ""], strict=True):
-        if before in ("**", "^"):
-            size *= (len(tokens) / 2) ** (int(token) - 1) if token in ("1", "2", "3") else math.inf
-    if len(formula) > _LONGEST or size > _MOST_EXPANDED:
-        _refuse(formula, "it is too long or has too many interactions. For a power, write I(x**4)")
-
-
-def _tree(factor: str, kind: str) -> ast.expr:
-    if kind == "lookup":
-        return ast.Name(factor)
-    quoted = {f"_quoted_{i}_": name for i, name in enumerate(re.findall("`([^`]*)`", factor))}
-    aliases = iter(quoted)
-    tree = ast.parse(re.sub("`[^`]*`", lambda _: next(aliases), factor), mode="eval").body
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            node.id = quoted.get(node.id, node.id)
-    return tree
-
-
-def _columns_in(node: ast.expr) -> list[str]:
-    """Also checks that the interpreter knows every part of the tree."""
-    match node:
-        case ast.Name(name):
-            return [name]
-        case ast.Constant(int() | float() | str()):
-            return []
-        case ast.Call(_, [first, *_]):
-            _function(node), _arguments(node)
-            return _columns_in(first)
-    return [name for part in _operation(node)[1] for name in _columns_in(part)]
-
-
-def _operation(node: ast.expr) -> tuple[Callable[..., Value], list[ast.expr]]:
-    match node:
-        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)], [operand]
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)], [left, right]
-        case ast.Compare(left, [test], [right]) if type(test) in _OPERATORS:
-            return _OPERATORS[type(test)], [left, right]
-    _forbid(node)
-
-
-def _function(call: ast.Call) -> str:
-    name = ast.unparse(call.func).removeprefix("np.")
-    return name if name in FUNCTIONS else _forbid(call.func)
-
-
-def _arguments(call: ast.Call) -> tuple[list[Value], dict[str, Value]]:
-    """Those after the first, which must be written out."""
-
-    def literal(node: ast.expr) -> Value:
-        match node:
-            case ast.Call(name, [base], []) | ast.Call(name, [], [ast.keyword("base", base)]) if (
-                ast.unparse(name) in ("contr.treatment", "Treatment")
-            ):
-                node = base
-        try:
-            return ast.literal_eval(node)
-        except (ValueError, TypeError):
-            _forbid(node)
-
-    if any(not word.arg or word.arg.startswith("_") for word in call.keywords):
-        _forbid(call)
-    named = {str(word.arg): literal(word.value) for word in call.keywords}
-    return [literal(node) for node in call.args[1:]], named
-
-
-def _forbid(node: ast.expr) -> NoReturn:
-    raise InputError(
-        f"A formula cannot use {ast.unparse(node)[:80]}. It may use columns, arithmetic, "
-        f"comparisons and the functions {', '.join(FUNCTIONS)}: for anything else, add a column."
-    )
-
-
-def _refuse(formula: str, cause: str) -> NoReturn:
-    raise InputError(f"The formula {formula[:200]!r} cannot be used: {cause}.")
+    trees = formula_syntax.parse(formula).trees.values()
+    return tuple(dict.fromkeys(name for tree in trees for name in formula_syntax.columns_in(tree)))
 
 
 @dataclass
 class _Interpreter:
-    """Works a formula out on some rows. What `learned` lacks is learned from them."""
+    """Works a formula out on some rows. While `learning`, it fills `learned` in from them.
+
+    Columns are `held` within their fitted ranges, except under a comparison, a category or a
+    cycle: those mean as much for any value.
+    """
 
     formula: str
     metadata: Table
     learned: dict[str, dict]
+    learning: bool
 
     def table(self) -> pd.DataFrame:
         from formulaic import SimpleFormula
+        from formulaic.parser.types import Factor, Term
 
-        terms, trees = _parsed(self.formula)
-        factors = {name: self._factor(name, tree) for name, tree in trees.items()}
-        sizes = {name: _width(values) for name, values in factors.items()}
-        size = sum(math.prod(sizes.get(f.expr, 1) for f in term.factors) for term in terms)
-        if not 0 < size <= MOST_TERMS:
-            cause = f"it makes {size:,} terms, and the limit is 1 to {MOST_TERMS}"
-            _refuse(self.formula, f"{cause}. Merge rare categories, or drop an interaction")
+        syntax = formula_syntax.parse(self.formula)
+        factors = {name: self._factor(name, tree) for name, tree in syntax.trees.items()}
+        if self.learning:
+            self._require_sensible(syntax, factors)
+        terms = [
+            Term(
+                [Factor(x, eval_method="lookup") for x in names]
+                or [Factor("1", eval_method="literal")]
+            )
+            for names in syntax.terms
+        ]
         rows = pd.DataFrame(index=pd.RangeIndex(len(self.metadata)))
         found = SimpleFormula(terms).get_model_matrix(rows, context=factors, na_action="ignore")
         table = pd.DataFrame(found.to_numpy(float), columns=list(found.columns))
         for term, bad in (~np.isfinite(table)).sum().items():
             if bad:
-                _refuse(self.formula, f"{term} is not a finite number for {bad:,} documents")
+                refuse(self.formula, f"{term} is not a finite number for {bad:,} documents")
         return table
+
+    def _require_sensible(self, syntax: formula_syntax.Syntax, factors: dict[str, Value]) -> None:
+        for name, values in factors.items():
+            if not _width(values):
+                refuse(self.formula, f"{name} makes no terms")
+            if name in syntax.nesting and type(values) is np.ndarray and len(np.unique(values)) > 2:
+                cause = f"outside a function, / nests terms within a category, and {name} is a"
+                refuse(self.formula, f"{cause} number. For a ratio, write I(a / b)")
+        if not 0 < _num_columns(syntax.terms, factors) <= MOST_TERMS:
+            cause = f"it must make 1 to {MOST_TERMS} terms"
+            refuse(self.formula, f"{cause}. Merge rare categories, or drop an interaction")
 
     def _factor(self, name: str, tree: ast.expr) -> Value:
         try:
             with np.errstate(all="ignore"):
-                value = self._value(tree)
+                value = self._value(tree, held=True)
         except InputError:
             raise
         except (TypeError, ValueError, ArithmeticError, LookupError) as error:
-            _refuse(self.formula, f"{name} fails ({str(error).rstrip('.')})")
+            refuse(self.formula, f"{name} fails ({str(error).rstrip('.')})")
         return value * 1.0 if type(value) is np.ndarray else value
 
-    def _value(self, node: ast.expr) -> Value:
+    def _value(self, node: ast.expr, held: bool) -> Value:
         match node:
             case ast.Name(name):
-                return self._column(name)
+                return self._column(name, held)
             case ast.Constant(str() as text):
                 return text
             case ast.Constant(int() | float() as number):
                 return np.float64(number)
             case ast.Call():
-                return self._call(node)
-        function, parts = _operation(node)
-        if function in (operator.eq, operator.ne):
-            return np.asarray(function(*map(self._value, parts)))
-        return function(*map(self._numbers, parts))
+                return self._call(node, held)
+        function, parts = formula_syntax.operation(node)
+        if isinstance(node, ast.Compare):
+            left, right = self._compared(*parts), self._compared(*parts[::-1])
+            if function in (operator.eq, operator.ne):
+                return np.asarray(function(left, right))
+            return function(self._plain(parts[0], left), self._plain(parts[1], right))
+        return function(*(self._numbers(part, held and function is not np.mod) for part in parts))
 
-    def _numbers(self, node: ast.expr) -> Value:
-        if not isinstance(value := self._value(node), np.ndarray | np.generic):
-            _refuse(self.formula, f"{ast.unparse(node)} does not hold plain numbers or dates")
+    def _compared(self, node: ast.expr, other: ast.expr) -> Value:
+        """One side of a comparison. A constant is read as the column on the other side is."""
+        if not (isinstance(node, ast.Constant) and isinstance(other, ast.Name)):
+            return self._value(node, held=False)
+        constant = pd.Series([node.value], name=other.id)
+        if (kind := self._kind(other.id)) != CATEGORY:
+            return coding.as_numbers(constant, kind if isinstance(node.value, str) else NUMBER)[0]
+        levels = Categories(tuple(self._column(other.id, held=False).cat.categories))
+        if not self.learning and levels.code(node.value) is None:
+            return node.value
+        return levels.levels[levels.codes(constant)[0]]
+
+    def _numbers(self, node: ast.expr, held: bool) -> Value:
+        return self._plain(node, self._value(node, held))
+
+    def _plain(self, node: ast.expr, value: Value) -> Value:
+        if not isinstance(value, np.ndarray | np.generic):
+            refuse(self.formula, f"{ast.unparse(node)} does not hold plain numbers or dates")
         return value.astype(float)
 
-    def _call(self, call: ast.Call) -> Value:
-        from formulaic.transforms import TRANSFORMS
-
-        name, key, first = _function(call), ast.unparse(call), call.args[0]
-        extra, named = _arguments(call)
+    def _call(self, call: ast.Call, held: bool) -> Value:
+        name, key, first = formula_syntax.function(call), ast.unparse(call), call.args[0]
+        extra, named = formula_syntax.arguments(call)
+        if name in formula_syntax.FITTED:
+            values = self._numbers(first, held and name != "cc")
+            return self._fitted(name, key, values, _by_name(name, extra, named))
         if name == "C":
             if isinstance(first, ast.Name):
                 self.learned["recoded"][first.id] = key
-                self.learned["kinds"].setdefault(first.id, _kind(self._read(first.id)))
+                self._kind(first.id)
                 return self._category(key, self._read(first.id), *extra, **named)
-            return self._category(key, pd.Series(self._value(first), name=key), *extra, **named)
-        if name not in _FITTED:
-            if extra or named:
-                _refuse(self.formula, f"{name} takes one argument")
-            return self._value(first) if name == "I" else getattr(np, name)(self._numbers(first))
-        sizes = [
-            *extra,
-            named.get("df", 0),
-            named.get("degree", 0),
-            np.size(named.get("knots", ())),
-        ]
-        if any(np.size(x) > _LARGEST_BASIS or np.max(x or 0) > _LARGEST_BASIS for x in sizes):
-            _refuse(self.formula, f"df, degree and knots can be at most {_LARGEST_BASIS}")
-        values, state = self._numbers(first), self.learned["states"].setdefault(key, {})
-        if name == "bs" and state:
-            _warn_beyond(key, values, state["lower_bound"], state["upper_bound"])
+            column = pd.Series(self._value(first, held=False), name=key)
+            return self._category(key, column, *extra, **named)
+        if extra or named:
+            bases = ". For another base, use log2 or log10" * (name == "log")
+            refuse(self.formula, f"{name} takes one argument{bases}")
+        if name == "I":
+            return self._value(first, held)
+        return getattr(np, name)(self._numbers(first, held))
+
+    def _fitted(self, name: str, key: str, values: np.ndarray, given: dict[str, Any]) -> Value:
+        from formulaic.transforms import TRANSFORMS
+
+        sizes = given.get("df"), given.get("degree"), np.size(given.get("knots"))
+        if not all(size is None or size in range(_LARGEST_BASIS + 1) for size in sizes):
+            cause = "df and degree are whole numbers. They and the knots can be at most"
+            refuse(self.formula, f"{cause} {_LARGEST_BASIS}")
+        for place in given.keys() & {"knots", *_BOUNDS}:
+            if given[place] is not None:  # formulaic takes no dates, and bs() leaves knots unsorted
+                places = np.sort(as_years(pd.Series(given[place], name=place), any_number=True))
+                given[place] = places.tolist() if place == "knots" else places.item()
+        state = self.learned["states"].setdefault(key, {})
+        if self.learning and not state:
+            _prepare_basis(name, key, values, given, state)
+        elif name in ("bs", "cr") and not given.keys() & {"extrapolation", *_BOUNDS}:
+            values = coding.within(values, key, *(state[bound] for bound in _BOUNDS))
         function: Any = TRANSFORMS[name]
-        return function(values, *extra, **_FITTED[name] | named, _state=state)
+        basis = function(values, **_DEFAULTS.get(name, {}) | given, _state=state)
+        if self.learning and name == "bs":
+            _require_inner_knots(state, given.get("degree", 3))
+        return basis
 
     def _read(self, name: str) -> pd.Series:
-        present = [str(column) for column in self.metadata.columns]
-        if not present:
-            raise InputError(
-                f"The formula needs the column {name!r}, and the documents have no metadata."
-            )
-        if present.count(one_of("metadata column", name, present)) > 1:
-            raise InputError(f"Several metadata columns are called {name!r}: rename them.")
-        column = self.metadata[self.metadata.columns[present.index(name)]]
-        if (missing := column.isna()).any():
-            raise InputError(
-                f"Column {name!r} is missing for {missing.sum():,} of {len(column):,} documents "
-                f"(the first is {column.index[missing][:1].tolist()[0]!r}): fill it in, or leave "
-                "those documents out with corpus.take."
-            )
-        return column.reset_index(drop=True).infer_objects().rename(name)
+        return _read(self.metadata, name, self.formula)
 
-    def _column(self, name: str) -> Value:
-        column, kinds = self._read(name), self.learned["kinds"]
-        kind = kinds.get(name) or kinds.setdefault(name, _kind(column))
-        if kind == CATEGORY:
-            return self._category(name, column)
-        return as_years(column) if kind == DATE else finite_numbers(column)
+    def _kind(self, name: str) -> str:
+        kinds = self.learned["kinds"]
+        return kinds.get(name) or kinds.setdefault(name, coding.kind_of(self._read(name)))
+
+    def _column(self, name: str, held: bool) -> Value:
+        if (kind := self._kind(name)) == CATEGORY:
+            return self._category(name, self._read(name))
+        values, ranges = coding.as_numbers(self._read(name), kind), self.learned["ranges"]
+        if self.learning and values.size:
+            ranges[name] = values.min(), values.max()
+        if held and name in ranges:
+            return coding.within(values, f"Column {name!r}", *ranges[name])
+        return values
 
     def _category(
         self, key: str, column: pd.Series, contrasts: Level | None = None, levels: Any = None
@@ -388,10 +290,26 @@ class _Interpreter:
         return pd.Series(pd.Categorical.from_codes(Categories(tuple(known)).codes(column), known))
 
 
-def _kind(column: pd.Series) -> str:
-    if types.is_numeric_dtype(column):
-        return NUMBER
-    return CATEGORY if as_dates(column) is None else DATE
+def _read(metadata: Table, name: str, formula: str) -> pd.Series:
+    present = [str(column) for column in metadata.columns]
+    if not present:
+        raise InputError(
+            f"The formula needs the column {name!r}, and the documents have no metadata."
+        )
+    if name not in present:
+        for whole in present:
+            if name in whole and whole in formula and not whole.isidentifier():
+                refuse(formula, f"there is no column {name!r}. Write `{whole}`, in backticks")
+    if present.count(one_of("metadata column", name, present)) > 1:
+        raise InputError(f"Several metadata columns are called {name!r}: rename them.")
+    column = metadata[metadata.columns[present.index(name)]]
+    if (missing := column.isna()).any():
+        raise InputError(
+            f"Column {name!r} is missing for {missing.sum():,} of {len(column):,} documents "
+            f"(the first is {column.index[missing][:1].tolist()[0]!r}): fill it in, or leave "
+            "those documents out with corpus.take."
+        )
+    return column.reset_index(drop=True).infer_objects().rename(name)
 
 
 def _levels(column: pd.Series) -> list[Level]:
@@ -413,16 +331,71 @@ def _levels(column: pd.Series) -> list[Level]:
     return [levels[code] for code in dict.fromkeys(Categories(levels).codes(in_order))]
 
 
+def _by_name(function: str, extra: list[Value], named: dict[str, Value]) -> dict[str, Value]:
+    """The arguments of one of formulaic's functions, after the first."""
+    from formulaic.transforms import TRANSFORMS
+
+    parameters = inspect.signature(TRANSFORMS[function]).parameters  # type: ignore[arg-type]
+    known = [x for x in list(parameters)[1:] if not x.startswith("_") and x != "cyclic"]
+    if len(extra) > len(known) or not named.keys() <= set(known[len(extra) :]):
+        raise TypeError(f"{function} takes {', '.join(['a column', *known])}")
+    return dict(zip(known, extra, strict=False)) | named
+
+
+def _prepare_basis(
+    name: str, key: str, values: np.ndarray, given: dict[str, Any], state: dict[str, Any]
+) -> None:
+    """Refuses what formulaic would get wrong in silence, and gives a cycle its ends."""
+    distinct = np.unique(values)
+    if not np.isfinite(distinct).all():
+        raise ValueError("its argument is not a finite number for every document")
+    size = given.get("df", given.get("degree"))
+    if (size is not None and not size < len(distinct)) or given.get("df") == 0:
+        raise ValueError(f"{len(distinct)} different values allow 1 to {len(distinct) - 1} terms")
+    if name in ("cr", "cc") and size == 1:
+        raise ValueError("it needs df of at least 2")
+    if name != "cc":
+        return
+    if len(set(given.get("knots") or ())) == 1:  # formulaic's curve is then not a periodic spline
+        raise ValueError("a cycle needs at least two knots")
+    ends = [given.get(bound) for bound in _BOUNDS]
+    advice = "Give lower_bound and upper_bound one whole cycle apart, as 0 and 12 for months."
+    if ends == [None, None]:
+        # The last value is a step before the first, not the same as it.
+        step = np.diff(distinct).min()
+        state.update(lower_bound=distinct[0] - step / 2, upper_bound=distinct[-1] + step / 2)
+        warn(f"{key} takes its cycle from the data, as {np.ptp(distinct) + step:g} long. {advice}")
+    elif None in ends:
+        raise ValueError("give both lower_bound and upper_bound")
+    elif ends == [distinct[0], distinct[-1]]:
+        warn(f"{key} treats {ends[0]:g} and {ends[1]:g} as the same. If they are not: {advice}")
+
+
+def _require_inner_knots(state: dict[str, Any], degree: int) -> None:
+    lower, upper = (state[bound] for bound in _BOUNDS)
+    for knot in state["knots"][degree + 1 : -degree - 1]:
+        if not lower < knot < upper:
+            raise ValueError(
+                f"the knot {knot:g} is not between {lower:g} and {upper:g}: give knots inside "
+                "that range, or a smaller df"
+            )
+
+
 def _width(values: Value) -> int:
     if isinstance(values, pd.Series):
         return len(values.cat.categories) - 1
     return len(values) if isinstance(values, dict) else math.prod(np.shape(values)[1:])
 
 
-def _warn_beyond(key: str, values: np.ndarray, lower: float, upper: float) -> None:
-    if values.size and (values.min() < lower or values.max() > upper):
-        message = f"{key} was fitted from {lower:g} to {upper:g}, and holds its end values beyond."
-        warn(message)
+def _num_columns(terms: list[tuple[str, ...]], factors: dict[str, Value]) -> float:
+    """A term also spans each one that leaves some of its categories out."""
+    spanned: set[frozenset[str]] = set()
+    for term in terms:
+        choices = [(x, "") if isinstance(factors[x], pd.Series) else (x,) for x in term]
+        if math.prod(map(len, choices)) > MOST_TERMS:
+            return math.inf
+        spanned.update(frozenset(names) - {""} for names in itertools.product(*choices))
+    return sum(math.prod(_width(factors[name]) for name in names) for names in spanned)
 
 
 def _require_independent(table: pd.DataFrame) -> None:

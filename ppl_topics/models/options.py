@@ -21,6 +21,7 @@ from ppl_topics.corpus import AnyCorpus
 from ppl_topics.corpus.matching import as_word
 from ppl_topics.errors import InputError, positive_number, warn
 from ppl_topics.models import formulas
+from ppl_topics.models.coding import within
 from ppl_topics.models.formulas import Design, Table
 from ppl_topics.models.hyperparameters import Pair, Params
 
@@ -95,6 +96,10 @@ class Prevalence:
 
     def standardised(self, metadata: Table) -> np.ndarray:
         values = self.design.matrix(metadata)[:, 1:]
+        # No training document is further out. A ratio or a product can be, with its parts in range.
+        reach = _FURTHEST * np.array(self.spread)
+        for i, (term, centre) in enumerate(zip(self.terms, self.centre, strict=True)):
+            values[:, i] = within(values[:, i], term, centre - reach[i], centre + reach[i])
         return ((values - self.centre) / self.spread).astype(np.float32)
 
     def incomplete(self, metadata: pd.DataFrame) -> tuple[np.ndarray, str]:

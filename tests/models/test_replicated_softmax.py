@@ -90,7 +90,9 @@ def test_numbers_are_standardised_as_in_training():
     model = pt.models.rsm(2, covariates=["year", "code"], coding={"code": [7, 8]}).for_corpus(train)
     assert model.context_names == ["year", "code=7", "code=8"]
     new = pd.DataFrame({"year": [2030.0], "code": ["8"]})
-    np.testing.assert_array_equal(model.context(new), [[3, 0, 1]])
+    with pytest.warns(pt.TopicsWarning, match="held within 1990 to 2010"):
+        np.testing.assert_array_equal(model.context(new), [[1, 0, 1]])
+    np.testing.assert_array_equal(model.context(new.assign(year=2005)), [[0.5, 0, 1]])
 
 
 @pytest.mark.parametrize(
