@@ -1,20 +1,16 @@
 """The methods of a `Fit` that ask who talks about what, when, and in which words."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ppl_topics.api.checking import these_or_training
-from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.effects import grouping, word_use
-from ppl_topics.evaluation.effects.group_means import GroupMeans
-from ppl_topics.evaluation.effects.groups import Groups
-from ppl_topics.evaluation.effects.regression import Effects, Regression
-from ppl_topics.evaluation.effects.sampling import DOCUMENTS, POPULATION, Question
+from ppl_topics.evaluation.effects import clusters, grouping, word_use
+from ppl_topics.evaluation.effects.questions import Study
+from ppl_topics.evaluation.effects.result import Effects
+from ppl_topics.evaluation.effects.sampling import POPULATION, IntervalOptions
 from ppl_topics.evaluation.effects.unmixing import Reader
 from ppl_topics.results.record import Record
 
@@ -25,6 +21,7 @@ def effects(
     documents: Any = None,
     *,
     cluster: Any = None,
+    weights: Any = None,
     scope: str = POPULATION,
     draws: int = 100,
     probability: float = 0.9,
@@ -41,8 +38,10 @@ def effects(
             `prevalence`. A date counts in years.
         documents: By default the training documents.
         cluster: What was sampled from the population, if not single documents: a column such as
-            the author, or a value for each document. Without it, many documents by one author
-            count as independent evidence.
+            the author, or a value for each document. By default, the fit's own `cluster`, or a
+            column within whose values a term is constant; the notes say which. With False, every
+            document is independent evidence.
+        weights: Survey weights: a column, or a value for each document.
         scope: "population" asks about what the documents are a sample of; "documents" about these
             very ones, and so has narrower intervals.
         draws: The most posterior draws, over all the chains.
@@ -61,11 +60,8 @@ def effects(
     formula = own_formula(fit) if formula is None else formula
     if formula is None:
         raise InputError('This model has no covariates: give a formula, as in "party + year".')
-    corpus, notes = these_or_training(fit, documents)
-    question = Question(scope, _known_clusters(corpus, cluster), probability, draws, seed)
-    reader = Reader(fit, corpus, draws, adjust, seed)
-    regression = Regression(reader, question, formula)
-    return regression.result(reader.read([regression.sums])[0], *notes)
+    study, notes = _study(fit, documents, cluster, weights, scope, draws, probability, adjust, seed)
+    return study.answers([study.formula(formula)], *notes)[0]
 
 
 def groups(
@@ -73,44 +69,39 @@ def groups(
     by: Any,
     documents: Any = None,
     *,
-    scope: str = DOCUMENTS,
+    scope: str = POPULATION,
     bins: Any = None,
     cluster: Any = None,
+    weights: Any = None,
     sample: int | None = None,
     draws: int = 100,
     probability: float = 0.9,
     adjust: bool = True,
     seed: int = 0,
-) -> Groups:
+) -> Effects:
     """Each topic's mean proportion in each group of documents, or over time, with intervals.
+
+    This is `effects` with a term for each group.
 
     Args:
         by: A metadata column's name, or a value for each document.
         documents: By default the training documents.
-        scope: "documents" asks about these very documents; "population" about what they are a
-            sample of, and so has wider intervals.
         bins: For numbers and dates: a count, the edges, or for dates one of "Y", "Q", "M",
             "W", "D" and "h". By default, over 20 distinct values are cut into round bins.
-        cluster: Like `by`: what was sampled from the population, if not single documents.
         sample: Use about this many documents, at random from each group, to save time.
-        draws: The most posterior draws, over all the chains.
-        probability: What each interval holds.
-        adjust: Undo the model's pull of every document towards the common mean.
+        scope, cluster, weights, draws, probability, adjust: As in `effects`.
         seed: Fixes the sample and the draws.
 
     Returns:
-        A `Groups`, with a `table` of groups and topics, and `contrast` and `trend`.
+        An `Effects`, with a `table` of groups and topics, and `contrast` and `trend`.
 
     Example:
-        >>> parties = fit.groups("party", scope="population", cluster="president")
+        >>> parties = fit.groups("party", cluster="president")
         >>> parties.contrast("Democratic", "Republican")
     """
-    corpus, notes = these_or_training(fit, documents)
-    grouped = grouping.group_by(grouping.column(corpus, by, "by"), bins)
-    question = Question(scope, _clusters(corpus, cluster), probability, draws, seed)
-    reader = Reader(fit, corpus, draws, adjust, seed)
-    means = GroupMeans(reader, question, grouped, sample)
-    return means.result(reader.read([means.sums])[0], *notes)
+    study, notes = _study(fit, documents, cluster, weights, scope, draws, probability, adjust, seed)
+    values = grouping.column(study.reader.corpus, by, "by")
+    return study.answers([study.groups(values, bins, sample)], *notes)[0]
 
 
 def word_contrast(
@@ -149,43 +140,40 @@ def word_contrast(
         >>> words = fit.word_contrast("party", "Democratic", "Republican", cluster="president")
         >>> pt.reporting.plot_word_contrast(words, topic=0)
     """
-    corpus, notes = these_or_training(fit, documents)
-    grouped = grouping.group_by(grouping.column(corpus, by, "by"), bins)
+    study, notes = _study(fit, documents, cluster, None, POPULATION, draws, probability, seed=seed)
+    corpus = study.reader.corpus
+    values = grouping.column(corpus, by, "by")
+    grouped = grouping.group_by(values, bins)
     sides = grouping.two_sides(grouped.labels, first, second)
-    question = Question(POPULATION, _known_clusters(corpus, cluster), probability, draws, seed)
+    options = study.options_for({grouped.by: (values, len(grouped.labels))})
     chosen = [(name, side[grouped.codes]) for name, side in sides]
-    return word_use.word_contrast(fit, corpus, chosen, question, words, *notes)
+    return word_use.word_contrast(fit, corpus, chosen, options, words, *notes)
 
 
 def together(
     fit: Record,
     columns: Iterable[str],
+    formula: str | None,
     *,
-    scope: str = DOCUMENTS,
     cluster: Any = None,
+    weights: Any = None,
     sample: int | None = None,
-    draws: int = 100,
-    probability: float = 0.9,
-) -> tuple[list[Groups], Effects | None]:
-    """`groups` for each column, and the model's own `effects` if it has any, in one pass.
+    smallest: int = 1,
+) -> tuple[list[Effects], Effects | None]:
+    """`groups` for each column, and the `effects` of a formula, in one pass over the documents.
 
-    `scope` and `sample` are for the groups. The effects are for the population.
+    `sample` is for the groups. Groups and levels of fewer than `smallest` documents are pooled.
     """
-    columns, formula = list(columns), own_formula(fit)
+    columns = list(columns)
     if not columns and formula is None:
         return [], None
-    corpus, notes = these_or_training(fit, None)
-    question = Question(scope, _clusters(corpus, cluster), probability, draws, seed=0)
-    reader = Reader(fit, corpus, draws, adjust=True, seed=0)
-    groupings = [grouping.group_by(grouping.column(corpus, x, "by"), None) for x in columns]
-    means = [GroupMeans(reader, question, grouped, sample) for grouped in groupings]
-    wanted, regression = [one.sums for one in means], None
-    if formula is not None:
-        regression = Regression(reader, replace(question, scope=POPULATION), formula)
-        wanted.append(regression.sums)
-    readings = reader.read(wanted)
-    found = [one.result(reading, *notes) for one, reading in zip(means, readings, strict=False)]
-    return found, regression.result(readings[-1], *notes) if regression else None
+    study, notes = _study(fit, None, cluster, weights, smallest=smallest)
+    named = (grouping.column(study.reader.corpus, name, "groups") for name in columns)
+    questions = [study.groups(values, sample=sample) for values in named]
+    if formula is None:
+        return study.answers(questions, *notes), None
+    *compared, regressed = study.answers([*questions, study.formula(formula)], *notes)
+    return compared, regressed
 
 
 def own_formula(fit: Record) -> str | None:
@@ -193,20 +181,27 @@ def own_formula(fit: Record) -> str | None:
     return prevalence.formula if prevalence else None
 
 
-def _clusters(corpus: Corpus, cluster: Any) -> np.ndarray | None:
-    """Documents that lack a value form one cluster."""
-    if cluster is None:
-        return None
-    return grouping.categories(grouping.column(corpus, cluster, "cluster"))[0]
-
-
-def _known_clusters(corpus: Corpus, cluster: Any) -> np.ndarray | None:
-    if cluster is None:
-        return None
-    values = grouping.column(corpus, cluster, "cluster")
-    if missing := values.isna().sum():
-        raise InputError(
-            f"cluster is missing for {missing:,} of {len(values):,} documents: fill it in, with a "
-            "value of its own for each document that stands alone."
-        )
-    return grouping.categories(values)[0]
+def _study(
+    fit: Record,
+    documents: Any,
+    cluster: Any,
+    weights: Any,
+    scope: str = POPULATION,
+    draws: int = 100,
+    probability: float = 0.9,
+    adjust: bool = True,
+    seed: int = 0,
+    smallest: int = 1,
+) -> tuple[Study, tuple[str, ...]]:
+    corpus, notes = these_or_training(fit, documents)
+    unnamed = cluster is None or cluster is False
+    options = IntervalOptions(
+        scope,
+        probability,
+        draws,
+        seed,
+        None if unnamed else clusters.named_clusters(corpus, cluster),
+        clusters.survey_weights(corpus, weights),
+    )
+    reader = Reader(fit, corpus, draws, adjust, seed)
+    return Study(reader, options, chooses_cluster=cluster is None, smallest=smallest), notes

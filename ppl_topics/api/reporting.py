@@ -8,8 +8,7 @@ from ppl_topics.api import checking, describing
 from ppl_topics.api import effects as asking
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.checks.keywords import keyword_support
-from ppl_topics.evaluation.effects.groups import Groups
-from ppl_topics.evaluation.effects.regression import Effects
+from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.files import PathLike, check_writable
 from ppl_topics.results.record import Record
 
@@ -22,7 +21,7 @@ def report(
     *,
     groups: str | Iterable[str] | None = None,
     effects: str | None = None,
-    cluster: str | None = None,
+    cluster: str | bool | None = None,
     examples: int = 0,
     title: str = "Topic model report",
     overwrite: bool = False,
@@ -37,7 +36,7 @@ def report(
         groups: Metadata columns by which to compare the topics.
         effects: A formula whose effects to show, as in "party + bs(year, df=4)". By default the
             model's own `prevalence`, if it has one.
-        cluster: For those effects: the column whose values were sampled, such as the author.
+        cluster: The column whose values were sampled, such as the author, as in `effects`.
         examples: Typical documents to quote for each topic, each with its id and up to
             20,000 characters of its text.
         title: The page's heading.
@@ -60,7 +59,6 @@ def report(
     found = Findings(
         groups=compared,
         effects=regressed,
-        cluster=cluster,
         keywords=_or_reason(lambda: without_small_groups(keyword_support(fit))),
         diagnosis=describing.diagnose(fit),
         topics=describing.topics(fit, probability=PROBABILITY),
@@ -77,24 +75,26 @@ def report(
 
 
 def _groups_and_effects(
-    fit: Record, columns: str | Iterable[str] | None, formula: str | None, cluster: str | None
-) -> tuple[list[Groups] | str, Effects | None]:
+    fit: Record,
+    columns: str | Iterable[str] | None,
+    formula: str | None,
+    cluster: str | bool | None,
+) -> tuple[list[Effects] | str, Effects | None]:
     """What was asked for by name must work. The rest may give a reason instead."""
-    from ppl_topics.reporting.pages.findings import group_options
+    from ppl_topics.reporting.pages.findings import SMALLEST_GROUP, group_options
 
-    if cluster is not None and not isinstance(cluster, str):
+    if cluster is not None and cluster is not False and not isinstance(cluster, str):
         raise InputError('cluster must be the name of a metadata column, as in cluster="author".')
     named = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
-    asked = None
-    if formula is not None or cluster is not None:
-        asked = asking.effects(fit, formula, cluster=cluster)
+    ask = partial(
+        asking.together, fit, named, cluster=cluster, smallest=SMALLEST_GROUP, **group_options(fit)
+    )
     try:
-        groups, own = asking.together(fit, named, **group_options(fit))
+        return ask(asking.own_formula(fit) if formula is None else formula)
     except InputError as error:
-        if named:
+        if formula is not None or (cluster and not named):
             raise
-        return str(error), asked
-    return groups, asked or own
+        return ask(None) if named else (str(error), None)
 
 
 def _or_reason[Result](analysis: Callable[[], Result]) -> Result | str:

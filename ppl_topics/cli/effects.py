@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 
 _PICTURES = (".png", ".svg", ".pdf")
 
+Cluster = Annotated[
+    str | None,
+    Option(help="The column that says what was sampled, such as the author; by default chosen."),
+]
+NoCluster = Annotated[bool, Option("--no-cluster", help="Take the documents to be independent.")]
+Weights = Annotated[str | None, Option(help="The column of survey weights.")]
+
 
 def effects(
     fit_file: FitFile,
@@ -25,9 +32,9 @@ def effects(
         str | None,
         Argument(help='Metadata columns, as in "party + year"; by default the model\'s.'),
     ] = None,
-    cluster: Annotated[
-        str | None, Option(help="The column that says what was sampled, such as the author.")
-    ] = None,
+    cluster: Cluster = None,
+    no_cluster: NoCluster = False,
+    weights: Weights = None,
     curve: Annotated[
         str | None, Option(help="Give the expected proportions along this column, not the terms.")
     ] = None,
@@ -50,8 +57,9 @@ def effects(
     if plot:
         one_of("kind of picture", plot.suffix.lower(), _PICTURES)
         check_output(plot, overwrite=overwrite, inputs=[fit_file])
+    sampled = cluster_option(cluster, no_cluster)
     found = pt.load(fit_file).effects(
-        formula, cluster=cluster, scope=scope, probability=probability
+        formula, cluster=sampled, weights=weights, scope=scope, probability=probability
     )
     table = found.curve(curve, by) if curve else found.table
     if plot:
@@ -72,6 +80,12 @@ def effects(
     elif not out and not plot:
         terminal.show(*_lines(table))
     terminal.tell(table.attrs["note"])
+
+
+def cluster_option(cluster: str | None, no_cluster: bool) -> str | bool | None:
+    if cluster is not None and no_cluster:
+        raise InputError("Give --cluster or --no-cluster, not both.")
+    return False if no_cluster else cluster
 
 
 def _lines(table: "DataFrame") -> list[str]:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ppl_topics.errors import InputError, one_of, whole_number
-from ppl_topics.evaluation.effects.regression import Effects
+from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.models.formulas import INTERCEPT
 from ppl_topics.reporting import estimates, style
 
@@ -161,8 +161,8 @@ def plot_word_contrast(
 
 
 def _checked(effects: Effects) -> Effects:
-    if not isinstance(effects, Effects):
-        raise InputError("Give the result of fit.effects.")
+    if not isinstance(effects, Effects) or effects.by is not None:
+        raise InputError("Give the result of fit.effects. For groups, use plot_groups.")
     return effects
 
 

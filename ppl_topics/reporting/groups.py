@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.effects.groups import Groups
+from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.evaluation.effects.sampling import DOCUMENTS
 from ppl_topics.reporting import estimates, style
 
@@ -21,7 +21,7 @@ _MOST_ROWS = 30  # groups in a panel, and topics in a map
 _RATIOS = (0.5, 1, 2, 4, 8)
 
 
-def plot_groups(groups: Groups, topics: Iterable[int] | None = None, columns: int = 3) -> Figure:
+def plot_groups(groups: Effects, topics: Iterable[int] | None = None, columns: int = 3) -> Figure:
     """A panel for each topic: a band over numbers or dates, and otherwise a bar for each group.
 
     Args:
@@ -74,7 +74,7 @@ def plot_contrast(table: pd.DataFrame, count: int = 15, ax: Axes | None = None) 
     """The topics that change most, with their intervals.
 
     Args:
-        table: The result of `Groups.contrast`, `Groups.trend` or `Effects.contrast`.
+        table: The result of `Effects.contrast` or `Effects.trend`.
         count: How many topics.
         ax: Where to draw; by default a new figure.
 
@@ -97,7 +97,7 @@ def plot_contrast(table: pd.DataFrame, count: int = 15, ax: Axes | None = None) 
 
 
 def plot_group_map(
-    groups: Groups, topics: Iterable[int] | None = None, ax: Axes | None = None
+    groups: Effects, topics: Iterable[int] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Topics x groups: each proportion as a multiple of the topic's over all the groups.
 
@@ -114,7 +114,7 @@ def plot_group_map(
     """
     chosen = _topics(groups, topics, _MOST_ROWS)
     means = groups.table["mean"].to_numpy().reshape(len(groups.sizes), -1)[:, chosen] + 1e-12
-    ratios = (means / np.average(means, axis=0, weights=groups.sizes)).T
+    ratios = (means / np.average(means, axis=0, weights=groups.shares)).T
     if topics is None:  # a diagonal shows which topics go with which groups
         order = np.argsort(ratios.argmax(1), kind="stable")
         chosen, ratios = [chosen[i] for i in order], ratios[order]
@@ -135,19 +135,19 @@ def plot_group_map(
     return ax
 
 
-def _topics(groups: Groups, topics: Any, usual: int) -> list[int]:
-    if not isinstance(groups, Groups):
+def _topics(groups: Effects, topics: Any, usual: int) -> list[int]:
+    if not isinstance(groups, Effects) or groups.by is None:
         raise InputError("Give the result of fit.groups.")
     return estimates.topic_ids(
         groups.varying(usual) if topics is None else topics, len(groups.topic_labels)
     )
 
 
-def _is_sequence(groups: Groups) -> bool:
+def _is_sequence(groups: Effects) -> bool:
     return groups.positions is not None and groups.positions.count() > 2
 
 
-def _band(ax: Axes, table: pd.DataFrame, groups: Groups) -> None:
+def _band(ax: Axes, table: pd.DataFrame, groups: Effects) -> None:
     """The group of missing values has no place on the axis."""
     x = np.asarray(groups.positions)
     ax.fill_between(x, table["lower"], table["upper"], alpha=0.3, linewidth=0)

@@ -1,3 +1,7 @@
+import json
+from functools import partial
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ppl_topics as pt
+from ppl_topics.api.effects import together
 from ppl_topics.evaluation.effects.unmixing import mixing, word_scores
 from tests import known
 from tests.by_hand import copied
@@ -63,7 +68,8 @@ def test_intervals_cover_what_they_are_about_and_estimates_have_the_true_size():
         clustered = FIT.effects(FORMULA, corpus, cluster="speaker").table
         these = FIT.effects(FORMULA, corpus, scope="documents").table
         found["clustered"].append(covers(clustered, EFFECTS))
-        found["not clustered"].append(covers(FIT.effects(FORMULA, corpus).table, EFFECTS)[PARTY])
+        independent = FIT.effects(FORMULA, corpus, cluster=False).table
+        found["not clustered"].append(covers(independent, EFFECTS)[PARTY])
         found["these"].append(covers(these, np.linalg.lstsq(design_of(corpus), own)[0]))
         sizes.append(clustered["mean"].iloc[TOPICS:] @ EFFECTS[1:].ravel())
     covered = {name: np.mean(rows) for name, rows in found.items()}
@@ -74,7 +80,7 @@ def test_intervals_cover_what_they_are_about_and_estimates_have_the_true_size():
     assert np.mean(sizes) / np.square(EFFECTS[1:]).sum() == pytest.approx(1, abs=0.08)
 
 
-@pytest.mark.parametrize("cluster", [None, "speaker"])
+@pytest.mark.parametrize("cluster", [False, "speaker"])
 def test_the_intervals_are_bell_and_mccaffreys(cluster):
     """Against the definition, with a matrix of documents by documents."""
     corpus, fit = speeches(documents=65, speakers=7)[0], known.rsm_fit()
@@ -167,10 +173,93 @@ def test_a_groups_curve_ends_where_its_documents_do(corpus):
         np.testing.assert_allclose(curves.loc[party, "upper"], at["upper"])
 
 
-def test_groups_give_the_same_difference_and_interval(corpus):
-    groups = FIT.groups("party", corpus, scope="population", draws=4000)
-    table, ends = FIT.effects("party", corpus).table, ["mean", "lower", "upper"]
-    np.testing.assert_allclose(groups.contrast("b", "a")[ends], table.loc[PARTY, ends], atol=0.005)
+@pytest.mark.parametrize("cluster", [None, False, np.arange(300) % 7])
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(300) % 3])
+def test_groups_are_effects(corpus, cluster, weights):
+    groups, effects = (
+        ask("party", corpus, cluster=cluster, weights=weights) for ask in (FIT.groups, FIT.effects)
+    )
+    assert type(groups) is type(effects)
+    ends, close = ["mean", "lower", "upper"], partial(np.testing.assert_allclose, atol=2e-4)
+    close(groups.contrast("b", "a")[ends], effects.table.loc[PARTY, ends])
+    close(groups.table[ends], effects.curve("party")[ends])
+    close(groups.predict({"party": "b"})[ends], groups.table.loc["b", ends])
+
+
+def test_a_term_that_belongs_to_a_speaker_is_clustered_and_says_so(corpus, effects):
+    found = FIT.effects(FORMULA, corpus)
+    pd.testing.assert_frame_equal(found.table, effects.table)
+    assert "clustered by speaker, since party is constant" in " ".join(found.notes)
+    assert FIT.effects(FORMULA, corpus, cluster=False).cluster is None
+    assert FIT.effects("year", corpus).cluster is None
+    words = FIT.word_contrast("party", "a", documents=corpus, words=2)
+    assert "clustered by speaker" in words.attrs["note"]
+
+
+ROW = np.arange(240)
+WRITER, SIDE = ROW % 12, ROW % 2
+
+
+@pytest.mark.parametrize(
+    ("formula", "columns", "fitted", "expected"),
+    [
+        ("side", {"thread": ROW % 48, "writer": WRITER}, None, "writer"),
+        ("side", {"writer": np.where(ROW < 9, np.nan, WRITER)}, None, "writer"),
+        ("age", {"age": 20 + WRITER, "writer": WRITER.astype(str)}, None, "writer"),
+        ("side", {"label": np.where(SIDE, "yes", "no"), "id": ROW, "same": 1}, None, None),
+        ("side", {"weight": 0.5 + WRITER / 7, "tags": [["a"]] * 240}, None, None),
+        ("side", {"time": np.r_[0, 1, 0, 3:240]}, None, None),
+        ("rating", {"rating": ROW % 7, "label": (ROW % 7).astype(str)}, None, None),
+        ("side + tone", {"tone": ROW % 3, "condition": ROW % 6}, None, None),
+        ("side", {"shop": ROW % 15}, "shop", "shop"),
+        ("side", {"thread": ROW % 48, "writer": WRITER}, "thread", "writer"),
+        ("C(shop)", {"shop": ROW % 15}, "shop", None),
+    ],
+)
+def test_which_column_is_a_cluster(formula, columns, fitted, expected):
+    fit, frame = copied(FIT), pd.DataFrame({"side": SIDE, **columns})
+    fit.idata.attrs["inference"] = json.dumps(FIT.settings | {"cluster": fitted})
+    corpus = pt.Corpus(lda_corpus(240)[0].counts, VOCABULARY, frame)
+    assert fit.effects(formula, corpus).cluster == expected
+
+
+def test_weights_give_the_population_from_which_an_uneven_sample_came():
+    """The young are sampled four times as often, and only among them do the sides differ."""
+    young, truth, found = np.arange(300) < 240, np.array([-0.2, 0.2, 0, 0]), []
+    frame = pd.DataFrame({"side": np.arange(300) % 2, "weight": np.where(young, 1, 4)})
+    means = np.array([0.5, 0.1, 0.2, 0.2]) + np.outer(young * frame["side"], 2 * truth)
+    for seed in range(40):
+        corpus = pt.Corpus(lda_corpus(300, seed, 3 * means)[0].counts, VOCABULARY, frame)
+        found.append(FIT.effects("side", corpus, weights="weight").table.loc["side"])
+    assert covers(pd.concat(found), truth).mean() == pytest.approx(0.9, abs=0.06)
+    assert not covers(FIT.effects("side", corpus).table.loc["side"], truth)[1]
+
+
+@given(st.integers(0, 99), st.floats(1e-6, 1e6))
+def test_a_weight_counts_as_copies_and_its_scale_does_not_matter(corpus, seed, scale):
+    copies = np.random.default_rng(seed).integers(0, 3, len(corpus))
+    rows = np.arange(len(corpus)).repeat(copies)
+    repeated = pt.Corpus(corpus.counts[rows], VOCABULARY, corpus.metadata.iloc[rows])
+    weighted = FIT.groups("party", corpus, weights=scale * copies).table
+    plain, ends = FIT.groups("party", repeated).table, ["mean", "lower", "upper"]
+    np.testing.assert_allclose(weighted[ends], plain[ends], atol=0.01)
+    np.testing.assert_allclose(weighted["mean"], plain["mean"], atol=1e-9)
+
+
+def test_small_groups_and_levels_are_pooled_for_a_report():
+    names = ["big"] * 40 + ["large"] * 14 + ["ann", "bob", "bob", "cy", "cy", "cy"]
+    frame = pd.DataFrame({"name": names, "rank": [1] * 30 + [2] * 28 + [3] * 2})
+    frame["side"] = [0, 1] * 20 + [0] * 12 + [1] * 2 + [0, 1] * 3
+    fit = lda_fit(pt.Corpus(lda_corpus(60)[0].counts, VOCABULARY), draws=2)
+    corpus = pt.Corpus(lda_corpus(60)[0].counts, VOCABULARY, frame)
+    with mock.patch("ppl_topics.api.effects.these_or_training", return_value=(corpus, ())):
+        (named, ranked), effects = together(fit, ["name", "rank"], "name", smallest=5)
+        with pytest.raises(pt.InputError, match="singles out fewer than 5"):
+            together(fit, [], "side * I(name == 'large')", smallest=5)
+    assert named.sizes.to_dict() == {"big": 40, "large": 14, "(other)": 6}
+    assert ranked.sizes.to_dict() == {1: 30, 2: 28}
+    assert "2 documents are left out" in " ".join(ranked.notes)
+    assert set(effects.curve("name").index.unique("value")) == {"big", "large", "(other)"}
 
 
 def test_a_topic_that_a_chain_lacks_is_marked(corpus):
@@ -242,6 +331,12 @@ def test_bad_input_is_refused(corpus, effects):
         (lambda: FIT.effects("year", odd, cluster="speakr"), "did you mean 'speaker'"),
         (lambda: FIT.effects("year", odd, cluster="gaps"), "cluster is missing"),
         (lambda: FIT.effects("year", odd, cluster="same"), "one cluster"),
+        (lambda: FIT.effects("year", odd, weights="gaps"), "weights is missing"),
+        (lambda: FIT.effects("year", odd, weights="year"), "weights is negative"),
+        (lambda: FIT.effects("year", odd, weights="party"), "must be numbers"),
+        (lambda: FIT.groups("party", odd, weights=np.zeros(300)), "All the weights are 0"),
+        (effects.trend, "for groups"),
+        (lambda: effects.combine([1, 2]), "rows of 3 numbers"),
         (lambda: FIT.effects("year", odd, probability=90), "between 0 and 1"),
         (lambda: effects.predict({"party": "c", "year": 0}), "'c'"),
         (lambda: effects.predict({"party": "a"}), "year"),

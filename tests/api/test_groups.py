@@ -30,7 +30,7 @@ def study():
 
 @pytest.fixture(scope="module")
 def population(study):
-    return study[0].groups(BY, scope="population")
+    return study[0].groups(BY)
 
 
 def coverage(table, truth):
@@ -39,7 +39,7 @@ def coverage(table, truth):
 
 def test_intervals_cover_these_documents_only_once_the_shrinkage_is_undone(study, population):
     fit, own = study
-    adjusted, plain = fit.groups(BY), fit.groups(BY, adjust=False)
+    adjusted, plain = (fit.groups(BY, scope="documents", adjust=x) for x in (True, False))
     assert 0.82 < coverage(adjusted.table, own) < 0.97
     assert coverage(plain.table, own) < 0.75
     assert "too small" in plain.notes[0]
@@ -57,10 +57,16 @@ def test_intervals_cover_the_population_and_its_contrasts(population):
 
 
 def test_a_contrast_is_a_combination_of_the_table(population):
-    means = population.table["mean"].unstack()
-    np.testing.assert_allclose(means.sum(axis=1), 1)
+    np.testing.assert_allclose(population.table["mean"].unstack().sum(axis=1), 1)
+    means = population.combine(np.eye(GROUPS))["mean"].unstack()
     np.testing.assert_allclose(population.contrast(3)["mean"], means.loc[3] - means.drop(3).mean())
     assert population.varying(2) == [0, 1]
+
+
+def test_the_draws_agree_with_the_table(population):
+    draws = population.idata["posterior/prevalence"].to_numpy()[0]
+    ends = np.quantile(draws, [0.05, 0.95], axis=0).reshape(2, -1).T
+    assert np.abs(ends - population.table[["lower", "upper"]]).mean(axis=None) < 0.006
 
 
 def test_a_trend_is_the_weighted_slope_for_a_year():
@@ -73,7 +79,7 @@ def test_a_trend_is_the_weighted_slope_for_a_year():
 
 def test_a_sample_still_covers_all_the_documents():
     fit, corpus, group = rsm_fit(), rsm_corpus(2400), pd.Categorical(np.arange(2400) % 40)
-    whole, sampled = fit.groups(group, corpus), fit.groups(group, corpus, sample=1000)
+    whole, sampled = (fit.groups(group, corpus, scope="documents", sample=x) for x in (None, 1000))
     by_hand = fit.transform(corpus).groupby(group).mean()
     np.testing.assert_allclose(whole.table["mean"].unstack(), by_hand, atol=1e-6)
     assert whole.table["lower"].isna().all()
@@ -89,9 +95,7 @@ def test_copies_of_a_document_add_no_evidence_once_they_are_clustered():
     copies = pt.Corpus(corpus.counts[source], corpus.vocabulary)
 
     def width(*arguments, **options):
-        return (
-            fit.groups(*arguments, scope="population", **options).table.eval("upper - lower").mean()
-        )
+        return fit.groups(*arguments, **options).table.eval("upper - lower").mean()
 
     once = width(group, corpus)
     assert width(group[source], copies) == pytest.approx(once / 3, rel=0.15)
@@ -99,12 +103,12 @@ def test_copies_of_a_document_add_no_evidence_once_they_are_clustered():
 
 
 def test_a_group_of_one_has_no_interval_for_its_population():
-    groups = rsm_fit().groups(["lone", None, None, "b", "b"], rsm_corpus(5), scope="population")
+    groups = rsm_fit().groups(["lone", None, None, "b", "b"], rsm_corpus(5))
     assert groups.sizes.to_dict() == {"b": 2, "lone": 1, MISSING: 2}
     assert groups.table["lower"].isna().groupby("group").all().to_dict()["lone"]
     assert groups.table.loc["b"].notna().all(axis=None)
     assert groups.contrast("lone")["lower"].isna().all()
-    assert any("one document" in note for note in groups.notes)
+    assert any("single document has no interval: lone" in note for note in groups.notes)
 
 
 def test_a_chain_that_lacks_a_topic_is_left_out_of_it():
@@ -149,6 +153,7 @@ DAYS = pd.Series(pd.date_range("2020-01-01", periods=400))
         (range(1934, 2021), [1900, 1950, 2020], ["1900 to 1949", "1950 to 2020"]),
         (np.linspace(0, 1, 50), 2, ["0 to 0.5", "0.5 to 1"]),
         ([3.0, 1.0, np.nan], None, [1, MISSING]),
+        (pd.to_timedelta(range(50), "D"), 2, ["0 to 24", "25 to 49"]),
         ([True, False], None, [False, True]),
         (pd.Categorical(["low", "high"], ["low", "unused", "high"]), None, ["low", "high"]),
         (DAYS, None, ["2020-01", "2021-02"]),
@@ -174,7 +179,8 @@ def test_the_first_and_last_group(values, bins, labels):
 )
 def test_bins_hold_every_document_in_order(values, bins):
     values = pd.Series(values, dtype=float)
-    _, codes, labels, positions = group_by(values, bins)
+    found = group_by(values, bins)
+    codes, labels, positions = found.codes, found.labels, found.positions
     assert set(codes) == set(range(len(labels)))
     assert labels.is_unique
     assert (np.diff(codes[values.argsort(kind="stable")[: values.count()]]) >= 0).all()
@@ -193,7 +199,10 @@ def test_groups_that_cannot_be_made_are_refused():
         (lambda: fit.groups("year", corpus, bins=[0, 100]), "199 documents fall outside"),
         (lambda: fit.groups("year", corpus, bins=300), "300 groups"),
         (lambda: fit.groups("party", corpus, bins=3), "numbers and dates"),
-        (lambda: fit.groups("party", corpus, cluster="year"), 'scope="population"'),
+        (
+            lambda: fit.groups("party", corpus, cluster="year", scope="documents"),
+            'scope="population"',
+        ),
         (lambda: fit.groups("party", corpus, scope="all"), "Unknown scope"),
         (lambda: parties.contrast("c"), "no group 'c': choose from 'a', 'b'"),
         (lambda: parties.contrast("a", "a"), "no group in common"),

@@ -12,7 +12,7 @@ import xarray as xr
 from matplotlib import image
 
 import ppl_topics as pt
-from ppl_topics.reporting.pages import differences, findings, wording
+from ppl_topics.reporting.pages import findings, wording
 from ppl_topics.results.record import training_corpus
 from tests.api import test_model_options as options
 from tests.planted import found_order
@@ -88,11 +88,10 @@ def assert_shows_the_fit(page, fit):
         assert f"{r_hat:.3f}" in page.inner_text("#chains")
     for *_, value in fit.topic_graph().edges(data="correlation"):
         assert f"{value:.2f}" in page.inner_text("#relations")
-    scope = "population" if fit.point_estimate else "documents"
     for place, column in enumerate(page.locator("[data-column] > h3 bdi").all_text_contents()):
         control(page, "by").select_option(str(place))
         table = csv(page, f'[data-figure="overview-{place}"]')
-        expected = fit.groups(column, scope=scope).table.unstack("group", sort=False)
+        expected = fit.groups(column).table.unstack("group", sort=False)
         for end in ENDS:
             np.testing.assert_allclose(table[end], expected[end].to_numpy().ravel(), atol=2e-5)
     assert (diagnosis.unusable in page.inner_text("#groups")) == (
@@ -179,7 +178,7 @@ def test_other_families(page, name, tmp_path):
 
 def test_any_two_groups_on_any_topic(page, report, odd_fit):
     visit(page, report, "#groups")
-    groups = odd_fit.groups(COLUMN)
+    groups = odd_fit.groups(COLUMN, cluster="year")
     labels = groups.sizes.index.tolist()
     for topic, first, second in (0, 0, 1), (3, 2, 0), (1, 1, "rest"):
         for key, value in {"topic": topic, "first0": first, "second0": second}.items():
@@ -188,7 +187,7 @@ def test_any_two_groups_on_any_topic(page, report, odd_fit):
         answer = page.inner_text(".difference:visible").rpartition(":")[2]
         assert_points(answer, expected.loc[topic, ENDS])
     page.evaluate(UNFOLD)
-    np.testing.assert_allclose(csv(page, ".differences").iloc[:, 3:], expected[ENDS], atol=1e-5)
+    np.testing.assert_allclose(csv(page, ".differences").iloc[:, 3:], expected[ENDS], atol=1e-4)
     control(page, "second0").select_option("1")
     assert "two different groups" in page.inner_text("#groups .answer:visible")
     control(page, "by").select_option("1")
@@ -224,15 +223,13 @@ def test_any_fit_can_show_effects(page, report, odd_fit):
     assert "clustered by year" in page.inner_text("#reproduce")
 
 
-def test_a_large_fit_is_sampled_and_rounded_and_says_so(page, odd_fit, tmp_path, monkeypatch):
-    monkeypatch.setattr(differences, "_MOST_FINE_DRAWS", 10)
+def test_a_large_fit_is_sampled_and_says_so(page, odd_fit, tmp_path, monkeypatch):
     monkeypatch.setattr(findings, "_MOST_WORK", 10)
     monkeypatch.setattr(findings, "_FEWEST_SAMPLED", 100)
     visit(page, odd_fit.report(tmp_path / "report.html", groups="year"), "#groups?topic=2")
     expected = odd_fit.groups("year", sample=100).contrast(2003, 2000).loc[2, ENDS]
-    assert_points(page.inner_text(".difference").rpartition(":")[2], expected, 100 / 255)
-    for said in "rounded to 1/255", "fit.groups(column, sample=100)":
-        assert said in page.inner_text("#groups")
+    assert_points(page.inner_text(".difference").rpartition(":")[2], expected)
+    assert "fit.groups(column, sample=100)" in page.inner_text("#groups")
 
 
 def test_users_text_stays_text_in_the_page_and_its_exports(page, report):

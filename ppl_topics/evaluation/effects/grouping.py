@@ -3,7 +3,8 @@
 import itertools
 import numbers
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from pandas.api import types
 from ppl_topics.corpus import Corpus
 from ppl_topics.corpus.frames import aligned, as_pandas
 from ppl_topics.errors import InputError, one_of, whole_number
-from ppl_topics.models.formulas import as_dates, as_years
+from ppl_topics.models.formulas import CATEGORY, as_dates, as_years
 
 MISSING = "(missing)"
 MOST_GROUPS = 200
@@ -20,11 +21,44 @@ _MOST_UNBINNED, _USUAL_BINS, _LABELS_SHOWN = 20, 12, 12
 _EPOCH, _YEAR = pd.Timestamp("1970-01-01"), pd.Timedelta(days=365.2425)
 
 
-class Grouping(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """A design like that of a formula, whose terms are the groups' means."""
+
     by: str
     codes: np.ndarray  # each document's group
     labels: pd.Index
     positions: np.ndarray | None  # each group's mean number, or date in years
+
+    @classmethod
+    def of(cls, by: str, keys: pd.Series, measured: pd.Series | None) -> Self:
+        codes, labels = categories(keys)
+        if len(labels) > MOST_GROUPS:
+            raise InputError(
+                f"That makes {len(labels):,} groups, and at most {MOST_GROUPS} can be compared: "
+                "use wider bins, or merge the rare values."
+            )
+        positions = None if measured is None else measured.groupby(codes).mean().to_numpy()
+        return cls(by, codes, labels, positions)
+
+    @property
+    def formula(self) -> str:
+        return self.by
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(map(str, self.labels))
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {self.by: CATEGORY}
+
+    def levels(self, column: str) -> tuple[Any, ...]:
+        return tuple(self.labels)
+
+    def matrix(self, metadata: pd.DataFrame) -> np.ndarray:
+        labels, values = self.labels.tolist(), _named_column(metadata, self.by, "by")
+        return np.array([_chosen(labels, [value]) for value in values], float)
 
 
 def column(corpus: Corpus, given: Any, argument: str) -> pd.Series:
@@ -45,29 +79,31 @@ def _named_column(metadata: pd.DataFrame, name: Any, argument: str) -> pd.Series
     return metadata.iloc[:, names.index(one_of("metadata column", str(name), names))]
 
 
-def group_by(values: pd.Series, bins: Any) -> Grouping:
+def name_of(values: pd.Series) -> str:
+    return "group" if values.name is None else str(values.name)
+
+
+def binned(values: pd.Series, bins: Any) -> tuple[pd.Series, pd.Series | None]:
+    """Each document's group, and its number, or date in years, if it has one."""
     values = values.infer_objects()
-    dates = as_dates(values)
-    if dates is not None:
-        measured, keys = _years(dates), _date_keys(dates, bins)
-    elif types.is_any_real_numeric_dtype(values):
+    if values.dtype.kind == "m":  # as in a formula
+        values = values / pd.Timedelta(days=1)
+    if (dates := as_dates(values)) is not None:
+        return _date_keys(dates, bins), _years(dates)
+    if types.is_any_real_numeric_dtype(values):
         measured = pd.Series(values.to_numpy(float, na_value=np.nan))
         measured = measured.where(np.isfinite(measured))
-        keys = _number_keys(measured, bins)
-    elif bins is None:
-        measured, keys = None, values
-    else:
+        return _number_keys(measured, bins), measured
+    if bins is not None:
         raise InputError(
             "bins is for numbers and dates, and these values are neither: leave it out."
         )
-    codes, labels = categories(keys)
-    if len(labels) > MOST_GROUPS:
-        raise InputError(
-            f"That makes {len(labels):,} groups, and at most {MOST_GROUPS} can be compared: use "
-            "wider bins, or merge the rare values."
-        )
-    positions = None if measured is None else measured.groupby(codes).mean().to_numpy()
-    return Grouping("group" if values.name is None else str(values.name), codes, labels, positions)
+    categories(values)  # which refuses what cannot be a label
+    return values, None
+
+
+def group_by(values: pd.Series, bins: Any) -> Grouping:
+    return Grouping.of(name_of(values), *binned(values, bins))
 
 
 def categories(values: pd.Series) -> tuple[np.ndarray, pd.Index]:

@@ -172,23 +172,16 @@ class Reader:
         return sparse.csr_array(sparse.diags_array(1 / lengths) @ self.corpus.counts[rows])
 
     def word_variances(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, topic), after `read`: the noise that a document's few words give its estimate."""
-        frequencies, scale, centres = self._noise(rows)
-        return scale[:, None] * np.maximum(frequencies @ self._scores**2 - centres**2, 0)
+        """(rows, topic), after `read`: the noise that a document's few words give its estimate.
 
-    def word_covariance(self, rows: np.ndarray) -> np.ndarray:
-        """(topic, topic): the same for the mean of these documents."""
-        frequencies, scale, centres = self._noise(rows)
-        squares = (self._scores.T * (scale @ frequencies)) @ self._scores
-        return (squares - (centres.T * scale) @ centres) / len(rows) ** 2
-
-    def _noise(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
-        """A lone word shows no spread, so its whole square counts, which is a little too much."""
+        A lone word shows no spread, so its whole square counts, which is a little too much.
+        """
         frequencies, lengths = self._frequencies(rows), self.corpus.lengths[rows]
         scale = 1 / np.maximum(lengths - 1, 1)
         if self.record.model.settings().get("bursty"):  # a repeat is then no new evidence
             scale = scale * lengths * frequencies.power(2).sum(1)
-        return frequencies, scale, (lengths > 1)[:, None] * (frequencies @ self._scores)
+        centres = (lengths > 1)[:, None] * (frequencies @ self._scores)
+        return scale[:, None] * np.maximum(frequencies @ self._scores**2 - centres**2, 0)
 
     def notes(self, has_intervals: bool) -> Iterator[str]:
         """After `read`: what is approximate."""

@@ -14,7 +14,7 @@ from scipy import sparse
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.effects import marks, sampling
-from ppl_topics.evaluation.effects.sampling import MANY, Question
+from ppl_topics.evaluation.effects.sampling import MANY, IntervalOptions
 from ppl_topics.evaluation.intervals import interval_note
 from ppl_topics.evaluation.topics.tables import word_probabilities
 from ppl_topics.evaluation.topics.words import best
@@ -27,7 +27,7 @@ def word_contrast(
     record: Record,
     corpus: Corpus,
     sides: list[tuple[str, np.ndarray]],
-    question: Question,
+    options: IntervalOptions,
     words: int,
     *notes: str,
 ) -> pd.DataFrame:
@@ -41,9 +41,9 @@ def word_contrast(
     top = best(probabilities, whole_number("words", words))
     names, (first, second) = zip(*sides, strict=True)
     rows = np.flatnonzero(first | second)
-    side, units = second[rows].astype(int), question.units(rows)
+    side, units = second[rows].astype(int), options.units(rows)
     tally = _Tally(record, top, side)
-    tally.add(corpus.take(rows), question)
+    tally.add(corpus.take(rows), options)
     # A cell is a unit's documents in one of the groups.
     keys, cell = np.unique(2 * units + side, return_inverse=True)
     by_cell = sampling.members(cell).T
@@ -53,7 +53,7 @@ def word_contrast(
         draws = np.concatenate(tally.draws[close[:, topic], :, :, topic])
         counts = used[:, topic * width : (topic + 1) * width].toarray()
         prior = 1 / np.maximum(probabilities[topic, own], 1e-12)
-        found.append(_compare(draws, prior, counts, totals[:, topic], keys, question.probability))
+        found.append(_compare(draws, prior, counts, totals[:, topic], keys, options.probability))
 
     topics = marks.topic_marks(record)
     spelled = np.array(record.vocabulary, object)[top.ravel()]
@@ -64,8 +64,8 @@ def word_contrast(
     table = table.set_index(["topic", "word"])[["name", *found[0], "chains", "reproducible"]]
     lone = bool(np.bincount(keys % 2).min() < 2)
     own_notes = (
-        *question.notes(rows),
-        *_cautions(record, question, lone),
+        *options.notes(rows),
+        *_cautions(record, options, lone),
         *marks.doubt_notes(topics),
     )
     label = "Rate in {} over that in {}".format(*names)
@@ -86,13 +86,13 @@ class _Tally:
         self.used: list[sparse.csr_array] = []  # blocks of (document, topic x rank), over all draws
         self.totals = np.zeros((len(side), len(top)))
 
-    def add(self, corpus: Corpus, question: Question) -> None:
+    def add(self, corpus: Corpus, options: IntervalOptions) -> None:
         record, (topics, width), chains = self._record, self._shape, chain_draws(self._record)
-        chains = thinned(chains, max(-(-question.draws // len(chains)), 2))
+        chains = thinned(chains, max(-(-options.draws // len(chains)), 2))
         stored = len(chains[0]["topic_word"])
         self.draws = np.zeros((len(chains), stored, 2, topics, width + 1))
         pooling = chain_weights(record) / stored
-        seed = record.settings["seed"] ^ question.seed % 2**31
+        seed = record.settings["seed"] ^ options.seed % 2**31
         for rows, proportions in family_of(record.model).document_draws(chains, corpus, seed):
             counts, sides = corpus.counts[rows].tocoo(), self._side[rows]
             entry, topic = np.nonzero(self._rank[counts.col] >= 0)
@@ -144,9 +144,9 @@ def _compare(
     return pd.DataFrame(summary | {"first_tokens": tokens[0], "second_tokens": tokens[1]})
 
 
-def _cautions(record: Record, question: Question, lone: bool) -> Iterator[str]:
+def _cautions(record: Record, options: IntervalOptions, lone: bool) -> Iterator[str]:
     if lone:
-        yield f"A group has one {question.unit}, which gives no interval for a population."
+        yield f"A group has one {options.unit}, which gives no interval for a population."
     elif record.point_estimate:
         yield "The fit is a point estimate, so the intervals leave out its own uncertainty."
     elif note := interval_note(record):

@@ -8,69 +8,63 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_topics.evaluation.effects.groups import Groups
-from ppl_topics.evaluation.effects.regression import Effects
+from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.models.formulas import INTERCEPT
 
 _ENDS = ["mean", "lower", "upper"]
-_MOST_FINE_DRAWS = 600_000  # past this, each takes one byte in place of two
+_STEPS = 2000  # to a factor of e, in the two bytes that hold an interval's half-width
+_WIDEST = 1000
 
 
-def of_groups(found: Sequence[Groups]) -> list[dict[str, Any]]:
-    """The draws themselves, since there are too many pairs of groups to list."""
-    coarse = is_coarse(found)
-    return [_of_column(groups, np.dtype("u1" if coarse else "<u2")) for groups in found]
+def of_groups(found: Sequence[Effects]) -> list[dict[str, Any]]:
+    return [_of_column(groups) for groups in found]
 
 
-def is_coarse(found: Sequence[Groups]) -> bool:
-    return sum(groups.idata["posterior/prevalence"].size for groups in found) > _MOST_FINE_DRAWS
-
-
-def has_trend(groups: Groups) -> bool:
+def has_trend(groups: Effects) -> bool:
     return groups.positions is not None and groups.positions.nunique() > 1
 
 
-def first_pair(groups: Groups) -> list[int]:
+def first_pair(groups: Effects) -> list[int]:
     """The groups that the page starts by comparing: the last and the first, or the largest two."""
     if groups.positions is not None and has_trend(groups):
         return np.flatnonzero(groups.positions.notna())[[-1, 0]].tolist()
     return np.sort(np.argsort(-groups.sizes.to_numpy(), kind="stable")[:2]).tolist()
 
 
-def first_topic(groups: Sequence[Groups], doubtful: Collection[int]) -> int:
+def first_topic(groups: Sequence[Effects], doubtful: Collection[int]) -> int:
     """The topic that the page starts with: the sound one that differs most by the first column."""
     varying = groups[0].varying(len(groups[0].topic_labels)) if groups else []
     return next((topic for topic in varying if topic not in doubtful), 0)
 
 
-def _of_column(groups: Groups, step: np.dtype) -> dict[str, Any]:
-    posterior = groups.idata["posterior"]
-    draws = posterior["prevalence"].transpose("topic", "group", "chain", "draw").to_numpy()
-    # Each draw is a whole number of steps above the least of its topic and group.
-    least = draws.min((2, 3), keepdims=True)
-    size = np.ptp(draws, axis=(2, 3), keepdims=True) / np.iinfo(step).max
-    steps = np.rint((draws - least) / np.where(size > 0, size, 1))
+def _of_column(groups: Effects) -> dict[str, Any]:
+    """There are many pairs of groups, so of their differences only the half-widths are listed."""
+    count, shares = len(groups.sizes), groups.shares.to_numpy()
+    alone, (first, second) = np.eye(count), np.tril_indices(count)
+    others = (1 - alone) * shares / np.maximum(1 - shares, 1e-300)[:, None]
+    # A group's place against itself holds its difference from all the others.
+    less = np.where((first == second)[:, None], others[first], alone[second])
+    reaches = groups.combine(alone[first] - less).eval("upper - mean").to_numpy()
+    steps = np.rint(_STEPS * np.log(_WIDEST / np.maximum(reaches, 1e-10)))
     return {
         "by": groups.by,
         "unit": _unit(groups),
         "labels": [str(label) for label in groups.sizes.index],
         "sizes": groups.sizes,
+        "shares": shares,
         "positions": groups.positions if has_trend(groups) else None,
-        "hasInterval": posterior["has_interval"].to_numpy(),
-        "close": posterior["close"].to_numpy().T.astype(int),
-        "draws": draws.shape[3],
-        "least": _packed(least, "<f4"),
-        "stepSize": _packed(size, "<f4"),
-        "steps": _packed(steps, step),
-        "stepBytes": step.itemsize,
+        "proportions": _packed(groups.table[_ENDS].to_numpy(), "<f4"),
+        "means": _packed(groups.combine(alone)["mean"].to_numpy(), "<f4"),
+        "steps": _packed(np.nan_to_num(steps).clip(0), "<u2"),
+        "scale": [_WIDEST, _STEPS],
         "trend": groups.trend()[_ENDS].to_numpy() if has_trend(groups) else None,
     }
 
 
-def _unit(groups: Groups) -> str:
+def _unit(groups: Effects) -> str:
     """Of a trend. Dates are placed in years, and their labels start as 2024-05 or 2024Q2 do."""
     dated = re.match(r"\d{4}[-Q]\d", str(groups.sizes.index[0]))
-    return _year_or_unit(groups.by, bool(dated), f" of {groups.by}")
+    return _year_or_unit(groups.formula, bool(dated), f" of {groups.by}")
 
 
 def _year_or_unit(column: str, dated: bool, of: str = "") -> str:

@@ -8,9 +8,7 @@ import pandas as pd
 
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
-from ppl_topics.evaluation.effects.groups import Groups
-from ppl_topics.evaluation.effects.regression import Effects
-from ppl_topics.evaluation.effects.sampling import POPULATION
+from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.results.record import Record, has_training_data
 
 PROBABILITY = 0.9  # of every interval, as the methods of a Fit have it by default
@@ -30,17 +28,14 @@ class Findings:
     upper_units: pd.DataFrame
     tree: pd.DataFrame | str
     check: Check | str
-    groups: list[Groups] | str
+    groups: list[Effects] | str
     effects: Effects | None
-    cluster: str | None  # of the effects
     keywords: pd.DataFrame | str
 
 
 def group_options(record: Record) -> dict[str, Any]:
     """What the report gives `Fit.groups` besides the column. For most fits, nothing."""
     options: dict[str, Any] = {}
-    if record.point_estimate:  # which has no interval for the documents themselves
-        options["scope"] = POPULATION
     sample = max(_MOST_WORK // record.idata["posterior"].sizes["topic"], _FEWEST_SAMPLED)
     if has_training_data(record) and record.idata["training_data"].sizes["document"] > sample:
         options["sample"] = sample

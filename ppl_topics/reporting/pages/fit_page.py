@@ -18,7 +18,7 @@ from ppl_topics.results.record import Record, keyword_names
 
 type Row = dict[str, Any]
 
-_ROOM = 3_000_000  # bytes, for the groups' draws and the quotations. 128 topics take 1.6 MB more
+_ROOM = 3_000_000  # bytes, for the groups and the quotations. 128 topics take 1.6 MB more
 
 
 def write_report(

@@ -211,13 +211,15 @@ def _assessment(record: Record, found: Findings) -> Iterator[str]:
 
 
 def _comparisons(record: Record, found: Findings) -> Iterator[str]:
-    columns = [] if isinstance(found.groups, str) else [groups.by for groups in found.groups]
+    groups = [] if isinstance(found.groups, str) else found.groups
+    columns = [f"{x.by} (clustered by {x.cluster})" if x.cluster else x.formula for x in groups]
     if columns:
         sample = group_options(record).get("sample")
         among = f"a sample of about {sample:,} documents" if sample else "the fitted documents"
         yield f"Mean topic proportions in {among} were compared by {_listed(columns)}."
     if found.effects:
-        units = f"clustered by {found.cluster}" if found.cluster else "for independent documents"
+        cluster = found.effects.cluster
+        units = f"clustered by {cluster}" if cluster else "for independent documents"
         more = "" if record.point_estimate else ", and the uncertainty of the topics"
         yield (
             "Effects were estimated by least squares of the documents' topic proportions on "

@@ -1,4 +1,4 @@
-// Any topic in any groups. The arithmetic is that of Groups.table and Groups.contrast, on the same draws.
+// Any topic in any groups. The numbers are those of Effects.table and Effects.contrast.
 
 const MOST_DIFFERENCES_DRAWN = 20;
 const ESTIMATE_COLUMNS = ["mean", "lower", "upper"];
@@ -12,33 +12,20 @@ function unpack(text, Type) {
   return new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
 }
 
-// NumPy's method "weibull".
-function quantile(sorted, level) {
-  const position = Math.min(Math.max(level * (sorted.length + 1) - 1, 0), sorted.length - 1);
-  const [below, above] = [sorted[Math.floor(position)], sorted[Math.ceil(position)]];
-  return below + (position % 1) * (above - below);
-}
-
 function estimator(column) {
-  const [least, stepSize] = [column.least, column.stepSize].map((text) => unpack(text, Float32Array));
-  const steps = unpack(column.steps, column.stepBytes === 1 ? Uint8Array : Uint16Array);
-  const [groups, chains] = [column.labels.length, column.close[0].length];
+  const [proportions, means] = [column.proportions, column.means].map((text) => unpack(text, Float32Array));
+  const [steps, topics, [widest, perFactor]] = [unpack(column.steps, Uint16Array), DATA.topics.length, column.scale];
+  const pooled = (topic, members) =>
+    sum(members.map((group) => column.shares[group] * means[group * topics + topic])) / sum(members.map((group) => column.shares[group]));
 
-  // Draws of the mean over these groups' documents, from the chains that found the topic.
-  function pooled(topic, members) {
-    const places = range(chains * column.draws).filter((i) => column.close[topic][Math.floor(i / column.draws)]);
-    const documents = sum(members.map((group) => column.sizes[group]));
-    const value = (cell, i) => least[cell] + stepSize[cell] * steps[cell * chains * column.draws + i];
-    return places.map((i) => sum(members.map((group) => column.sizes[group] * value(topic * groups + group, i))) / documents);
-  }
-
-  // The proportion in the groups `first`, less that in `second` if it is given.
+  // The proportion in the groups `first`. Given `second`, one group's less that in another, or in all the others.
   return (topic, first, second) => {
-    const less = second && pooled(topic, second);
-    const draws = pooled(topic, first).map((value, i) => value - (less?.[i] ?? 0)).sort((a, b) => a - b);
-    const known = [first, second ?? first].every((side) => side.some((group) => column.hasInterval[group]));
-    const tail = (1 - DATA.probability) / 2;
-    return [sum(draws) / draws.length, ...[tail, 1 - tail].map((level) => (known ? quantile(draws, level) : null))];
+    if (!second && first.length > 1) return [pooled(topic, first), null, null];
+    if (!second) return range(3).map((end) => proportions[3 * (first[0] * topics + topic) + end]).map((x) => (Number.isNaN(x) ? null : x));
+    const [low, high] = [first[0], second.length > 1 ? first[0] : second[0]].sort((a, b) => a - b);
+    const step = steps[((high * (high + 1)) / 2 + low) * topics + topic];
+    const [mean, reach] = [pooled(topic, first) - pooled(topic, second), widest * Math.exp(-step / perFactor)];
+    return step ? [mean, mean - reach, mean + reach] : [mean, null, null];
   };
 }
 
