@@ -148,11 +148,11 @@ def test_predictions_follow_from_the_table(effects, kind):
     np.testing.assert_allclose(found.loc[0, "lower"], effects.table.loc["Intercept", "lower"])
 
 
-def test_a_prediction_far_away_stays_a_proportion(effects):
-    found = effects.predict({"party": "a", "year": 100})
-    assert found[["mean", "lower", "upper"]].stack().between(0, 1).all()
-    assert found["mean"].sum() == pytest.approx(1)
-    assert "fell outside 0 to 1" in found.attrs["note"]
+def test_a_prediction_far_away_is_that_at_the_edge_of_the_range(corpus, effects):
+    with pytest.warns(pt.TopicsWarning, match="'year' goes beyond what was fitted"):
+        found = effects.predict({"party": "a", "year": 100})
+    edge = effects.predict({"party": "a", "year": corpus.metadata["year"].max()})
+    pd.testing.assert_frame_equal(found, edge)
 
 
 def test_curves_and_contrasts_average_over_the_other_columns(corpus, effects):

@@ -187,7 +187,7 @@ def test_any_two_groups_on_any_topic(page, report, odd_fit):
         answer = page.inner_text(".difference:visible").rpartition(":")[2]
         assert_points(answer, expected.loc[topic, ENDS])
     page.evaluate(UNFOLD)
-    np.testing.assert_allclose(csv(page, ".differences").iloc[:, 3:], expected[ENDS], atol=1e-4)
+    np.testing.assert_allclose(csv(page, ".differences").iloc[:, 3:], expected[ENDS], atol=1e-5)
     control(page, "second0").select_option("1")
     assert "two different groups" in page.inner_text("#groups .answer:visible")
     control(page, "by").select_option("1")

@@ -61,10 +61,8 @@ class Covariates:
         return pd.Index(spaced(values.min(), values.max(), most))
 
     def _measured(self, column: str) -> pd.Series:
-        values = self.frame[column].infer_objects()
-        if self._kind(column) == formulas.DATE:
-            return pd.Series(formulas.as_dates(values.astype(object)))
-        return values
+        assert isinstance(self.design, formulas.Design)  # groups are categories
+        return self.design.measured(self.frame, column)
 
     def _where_seen(self, grid: pd.DataFrame, column: str, by: str) -> pd.DataFrame:
         """A spline that is a group's own goes wild beyond the group's documents."""

@@ -13,7 +13,8 @@ from pandas.api import types
 from ppl_topics.corpus import Corpus
 from ppl_topics.corpus.frames import aligned, as_pandas
 from ppl_topics.errors import InputError, one_of, whole_number
-from ppl_topics.models.formulas import CATEGORY, as_dates, as_years
+from ppl_topics.models.coding import as_dates, as_years
+from ppl_topics.models.formulas import CATEGORY
 
 MISSING = "(missing)"
 MOST_GROUPS = 200

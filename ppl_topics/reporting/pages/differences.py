@@ -12,8 +12,6 @@ from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.models.formulas import INTERCEPT
 
 _ENDS = ["mean", "lower", "upper"]
-_STEPS = 2000  # to a factor of e, in the two bytes that hold an interval's half-width
-_WIDEST = 1000
 
 
 def of_groups(found: Sequence[Effects]) -> list[dict[str, Any]]:
@@ -45,7 +43,6 @@ def _of_column(groups: Effects) -> dict[str, Any]:
     # A group's place against itself holds its difference from all the others.
     less = np.where((first == second)[:, None], others[first], alone[second])
     reaches = groups.combine(alone[first] - less).eval("upper - mean").to_numpy()
-    steps = np.rint(_STEPS * np.log(_WIDEST / np.maximum(reaches, 1e-10)))
     return {
         "by": groups.by,
         "unit": _unit(groups),
@@ -53,10 +50,9 @@ def _of_column(groups: Effects) -> dict[str, Any]:
         "sizes": groups.sizes,
         "shares": shares,
         "positions": groups.positions if has_trend(groups) else None,
-        "proportions": _packed(groups.table[_ENDS].to_numpy(), "<f4"),
-        "means": _packed(groups.combine(alone)["mean"].to_numpy(), "<f4"),
-        "steps": _packed(np.nan_to_num(steps).clip(0), "<u2"),
-        "scale": [_WIDEST, _STEPS],
+        "proportions": _packed(groups.table[_ENDS].to_numpy()),
+        "means": _packed(groups.combine(alone)["mean"].to_numpy()),
+        "reaches": _packed(reaches),
         "trend": groups.trend()[_ENDS].to_numpy() if has_trend(groups) else None,
     }
 
@@ -71,8 +67,8 @@ def _year_or_unit(column: str, dated: bool, of: str = "") -> str:
     return "year" if dated or column.lower() == "year" else f"unit{of}"
 
 
-def _packed(values: np.ndarray, dtype: Any) -> str:
-    return base64.b64encode(values.astype(dtype).tobytes()).decode()
+def _packed(values: np.ndarray) -> str:
+    return base64.b64encode(values.astype("<f4").tobytes()).decode()
 
 
 def of_effects(effects: Effects) -> dict[str, Any]:

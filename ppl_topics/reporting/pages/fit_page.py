@@ -32,7 +32,7 @@ def write_report(
         {k: [row["text"] for row in x["documents"]] for k, x in topics.items() if x["documents"]},
         {k: [row["word"] for row in x["words"]] for k, x in topics.items()},
         record.text_settings,
-        room=_ROOM - sum(len(column["steps"]) for column in columns),
+        room=_ROOM - sum(len(column["reaches"]) for column in columns),
     )
     data = {
         "probability": PROBABILITY,

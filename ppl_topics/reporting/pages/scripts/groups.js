@@ -8,13 +8,13 @@ const topicCells = (id) => [id, DATA.topics[id].label, DATA.topics[id].unstable]
 const asFields = ([mean, lower, upper]) => ({ mean, lower, upper });
 const named = (text) => html("bdi", {}, text);
 
-function unpack(text, Type) {
-  return new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+function unpack(text) {
+  return new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
 }
 
 function estimator(column) {
-  const [proportions, means] = [column.proportions, column.means].map((text) => unpack(text, Float32Array));
-  const [steps, topics, [widest, perFactor]] = [unpack(column.steps, Uint16Array), DATA.topics.length, column.scale];
+  const [proportions, means, reaches] = [column.proportions, column.means, column.reaches].map(unpack);
+  const topics = DATA.topics.length;
   const pooled = (topic, members) =>
     sum(members.map((group) => column.shares[group] * means[group * topics + topic])) / sum(members.map((group) => column.shares[group]));
 
@@ -23,9 +23,9 @@ function estimator(column) {
     if (!second && first.length > 1) return [pooled(topic, first), null, null];
     if (!second) return range(3).map((end) => proportions[3 * (first[0] * topics + topic) + end]).map((x) => (Number.isNaN(x) ? null : x));
     const [low, high] = [first[0], second.length > 1 ? first[0] : second[0]].sort((a, b) => a - b);
-    const step = steps[((high * (high + 1)) / 2 + low) * topics + topic];
-    const [mean, reach] = [pooled(topic, first) - pooled(topic, second), widest * Math.exp(-step / perFactor)];
-    return step ? [mean, mean - reach, mean + reach] : [mean, null, null];
+    const reach = reaches[((high * (high + 1)) / 2 + low) * topics + topic];
+    const mean = pooled(topic, first) - pooled(topic, second);
+    return Number.isNaN(reach) ? [mean, null, null] : [mean, mean - reach, mean + reach];
   };
 }
 
