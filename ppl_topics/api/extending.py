@@ -27,6 +27,7 @@ from ppl_topics.results.record import (
     keyword_names,
     planned_again,
     reference_chain,
+    require_training_data,
     site_draws,
     training_corpus,
 )
@@ -40,6 +41,7 @@ _SETTLING_SWEEPS = 100
 
 
 def whole_training_corpus(record: Record, action: str) -> Corpus:
+    require_training_data(record)
     if not can_refit(record):
         raise InputError(
             f"{action} needs all the training documents, and any metadata that the model reads, "

@@ -64,7 +64,7 @@ class Fit(record.Record):
     log_normaliser = predicting.log_normaliser
 
     def without(self, *parts: str) -> Self:
-        """Leave out part of what the fit holds of its documents, as before sharing it.
+        """Leave part of what the fit holds of its documents out of its documents file too.
 
         Args:
             *parts: "text", "metadata" or both. The documents' ids and word counts remain.
@@ -73,7 +73,7 @@ class Fit(record.Record):
             A new fit.
 
         Example:
-            >>> fit.without("text").save("shared.nc")
+            >>> fit.without("text").save("smaller.nc")
         """
         if not parts:
             raise InputError('Say what to leave out, as in without("text", "metadata").')
@@ -128,11 +128,13 @@ class Fit(record.Record):
         return Fit(take_further(self, new, progress_bar), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the fit as one netCDF file. If that fails, what was there is left as it was.
+        """Write the model to a netCDF file, and all that is about single documents beside it.
+
+        "fit.nc" can be shared without "fit.documents.nc". If saving fails, both stay as they were.
 
         Args:
             path: The file, by custom ending in ".nc".
-            overwrite: Whether to replace a file that exists.
+            overwrite: Whether to replace files that exist.
 
         Example:
             >>> fit.save("fit.nc", overwrite=True)
@@ -153,7 +155,7 @@ class Fit(record.Record):
 
 
 def load(path: PathLike) -> Fit:
-    """Open a saved fit. No code in the file is run.
+    """Open a saved fit, with its documents file if that is beside it. No code in them is run.
 
     Args:
         path: A file written by `Fit.save`, in this or any earlier release.

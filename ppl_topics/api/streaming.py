@@ -11,7 +11,7 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.evaluation.prediction import scoring
 from ppl_topics.evaluation.topics import tables
 from ppl_topics.models.base import covariates_note
-from ppl_topics.results.record import Record, chain_draws, training_counts
+from ppl_topics.results.record import Record, chain_draws, word_totals
 from ppl_topics.runtime.family import SWEEPS
 
 type Parts = Iterable[tuple[Corpus, Corpus]]  # observed and scored
@@ -50,10 +50,10 @@ def scores(
 
 def score_summary(fit: Record, parts: Parts) -> dict[str, Any]:
     """The perplexity of the fit, and of its training documents' word frequencies."""
-    word_totals = training_counts(fit).sum(axis=0)
+    frequencies = word_totals(fit)
     log_probs, documents, tokens = np.zeros(2), 0, 0
     for scored, score in scores(fit, parts):
-        unigram = scoring.frequency_score(word_totals, scored)
+        unigram = scoring.frequency_score(frequencies, scored)
         log_probs += [each.per_document["log_prob"].sum() for each in (score, unigram)]
         documents, tokens = documents + len(scored), tokens + scored.num_tokens
     perplexity, unigram_perplexity = np.exp(-log_probs / tokens).tolist()

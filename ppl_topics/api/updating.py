@@ -12,7 +12,7 @@ from ppl_topics.errors import InputError
 from ppl_topics.evaluation.topics.alignment import match_to, reordered
 from ppl_topics.families.registry import choose_method
 from ppl_topics.results import annotations
-from ppl_topics.results.record import Record, array, has_training_data, training_corpus
+from ppl_topics.results.record import Record, array, require_training_data, training_corpus
 from ppl_topics.results.tree import SAMPLE_DOCUMENTS, build_tree, carried
 from ppl_topics.runtime.run import Plan, Run
 from ppl_topics.runtime.runner import start
@@ -41,6 +41,7 @@ def _counting(counted: Record | AnyCorpus) -> tuple[tuple[str, ...], bool]:
 
 
 def take_further(record: Record, new: AnyCorpus[Corpus], progress_bar: bool) -> xr.DataTree:
+    require_training_data(record)
     run = Supervisor(new, progress_bar=progress_bar).complete(_resumed(record, new))
     reference = int(record.idata["alignment"].attrs["reference_chain"])
     alignment = match_to(run.kept_draws()["topic_word"].mean(1), reference)
@@ -68,8 +69,6 @@ def _resumed(record: Record, new: AnyCorpus[Corpus]) -> Run:
 def _kept_documents(record: Record, new: AnyCorpus[Corpus]) -> tuple[Corpus, int]:
     """The documents for the new fit to carry, and how many it has seen in all."""
     added = carried(new, record.settings["seed"])
-    if not has_training_data(record):
-        return added, len(new)
     old = training_corpus(record)
     earlier = int(record.idata["training_data"].attrs.get("sampled_from", len(old)))
     total = earlier + len(new)

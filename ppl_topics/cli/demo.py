@@ -10,8 +10,9 @@ from typer import Option
 import ppl_topics as pt
 from ppl_topics.cli import results, terminal
 from ppl_topics.cli.options import AsJson, Overwrite
+from ppl_topics.cli.paths import save_fit
 from ppl_topics.errors import InputError
-from ppl_topics.files import check_writable
+from ppl_topics.files import check_writable, documents_path
 
 LAYERS = (16, 8)
 REPORT: dict[str, Any] = {
@@ -40,7 +41,7 @@ def demo(
         f"{len(test):,}."
     )
     fit = pt.fit(pt.models.dpfa(LAYERS, bursty=True), train, seed=0, **SAMPLING)
-    fit.save(path, overwrite=overwrite)
+    save_fit(fit, path, overwrite=overwrite)
     score = score_summary(fit, [test.split_tokens(0.2, seed=0)])
     if not as_json:
         terminal.show(*results.topic_lines(fit, words=8), "", *results.score_lines(score), "")
@@ -50,7 +51,7 @@ def demo(
         terminal.show_json(results.fit_summary(fit, path) | score | {"report": str(page)})
         return
     terminal.show(
-        f"Saved the fit to {path}. To apply it to your own text:",
+        "To apply the fit to your own text:",
         f"  ppl-topics transform {shlex.quote(str(path))} YOUR_FILE --out topics.csv",
         "The report says how far to trust these topics. Open it in a browser:",
         f"  {page.resolve().as_uri()}",
@@ -65,5 +66,6 @@ def _free_paths(folder: Path, *, overwrite: bool) -> list[Path]:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
     pairs = ([folder / f"fit{end}.nc", folder / f"report{end}.html"] for end in endings)
-    free = next(pair for pair in pairs if overwrite or not any(map(Path.exists, pair)))
-    return [check_writable(path, overwrite=overwrite) for path in free]
+    groups = ([fit, page, documents_path(fit)] for fit, page in pairs)
+    free = next(paths for paths in groups if overwrite or not any(map(Path.exists, paths)))
+    return [check_writable(path, overwrite=overwrite) for path in free][:2]

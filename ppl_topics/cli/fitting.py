@@ -9,7 +9,7 @@ from typer import Option
 import ppl_topics as pt
 from ppl_topics.cli import results, terminal
 from ppl_topics.cli.options import AsJson, File, FitFile, LogCounts, Overwrite, with_reader_options
-from ppl_topics.cli.paths import announce, check_output, open_store
+from ppl_topics.cli.paths import announce, check_fit_output, check_output, open_store, save_fit
 from ppl_topics.errors import InputError
 
 Until = Annotated[str | None, Option(metavar="converged", help="Go on until the checks pass.")]
@@ -62,7 +62,7 @@ def fit(
     from ppl_topics.families.registry import from_settings
 
     inputs = [file, spec, *reader.values()]
-    check_output(out, overwrite=overwrite, inputs=[*inputs, checkpoint])
+    check_fit_output(out, overwrite=overwrite, inputs=[*inputs, checkpoint])
     if checkpoint:
         check_output(checkpoint, overwrite=True, inputs=inputs)
     settings, arguments = _configuration(spec, model)
@@ -96,7 +96,7 @@ def extend(
     as_json: AsJson = False,
 ) -> None:
     """Run a saved Gibbs fit further. Its topics keep their numbers and names."""
-    check_output(out, overwrite=overwrite, inputs=[])  # it may replace the fit that it goes on from
+    check_fit_output(out, overwrite=overwrite, inputs=[])  # it may replace the fit that it extends
     result = pt.load(fit_file).extend(
         samples, num_warmup=warmup, until=until, max_seconds=max_seconds, progress_bar=progress
     )
@@ -104,14 +104,13 @@ def extend(
 
 
 def _save_and_show(result: "pt.Fit", out: Path, *, overwrite: bool, as_json: bool) -> None:
-    result.save(out, overwrite=overwrite)
+    save_fit(result, out, overwrite=overwrite)
     if result.idata.attrs.get("stopped_by") == "converged":
         terminal.tell("The checks pass: the verdict is converged.")
     if as_json:
         terminal.show_json(results.fit_summary(result, out))
     else:
         terminal.show(*results.topic_lines(result))
-    terminal.tell(f"Saved {result!r} to {out}.")
 
 
 def training_documents(

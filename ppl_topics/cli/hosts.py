@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 import ppl_topics as pt
 from ppl_topics.cli import results, terminal
 from ppl_topics.cli.options import AsJson, Overwrite
-from ppl_topics.cli.paths import check_output
+from ppl_topics.cli.paths import check_fit_output, save_fit
 
 
 def fit_hosts(
@@ -37,7 +37,7 @@ def fit_hosts(
         pt.distributed.connect(coordinator, hosts, host)
     with together():
         if jax.process_index() == 0:
-            check_output(out, overwrite=overwrite, inputs=[store, spec, checkpoint])
+            check_fit_output(out, overwrite=overwrite, inputs=[store, spec, checkpoint])
         corpus, (settings, arguments) = pt.CorpusStore(store), read_spec(spec)
         model = from_settings(settings)
     terminal.tell(
@@ -47,12 +47,11 @@ def fit_hosts(
     fit = _fit(model, corpus, **arguments | {"checkpoint": checkpoint, "progress_bar": progress})
     if fit is None:
         return
-    fit.save(out, overwrite=overwrite)
+    save_fit(fit, out, overwrite=overwrite)
     if as_json:
         terminal.show_json(results.fit_summary(fit, out))
     else:
         terminal.show(*results.topic_lines(fit))
-    terminal.tell(f"Saved {fit!r} to {out}.")
 
 
 def _fit(*arguments: Any, **options: Any) -> "pt.Fit | None":

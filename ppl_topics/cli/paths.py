@@ -1,6 +1,8 @@
 """What commands do with the files that they are given."""
 
+import itertools
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,7 @@ import ppl_topics as pt
 from ppl_topics.cli import terminal
 from ppl_topics.cli.options import COUNTING, LAYOUT
 from ppl_topics.errors import InputError
-from ppl_topics.files import check_writable
+from ppl_topics.files import check_writable, documents_path, spare_path
 
 if TYPE_CHECKING:
     from ppl_topics.corpus import Corpus, CorpusStore
@@ -19,12 +21,47 @@ _ANNOUNCED = ("format", "sheet", "variable", "table", "text column", "id column"
 
 def check_output(path: Path, *, overwrite: bool, inputs: list[Any]) -> None:
     """Refuse, before any work, a path that cannot be written or that is one of the inputs."""
-    for other in inputs:
-        if isinstance(other, Path) and os.path.realpath(other) == os.path.realpath(path):
+    given = [other for other in inputs if isinstance(other, Path) and other.name]
+    for other in [*given, *map(documents_path, given)]:
+        if os.path.realpath(other) == os.path.realpath(path):
             raise InputError(
                 f"This command also uses {path} for another purpose: choose a new name."
             )
     check_writable(path, overwrite=overwrite)
+
+
+def check_fit_output(path: Path, *, overwrite: bool, inputs: list[Any]) -> None:
+    check_output(path, overwrite=overwrite, inputs=inputs)
+    check_output(documents_path(path.expanduser().resolve()), overwrite=overwrite, inputs=inputs)
+
+
+def save_fit(fit: "pt.Fit", path: Path, *, overwrite: bool) -> None:
+    """Save it and say where. If the place has been taken or has gone, the error names another."""
+    try:
+        fit.save(path, overwrite=overwrite)
+    except (InputError, OSError) as error:
+        is_kept = str(spare_path(path.expanduser().resolve())) in str(error)
+        if is_kept or not (kept := _save_elsewhere(fit, path.expanduser())):
+            raise
+        raise InputError(
+            f"Could not save to {path}, so the fit is kept as {kept}, with its documents in "
+            f"{documents_path(kept).name}. The cause: {error}"
+        ) from error
+    terminal.tell(f"Saved {fit!r} to {path}.")
+    terminal.tell(
+        f"All that is about single documents is in {documents_path(path)}: keep it beside the fit, "
+        "and leave it out when you share the model."
+    )
+
+
+def _save_elsewhere(fit: "pt.Fit", path: Path) -> Path | None:
+    for folder in (path.parent, Path(), Path.home()):
+        names = (folder / f"{path.stem}-{number}{path.suffix}" for number in itertools.count(2))
+        with suppress(InputError, OSError):
+            free = next(x for x in names if not (x.exists() or documents_path(x).exists()))
+            fit.save(free)
+            return free
+    return None
 
 
 def open_store(file: Path, reader: dict[str, Any]) -> "CorpusStore | None":

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ppl_topics.cli import compile_cache
 from ppl_topics.errors import TopicsWarning
 
 # Control characters, line separators, and overrides of the writing direction.
@@ -44,11 +45,16 @@ def tell(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
+def _show_warning(message: str) -> None:
+    if not compile_cache.remove_damaged(message):
+        tell(f"Warning: {message}")
+
+
 @contextmanager
 def plain_output() -> Iterator[None]:
     """Warnings become one line each, and a word that the terminal cannot encode is escaped."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings(action="default", category=TopicsWarning):
-        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: _show_warning(str(message))
         yield

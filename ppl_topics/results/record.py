@@ -18,6 +18,9 @@ from ppl_topics.runtime.consensus import INDEPENDENT
 from ppl_topics.runtime.packing import SITE
 from ppl_topics.runtime.run import Plan
 
+# A model that was read without its documents has this attribute, and this group for its counts.
+MISSING_FILE, WORD_TOTALS = "missing_file", "word_totals"
+
 _LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
 
 
@@ -124,9 +127,30 @@ def sample_note(record: Record) -> str:
     return f"The fit holds a sample of {data.sizes['document']:,} of its {total:,} documents."
 
 
-def training_counts(record: Record) -> sparse.csr_array:
+def missing_documents(record: Record) -> str:
+    """Why the fit lacks its training documents, as a sentence."""
+    if file := record.idata.attrs.get(MISSING_FILE):
+        return f"The training documents are in {file}, which is missing."
+    return "This fit does not hold its training documents."
+
+
+def require_training_data(record: Record) -> None:
     if not has_training_data(record):
-        raise InputError("This fit does not hold its training documents: give the documents.")
+        raise InputError(
+            f"{missing_documents(record)} Load the fit with its documents file beside it, or give "
+            "documents where the call takes them."
+        )
+
+
+def word_totals(record: Record) -> np.ndarray:
+    """Each word's tokens in the training documents. A model has them even without those."""
+    if WORD_TOTALS in record.idata.children:
+        return array(record, f"{WORD_TOTALS}/tokens")
+    return training_counts(record).sum(axis=0)
+
+
+def training_counts(record: Record) -> sparse.csr_array:
+    require_training_data(record)
     data = record.idata["training_data"].to_dataset()
     offsets = np.concatenate([[0], data["distinct_words"].values.cumsum()])
     return sparse.csr_array(

@@ -20,7 +20,7 @@ from ppl_topics.runtime.run import Run
 from ppl_topics.runtime.states import to_arrays
 
 FORMAT = "ppl-topics fit"
-FORMAT_VERSION = 2  # only a fit with packed draws needs it; the others are written as version 1
+FORMAT_VERSION = 3  # 1 and 2 are one file, without checksums
 
 SAMPLE_DOCUMENTS = 10_000
 
@@ -92,7 +92,7 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
     annotate(tree, corpus)
-    tree.attrs = _attributes(run, corpus, 1 if topics is None else FORMAT_VERSION)
+    tree.attrs = _attributes(run, corpus)
     return tree
 
 
@@ -151,11 +151,11 @@ def _documents(
     )
 
 
-def _attributes(run: Run, corpus: Corpus, format_version: int) -> dict:
+def _attributes(run: Run, corpus: Corpus) -> dict:
     plan, text = run.plan, corpus.text_settings
     return {
         "format": FORMAT,
-        "format_version": format_version,
+        "format_version": FORMAT_VERSION,
         "model": json.dumps(plan.model.settings()),
         "inference": json.dumps(plan.settings()),
         "seed": plan.seed,

@@ -34,7 +34,7 @@ def test_a_fit_comes_back_whole(planted_fit, truth, saved):
 
 def test_arviz_opens_the_file_by_itself(planted_fit, saved):
     idata = az.from_netcdf(saved)
-    assert idata.attrs["format_version"] == 1
+    assert idata.attrs["format_version"] == 3
     assert idata.attrs["seed"] == planted_fit.settings["seed"]
     assert json.loads(idata.attrs["model"])["layers"] == [4, 3]
     assert "numpyro" in json.loads(idata.attrs["library_versions"])
@@ -89,13 +89,13 @@ def test_an_existing_file_is_replaced_only_on_request(planted_fit, tmp_path):
 def test_a_replaced_file_is_read_afresh_while_arviz_holds_the_earlier_one(saved):
     held, other = az.from_netcdf(saved), pt.load(FIXTURES / "fit-v1.nc")
     other.save(saved, overwrite=True)
-    xr.testing.assert_identical(pt.load(saved).idata, other.idata)
+    assert pt.load(saved).idata.equals(other.idata)
     held.close()
 
 
 def test_a_file_that_cannot_take_the_targets_place_is_kept(planted_fit, saved, monkeypatch):
     """As on Windows, while another program has the target open."""
-    replace, before, other = os.replace, saved.read_bytes(), pt.load(FIXTURES / "fit-v1.nc")
+    replace, other = os.replace, pt.load(FIXTURES / "fit-v1.nc")
 
     def refuse(source, target):
         if Path(target) == saved:
@@ -106,10 +106,11 @@ def test_a_file_that_cannot_take_the_targets_place_is_kept(planted_fit, saved, m
     for fit in (planted_fit, other):
         with pytest.raises(PermissionError, match="Access is denied") as raised:
             fit.save(saved, overwrite=True)
-    (kept,) = set(saved.parent.iterdir()) - {saved}
+    kept = saved.with_stem(f"fit.new-{os.getpid()}")
+    assert len(list(saved.parent.iterdir())) == 4
     assert f"kept as {kept}:" in raised.value.strerror
-    assert (kept.suffix, pt.load(kept).vocabulary) == (".nc", other.vocabulary)
-    assert saved.read_bytes() == before
+    assert pt.load(kept).idata.equals(other.idata)
+    assert pt.load(saved).idata.equals(planted_fit.idata)
 
 
 # A limit on file size stands in for a full disk. Its signal, unless ignored, kills in mid-write.
@@ -136,9 +137,11 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_file_whole(saved):
     assert (result.stdout, result.returncode) == ("refused\n", -signal.SIGXFSZ), result.stderr
     assert saved.read_bytes() == before
     assert len(list(saved.parent.glob(".*.partial"))) == 1, "only the kill may leave a scratch file"
+    pt.load(saved).save(saved, overwrite=True)
+    assert sorted(path.name for path in saved.parent.iterdir()) == ["fit.documents.nc", "fit.nc"]
 
 
-@pytest.mark.parametrize("fraction", [0.001, 0.3, 0.999])
+@pytest.mark.parametrize("fraction", [0.001, 0.3, 0.999, 0.99999])
 def test_a_file_cut_short_is_named_as_such(saved, fraction):
     content = saved.read_bytes()
     saved.write_bytes(content[: int(fraction * len(content))])

@@ -104,4 +104,21 @@ def test_the_demo_beats_the_unigram_model_and_runs_twice(run, monkeypatch):
     assert f"Held-out perplexity: {second['perplexity']:.1f}" in first.out
     assert second["perplexity"] < second["unigram_perplexity"]
     made = sorted(path.name for path in Path("new/folder").iterdir())
-    assert made == ["fit-2.nc", "fit.nc", "report-2.html", "report.html"]
+    assert made == [
+        *(f"fit{n}{x}.nc" for n in ("-2", "") for x in (".documents", "")),
+        "report-2.html",
+        "report.html",
+    ]
+
+
+def test_a_fit_is_kept_if_its_name_is_taken_while_it_runs(run, posts, fit_file, monkeypatch):
+    def slow_fit(*_, **__):
+        Path("out.nc").write_text("theirs")
+        return pt.load(fit_file)
+
+    monkeypatch.setattr(pt, "fit", slow_fit)
+    assert "kept as out-2.nc" in run("fit", posts, "--out", "out.nc").mistake
+    assert Path("out.nc").read_text() == "theirs"
+    assert pt.load("out-2.nc").idata.equals(pt.load(fit_file).idata)
+    assert "other.documents.nc" in run("fit", posts, "--out", "other.nc").err
+    assert "also uses" in run("report", "other.nc", "--out", "other.documents.nc").mistake

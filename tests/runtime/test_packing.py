@@ -78,7 +78,6 @@ def fit(truth, low_limits):
 
 
 def test_a_packed_fit_answers_as_a_whole_one_does(fit, whole, truth):
-    assert (fit.idata.attrs["format_version"], whole.idata.attrs["format_version"]) == (2, 1)
     ours, theirs = (x.idata["posterior"]["topic_word"] for x in (fit, whole))
     assert ours.sizes == theirs.sizes
     np.testing.assert_array_equal(

@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import h5py
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppl_topics.checksums import CheckedFile, Checksums, DamageError
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Reading
@@ -24,7 +25,7 @@ from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike
 
 FORMAT = "ppl-topics corpus"
-FORMAT_VERSION = 2  # 1 had no record of removed words, and kept more kinds of column as text.
+FORMAT_VERSION = 3  # 2 has no checksums; 1 also has no record of removed words.
 SUFFIX = ".h5ad"
 IDS, LENGTHS, TEXTS = "_index", "_tokens", "_text"  # in `obs`, beside the metadata
 REMOVED = "uns/removed"
@@ -32,7 +33,7 @@ COUNT_TYPES = {"indptr": "<i8", "indices": "<i4", "data": "<i4"}
 
 _PIECE_DOCUMENTS = 8192
 _PIECE_TOKENS = 1_000_000
-_HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError)
+_HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, SystemError)
 
 
 class CorpusStore(AnyCorpus[Corpus]):
@@ -61,10 +62,13 @@ class CorpusStore(AnyCorpus[Corpus]):
         self.path = Path(path).expanduser().absolute()
         self.reading: Reading | None = None
         self._stamp: tuple[int, ...] | None = None
+        self._checksums: Checksums | None = None
         if self.path.exists() and not is_hdf5(self.path):
             raise InputError(f"{self.path} is not a store: make one from it with store_corpus.")
-        with self._tables() as file:
+        with self._opened() as raw, h5py.File(raw) as file:
             header = _header(file, self.path)
+            if file.attrs["format_version"] >= 3:
+                raw.checksums.require()
             self._shape: tuple[int, int] = tuple(file["X"].attrs["shape"].tolist())
             self.vocabulary: tuple[str, ...] = tuple(file["var"][IDS].asstr()[:])
             self._word_totals: np.ndarray = file["var/tokens"][:]
@@ -206,7 +210,7 @@ class CorpusStore(AnyCorpus[Corpus]):
         starts, lasts = distinct[np.append(0, gaps + 1)], distinct[np.append(gaps, -1)]
         return list(map(slice, starts.tolist(), (lasts + 1).tolist())), order
 
-    def _read(self, file: IO[bytes], name: str, spans: list[Any]) -> np.ndarray:
+    def _read(self, file: CheckedFile, name: str, spans: list[Any]) -> np.ndarray:
         """Reads the file directly: h5py takes far longer over thousands of short spans."""
         size, offset = np.dtype(COUNT_TYPES[name]).itemsize, self._offsets[name]
         values = np.empty(sum(stop - start for start, stop in spans), COUNT_TYPES[name])
@@ -224,9 +228,9 @@ class CorpusStore(AnyCorpus[Corpus]):
         return values
 
     @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
+    def _opened(self) -> Iterator[CheckedFile]:
         try:
-            file = self.path.open("rb", buffering=0)
+            file = CheckedFile(self.path)
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror}.") from error
         with file:
@@ -236,6 +240,7 @@ class CorpusStore(AnyCorpus[Corpus]):
                 raise InputError(f"{self.path} changed while it was in use: open it again.")
             self._stamp = stamp
             try:
+                file.checksums = self._checksums = self._checksums or Checksums(file)
                 yield file
             except InputError:
                 raise
@@ -246,7 +251,7 @@ class CorpusStore(AnyCorpus[Corpus]):
 
     @contextmanager
     def _tables(self) -> Iterator[h5py.File]:
-        with self._opened(), h5py.File(self.path, "r", locking=False) as file:
+        with self._opened() as raw, h5py.File(raw) as file:
             yield file
 
 
@@ -291,8 +296,12 @@ def is_store(path: PathLike) -> bool:
     if not is_hdf5(path):
         return False
     try:
-        with h5py.File(path, "r", locking=False) as file:
-            return str(file.attrs.get("encoding-type")) == "anndata"
+        with CheckedFile(path) as raw:
+            raw.checksums = Checksums(raw)
+            with h5py.File(raw) as file:
+                return str(file.attrs.get("encoding-type")) == "anndata"
+    except DamageError:
+        return True
     except _HDF5_ERRORS:
         return path.suffix.lower() == SUFFIX
 

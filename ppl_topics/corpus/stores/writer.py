@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppl_topics.checksums import append_checksums
 from ppl_topics.corpus import checks
 from ppl_topics.corpus.stores import columns
 from ppl_topics.corpus.stores.store import (
@@ -43,6 +44,7 @@ def writing(path: Path) -> Iterator["StoreWriter"]:
         cache.min_size = cache.initial_size = cache.max_size = _CACHE_BYTES
         file.id.set_mdc_config(cache)
         yield StoreWriter(file)
+    append_checksums(path)
 
 
 def _require_room(path: Path | str, size: int) -> None:

@@ -21,6 +21,7 @@ from ppl_topics.results.record import (
     chain_means,
     chain_weights,
     has_training_data,
+    missing_documents,
     reference_chain,
     sample_note,
     topic_index,
@@ -98,7 +99,7 @@ def topic_table(record: Record, words: int, probability: float = 0.9) -> pd.Data
         pd.DataFrame(columns, topic_index(record)).join(support_table(record)),
         interval_note(record),
         "Stability needs two chains." if record.idata["posterior"].sizes["chain"] == 1 else "",
-        sample_note(record) if counted else "Coherence needs the training documents.",
+        sample_note(record) if counted else f"No coherence. {missing_documents(record)}",
     )
 
 

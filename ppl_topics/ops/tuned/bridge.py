@@ -6,23 +6,20 @@ kernel by the id in the first operand, and has `threads` run it.
 
 import ctypes
 import functools
-import hashlib
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any
 
 import jax
 import llvmlite.binding as llvm
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ppl_topics.ops.tuned import threads
+from ppl_topics.ops.tuned import caching, threads
 from ppl_topics.ops.tuned.intrinsics import (
     call_address,
     inline,
@@ -124,27 +121,10 @@ def _handle(frame: int) -> int:
 
 
 @functools.cache
-def _source_digest() -> str:
-    folder = Path(__file__).parent
-    sources = [folder.parent / "constants.py", *sorted(folder.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
-
-
-def _compile(function: Callable[..., int], arguments: int) -> Any:
-    # Numba's cache watches a function's own file only; the digest covers what it inlines too.
-    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
-    signature = types.int64(*[types.int64] * arguments)
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
-    except (RuntimeError, OSError):  # nowhere to keep the cache
-        return numba.cfunc(signature, error_model="numpy")(function)
-
-
-@functools.cache
 def connect(thread_count: int) -> tuple[Any, Any]:
     """Register the handler with XLA. The cached result keeps the compiled code alive."""
     llvm.add_symbol(_TABLE_SYMBOL, _table.ctypes.data)
-    helper, handler = _compile(threads.helper, 1), _compile(_handle, 1)
+    helper, handler = caching.compiled(threads.helper, 1), caching.compiled(_handle, 1)
     threads.configure(thread_count, helper.address)
     _table[_MESSAGE] = ctypes.addressof(_message)
     jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(handler.ctypes), platform="cpu")
@@ -183,7 +163,7 @@ class Kernel:
 
     def register(self) -> None:
         if self._compiled is None:
-            self._compiled = compiled = _compile(self._function, 3)
+            self._compiled = compiled = caching.compiled(self._function, 3)
             slot = _FIRST_KERNEL + 2 * np.count_nonzero(_table[_FIRST_KERNEL::2])
             _table[slot + 1], _table[slot] = compiled.address, self._id
 
