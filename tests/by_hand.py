@@ -20,16 +20,6 @@ def only(fit, **selection):
     return pt.Fit(idata)
 
 
-def best_chain_throughout(fit):
-    """Every chain replaced by the one that fits best, so that none is in a poorer mode."""
-    fit = copied(fit)
-    best = int(fit.idata["sample_stats"]["token_log_prob"].values.mean(1).argmax())
-    for group in ("posterior", "documents"):
-        for draws in fit.idata[group].data_vars.values():
-            draws.values[:] = draws.values[best]
-    return fit
-
-
 def with_model(fit, model, sites=None, **attrs):
     """`sites` replaces the posterior: {name: (dims, values)}, the same in every chain and draw."""
     idata = fit.idata.copy(deep=True)

@@ -13,7 +13,7 @@ from ppl_topics import reporting
 from ppl_topics.reporting.relations import graph_layout
 from ppl_topics.results import annotations
 from ppl_topics.results.record import training_corpus
-from tests.by_hand import best_chain_throughout, copied, only, planted_rsm, with_model
+from tests.by_hand import copied, only, planted_rsm, with_model
 from tests.planted import found_order, planted
 
 ODD_NAME = r"<script>$\oops$"
@@ -22,7 +22,7 @@ ODD_NAME = r"<script>$\oops$"
 @pytest.fixture(scope="module")
 def fit(planted_fit, truth):
     """The planted fit, with a text for each document and a name for topic 1."""
-    fit, corpus = best_chain_throughout(planted_fit), truth.corpus
+    fit, corpus = copied(planted_fit), truth.corpus
     texts = [f"text of {label}" for label in corpus.ids]
     annotations.annotate(fit.idata, pt.Corpus(corpus.counts, None, {"n": texts}, texts=texts))
     fit.name_topics({1: ODD_NAME})
@@ -123,7 +123,7 @@ def test_mistakes_are_named(fit, call, cause):
     assert fit.topic_names.tolist() == ["", ODD_NAME, "", ""]
 
 
-def test_given_the_true_globals_intervals_cover_new_documents(fit, truth):
+def with_the_true_globals(fit, truth):
     off, on = special.logit([0.1, 0.92])
     sites = first_draw(fit) | {
         "topic_word": (("topic", "word"), truth.topic_word),
@@ -132,10 +132,19 @@ def test_given_the_true_globals_intervals_cover_new_documents(fit, truth):
         "bias_1": ("topic", np.full(4, off)),
         "bias_2": ("unit_2", np.zeros(3)),
     }
-    new = planted(290, seed=5)
+    return with_model(fit, truth.model, sites)
+
+
+@pytest.mark.parametrize("topics", ["true"])
+def test_intervals_cover_the_proportions_of_new_documents(fit, truth, topics):
+    if topics == "true":
+        fit = with_the_true_globals(fit, truth)
+    new, order = planted(290, seed=5), found_order(fit, truth)
     rows = new.corpus.lengths > 0
-    table = with_model(fit, truth.model, sites).proportions(new.corpus.take(rows), probability=0.8)
-    mean, lower, upper = (table[x].to_numpy().reshape(-1, 4) for x in ("mean", "lower", "upper"))
+    table = fit.proportions(new.corpus.take(rows), probability=0.8)
+    mean, lower, upper = (
+        table[x].to_numpy().reshape(-1, 4)[:, order] for x in ("mean", "lower", "upper")
+    )
     true = new.proportions[rows]
     covered = (lower <= true) & (true <= upper)
     assert covered[(true > 0) & (true < 1)].mean() == pytest.approx(0.8, abs=0.07)

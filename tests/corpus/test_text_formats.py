@@ -92,7 +92,7 @@ def test_a_guess_gives_the_same_counts_and_a_warning(saved, content, guess):
     with pytest.warns(pt.TopicsWarning, match=guess):
         corpus = pt.read_corpus(saved("posts.csv", content))
     assert bags(corpus) == BAGS
-    assert list(corpus.ids) == IDS or list(corpus.metadata["column_1"]) == IDS
+    assert list(corpus.ids) == IDS
 
 
 @pytest.mark.parametrize(
