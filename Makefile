@@ -9,7 +9,7 @@ INSTALLED := .venv/installed
 demo: $(RUNNABLE)
 	$(BIN)/ppl-topics demo --out demo
 
-# The slow tests would take two cores past a quarter of an hour.
+# The slow tests are left to test-all, which CI runs.
 test: $(INSTALLED)
 	$(PYTEST) -m "not slow"
 

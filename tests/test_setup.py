@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 def find_python(home):
     """As on a machine whose only Pythons on PATH are shims that refuse to run."""
     shims = home / "shims"
-    shims.mkdir()
+    shims.mkdir(exist_ok=True)
     for name in ("python3", "python3.12"):
         (shims / name).write_text("#!/bin/sh\nexit 127\n")
         (shims / name).chmod(0o755)
@@ -28,8 +28,11 @@ def find_python(home):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
-def test_an_inactive_pyenv_version_is_found(tmp_path):
-    python = tmp_path / ".pyenv" / "versions" / "3.12.1" / "bin" / "python"
+@pytest.mark.parametrize(
+    "place", [".pyenv/versions/3.12.1/bin/python", "shims/python3.15", "shims/python3.21"]
+)
+def test_an_inactive_pyenv_version_or_a_later_python_is_found(tmp_path, place):
+    python = tmp_path / place
     python.parent.mkdir(parents=True)
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
