@@ -15,7 +15,7 @@ from jax.extend.backend import register_backend_factory
 
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import EVERYWHERE, on_every_device
-from ppl_topics.errors import InputError, warn, whole_number
+from ppl_topics.errors import InputError, whole_number
 from ppl_topics.runtime.sharding import total
 
 
@@ -131,13 +131,12 @@ def _sum_through(address: str) -> None:
         collectives = _jax.make_gloo_tcp_collectives(client, hostname=address)
         factory = partial(xla_bridge.make_cpu_client, collectives)
     except (ImportError, AttributeError, TypeError) as error:
-        warn(
-            f"This version of JAX cannot be told to connect the hosts through {address} "
-            f"({type(error).__name__}: {error}). It will listen on the address that this "
-            "machine's name resolves to, which may be public, or out of the other hosts' reach. "
-            "Upgrading ppl-topics may fix this."
-        )
-        return
+        # Nothing is authenticated, so never listen on an address that the user did not choose.
+        raise InputError(
+            f"JAX {jax.__version__} cannot be told to connect the hosts through {address} "
+            f"({type(error).__name__}: {error}), and might listen on a public address. "
+            "Upgrade ppl-topics, or install the JAX of its requirements.lock."
+        ) from error
     register_backend_factory("cpu", factory, priority=0, fail_quietly=False)
 
 
