@@ -8,7 +8,8 @@ import pandas as pd
 
 from ppl_topics.api import matching
 from ppl_topics.corpus import Corpus
-from ppl_topics.evaluation.prediction import scoring
+from ppl_topics.errors import warn
+from ppl_topics.evaluation.prediction import held_out, scoring
 from ppl_topics.evaluation.topics import tables
 from ppl_topics.models.base import covariates_note
 from ppl_topics.results.record import Record, chain_draws, word_totals
@@ -42,10 +43,13 @@ def scores(
     fit: Record, parts: Parts, sweeps: int = SWEEPS
 ) -> Iterator[tuple[Corpus, scoring.Score]]:
     """Each piece's scored part, and its score."""
-    chains, seed = chain_draws(fit), fit.settings["seed"]
+    chains, seed, leaked = chain_draws(fit), fit.settings["seed"], 0
     for observed, scored in matching.scored_pieces(fit, parts):
         predicted = scoring.predict(fit.model, chains, observed, seed=seed, sweeps=sweeps)
+        leaked += int(np.nansum(held_out.leaked_parts(fit, observed, scored)))
         yield scored, scoring.completion_score(predicted, scored)
+    if leaked:
+        warn(held_out.leak_warning(leaked, "this fit"))
 
 
 def score_summary(fit: Record, parts: Parts) -> dict[str, Any]:

@@ -107,3 +107,9 @@ def test_a_topic_is_averaged_over_close_chains_but_predictions_pool_all(planted_
 
     assert distance(apart) < distance(mixed) / 3
     assert np.abs(apart.predict_words(new.corpus, sweeps=FEW) - whole[1]).sum(1).mean() > 0.1
+
+
+def test_scoring_the_training_documents_is_not_silent(planted_fit, truth):
+    seen = truth.corpus.take(np.flatnonzero(truth.corpus.lengths > 10)[:7])
+    with pytest.warns(pt.TopicsWarning, match="7 of the test documents were in the training set"):
+        planted_fit.score(*seen.split_tokens(0.2), sweeps=FEW)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ppl_topics.errors import DivergenceError, InputError
-from ppl_topics.evaluation.prediction.held_out import WHOLE_DOCUMENT, Scores
+from ppl_topics.evaluation.prediction.held_out import WHOLE_DOCUMENT, Scores, leak_warning
 
 _FROM_ARVIZ = ["rank", "elpd", "se", "elpd_diff", "dse", "p_worse", "weight", "diag_diff"]
 _ERRORS = 2  # how many make a difference clear
@@ -91,10 +91,7 @@ def doubts(table: pd.DataFrame) -> Iterator[str]:
     """The notes that deserve a warning."""
     for name, count in table["leaked"].dropna().items():
         if count:
-            yield (
-                f"{count:,} of the test documents were in the training set of {name}, which "
-                "flatters it: hold them out with corpus.split, and drop duplicates."
-            )
+            yield leak_warning(count, name)
     if "flagged" in table:
         for name, count in table.loc[table["flagged"] > 0, "flagged"].items():
             yield (

@@ -46,7 +46,7 @@ class Measure:
             pooled = logsumexp(by_chain, axis=1) - np.log(len(tables))
             return Scores(pooled, by_chain, flagged, leaked(record, scored))
         pooled, by_chain = self._completion(record, observed, scored)
-        in_training = np.maximum(leaked(record, observed), leaked(record, observed, scored))
+        in_training = leaked_parts(record, observed, scored)
         return Scores(pooled, by_chain, np.zeros(len(scored), bool), in_training)
 
     def _completion(
@@ -74,6 +74,18 @@ def leaked(record: Record, *parts: Corpus) -> np.ndarray:
     known, given = _fingerprints(train), np.sum([_fingerprints(part) for part in parts], axis=0)
     same_id = _with_ids(given, parts[0]).isin(_with_ids(known, train))
     return (np.isin(given, known) & (lengths >= np.where(same_id, 1, _TELLING_LENGTH))) * 1.0
+
+
+def leaked_parts(record: Record, observed: Corpus, scored: Corpus) -> np.ndarray:
+    """Whether the fit was trained on each document, or on its observed part."""
+    return np.maximum(leaked(record, observed), leaked(record, observed, scored))
+
+
+def leak_warning(count: int, name: str) -> str:
+    return (
+        f"{count:,} of the test documents were in the training set of {name}, which "
+        "flatters it: hold them out with corpus.split, and drop duplicates."
+    )
 
 
 def _fingerprints(corpus: Corpus) -> np.ndarray:
