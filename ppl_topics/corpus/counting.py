@@ -1,6 +1,7 @@
 """From what a reader found to a pruned Corpus."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -40,6 +41,9 @@ class Counting:
         self._spellings: Counter[str] = Counter()  # the tokens of each, before stemming
         self._stop_lists: dict[str, list[str]] = {}
         self._own_phrases: list[str] = []
+        self._own_stop_words: list[str] = []
+        self._learned: dict[str, Any] = {}  # settings that are known only once all is counted
+        self._unknown_tokens = 0
         self._assumes_english = self.seeks_phrases = False
         self._source_settings = found.text_settings
         if is_vectorizer(options["vocabulary"]):
@@ -61,12 +65,15 @@ class Counting:
 
     @property
     def text_settings(self) -> TextSettings | None:
-        settings, earlier = self._settings, self._source_settings
+        """Complete only after `choose`."""
+        settings = dataclasses.replace(self._settings, **self._learned)
+        earlier = self._source_settings
         if not self._is_counts or (settings.stem and earlier is None):
             return settings
         if settings.stem and earlier:
             stop_words = earlier.stop_words + settings.stop_words
-            return dataclasses.replace(earlier, stem=settings.stem, stop_words=stop_words)
+            stemming = {"stem": settings.stem, "stems": settings.stems}
+            return dataclasses.replace(earlier, stop_words=stop_words, **stemming)
         return earlier
 
     def _add_stop_words(self, options: Mapping[str, Any], vocabulary: Sequence[str]) -> None:
@@ -85,10 +92,12 @@ class Counting:
             )
         if self._is_text and self._has_own_words:
             self._reading.choices["stop words"] = choice if isinstance(choice, str) else "as given"
+        extra = _extra_stop_words(options)
+        self._own_stop_words = [*word_lists.not_built_in(words, choice), *extra]
         spared = set(vocabulary if is_default else ())
         self._stop_lists = {
             "stop_words": [word for word in self._as_counted(words) if word not in spared],
-            "extra_stop_words": self._as_counted(_extra_stop_words(options)),
+            "extra_stop_words": self._as_counted(extra),
         }
         self._use(self._settings, stop_words=set().union(*self._stop_lists.values()))
 
@@ -129,7 +138,9 @@ class Counting:
             counts = checks.checked_counts(found.counts)
             words = checks.checked_vocabulary(found.vocabulary, counts.shape[1])
         elif found.vocabulary is not None:
-            matched = match_vocabulary(found, found.vocabulary, self._settings)
+            stems = self._terms.stems
+            matched = match_vocabulary(found, found.vocabulary, self._settings, stems=stems)
+            self._unknown_tokens += int(matched.unknown_tokens.sum())
             return matched.counts, matched.vocabulary
         else:
             counts, words = self._terms.count(found.rows)
@@ -160,7 +171,22 @@ class Counting:
         kept = set(words[keep])
         reading.removed_words = removed_table(gone, self._merged(shown, kept))
         self._report_phrases(words[usage.tokens > 0], kept)
+        self._report_stop_words(set(words[usage.tokens > 0]), kept)
+        if self._settings.stem:
+            self._learned["stems"] = self._terms.stems_within(kept)
+        is_stop = np.isin(rule, list(self._stop_lists))
+        self._learned["unknown_share"] = self._unknown_share(usage, keep, is_stop, rules)
         return order[keep], words[keep].tolist()
+
+    def _unknown_share(
+        self, usage: Usage, keep: np.ndarray, is_stop: np.ndarray, rules: Pruning
+    ) -> float:
+        """Leaving each document out in turn: a word that only just stayed would then be lost."""
+        is_lost = ~keep & ~is_stop
+        if self._has_own_words:
+            is_lost |= keep & (usage.documents - 1 < max(rules.fewest_documents(usage.total), 1))
+        lost, every = (self._unknown_tokens + usage.tokens[x].sum() for x in (is_lost, ~is_stop))
+        return round(float(lost / max(every, 1)), 3)
 
     def _commonest_spellings(self) -> dict[str, str]:
         """By key. A phrase keeps its own spelling, and a tie goes to the shorter word."""
@@ -192,6 +218,29 @@ class Counting:
         if absent and self._has_own_words:
             self._reading.doubts.append(
                 f"These phrases were never found: {listed(sorted(absent))}."
+            )
+
+    def _report_stop_words(self, seen: set[str], kept: set[str]) -> None:
+        """The user's entries that removed more than they say, or that seem to have missed."""
+        missed, cut = [], []
+        for entry in dict.fromkeys(self._own_stop_words):
+            spelt = self._settings.cleaned(entry)
+            if spelt in seen or entry in seen or re.fullmatch(r"[\w'’]+", spelt):
+                continue
+            pieces = self._terms.split(spelt)
+            if len(pieces) == 1 and pieces[0] in seen and not self._settings.custom_tokenizer:
+                cut.append(f"{entry!r} removed every {pieces[0]!r}")
+            elif kept.intersection(pieces):
+                missed.append(entry)
+        if cut:
+            self._reading.doubts.append(
+                f"Stop words are split as the text is, so {', '.join(cut[:8])}: to tell them "
+                f"apart, change {option('token_pattern')}."
+            )
+        if missed and self._has_own_words:
+            self._reading.doubts.append(
+                f"These stop words never occur whole, and their parts were kept: {listed(missed)}. "
+                "An entry is removed only as it is written: part words by commas or lines."
             )
 
     def corpus(self, found: Documents) -> Corpus:

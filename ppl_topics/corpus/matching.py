@@ -23,13 +23,17 @@ from ppl_topics.errors import InputError, warn
 
 
 def match_vocabulary(
-    documents: Any, vocabulary: Sequence[str], text_settings: TextSettings | None
+    documents: Any,
+    vocabulary: Sequence[str],
+    text_settings: TextSettings | None,
+    *,
+    stems: dict[str, str] | None = None,
 ) -> Corpus:
     """`documents` as a corpus over exactly `vocabulary`, with the same rows and ids.
 
     Words are matched by spelling, not by column. Text, including a corpus's `texts`, is counted
     with `text_settings`. The result's `unknown_tokens` says how many tokens, stop words aside,
-    each document lost.
+    each document lost. `stems` is given the stem of each word that is met.
     """
     vocabulary = tuple(vocabulary)
     if isinstance(documents, AnyCorpus):
@@ -42,6 +46,8 @@ def match_vocabulary(
     counts, words = _count(found, vocabulary, terms)
     ignore_case = found.texts is not None and settings.lowercase
     columns = _columns(words, vocabulary, terms, ignore_case=ignore_case)
+    if stems is not None:
+        stems.update(terms.stems)
     matched = Corpus(
         gathered(counts, columns, len(vocabulary)),
         vocabulary,
@@ -62,7 +68,10 @@ def match_vocabulary(
 
 
 def as_word(text: str, vocabulary: Sequence[str], text_settings: TextSettings | None) -> str | None:
-    """The word of `vocabulary` that `text` would be counted as, if there is exactly one."""
+    """The word of `vocabulary` that `text` would be counted as, if there is exactly one.
+
+    Several words are never taken for one of them, as "after school" would be for "school".
+    """
     if text in vocabulary:
         return text
     settings = _counting_settings(None, tuple(vocabulary), text_settings)
@@ -72,6 +81,8 @@ def as_word(text: str, vocabulary: Sequence[str], text_settings: TextSettings | 
         spellings += found if len(found := terms.split(text)) == 1 else []
     elif terms.split(text):
         spellings.append(" ".join(word for word in terms(text) if word not in terms.stop_words))
+    if " " in spellings[0]:
+        spellings = [spelling for spelling in spellings if " " in spelling]
     columns = _columns(spellings, vocabulary, terms, ignore_case=settings.lowercase)
     return next((vocabulary[column] for column in columns if column >= 0), None)
 
@@ -121,12 +132,15 @@ def _counting_settings(
     # Nobody knows how the fit's text was split, so its words are the only guide.
     edition = fitted.edition if fitted else 1
     settings = own if own is not None and own.from_text else TextSettings(edition=edition)
+    if settings.edition > max(edition, 2):  # Such a fit's words may well come from links.
+        settings = dataclasses.replace(settings, edition=2)
     if fitted is not None and edition > 1:
         settings = dataclasses.replace(
             settings,
             stop_words=settings.stop_words + fitted.stop_words,
             ngrams=max(settings.ngrams, fitted.ngrams),
             stem=fitted.stem or settings.stem,
+            stems=fitted.stems if fitted.stem else settings.stems,
             phrases=fitted.phrases or settings.phrases,
         )
     if settings.vectorizer:
@@ -193,7 +207,7 @@ def _columns(
     words: Sequence[str], vocabulary: Sequence[str], terms: Terms, *, ignore_case: bool
 ) -> np.ndarray:
     """The column of each word in `vocabulary`, or -1. An exact spelling beats a like one."""
-    exact, alike = _indexes(tuple(vocabulary), terms.settings.stem, terms.stop_words, ignore_case)
+    exact, alike = _indexes(tuple(vocabulary), terms.settings, ignore_case)
     if terms.settings.vectorizer and not terms.settings.stem:
         return np.array([exact.get(checks.storable(word), -1) for word in words], np.int32)
     keys = (terms.key(normalised(word, lowercase=False)) for word in words)
@@ -203,9 +217,9 @@ def _columns(
 
 @functools.lru_cache(maxsize=4)  # for a large vocabulary this costs more than reading a document
 def _indexes(
-    vocabulary: tuple[str, ...], stem: str | None, stop_words: frozenset[str], ignore_case: bool
+    vocabulary: tuple[str, ...], settings: TextSettings, ignore_case: bool
 ) -> tuple[dict[str, int], dict[str, int]]:
     """Each word's column, by its spelling and by its key."""
-    key = Terms(TextSettings(stem=stem, stop_words=tuple(stop_words))).key
+    key = Terms(settings, of_tokens=True).key
     exact = {word: column for column, word in enumerate(vocabulary)}
     return exact, {key(normalised(w, lowercase=ignore_case)): n for w, n in exact.items()}

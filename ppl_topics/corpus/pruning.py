@@ -54,6 +54,9 @@ class Pruning:
     def names(self) -> list[str]:
         return [f"{name}={value}" for name, value in vars(self).items()]
 
+    def fewest_documents(self, total: int) -> float:
+        return _documents(self.min_df or 0, total)
+
     def with_text_defaults(self, documents: int) -> "Pruning":
         """Raw text has a long tail of rare words, but a small corpus cannot spare any."""
         min_df = 1 if documents < 200 else 2 if documents < 10_000 else 5
@@ -91,7 +94,7 @@ def prune(
         remove(name, np.array(list(map(set(stop_words).__contains__, words)), bool))
     too_rare, too_common, surplus = rules.names
     if rules.min_df is not None:
-        remove(too_rare, documents < _documents(rules.min_df, total))
+        remove(too_rare, documents < rules.fewest_documents(total))
     if rules.max_df is not None:
         remove(too_common, documents > _documents(rules.max_df, total))
     if rules.max_words is not None:

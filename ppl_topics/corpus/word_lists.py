@@ -13,9 +13,12 @@ from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.formats.source import opened
 from ppl_topics.corpus.frames import flat
 from ppl_topics.corpus.options import Layout
-from ppl_topics.errors import InputError, one_of
+from ppl_topics.errors import InputError, one_of, warn
 
 LANGUAGES = tuple(sorted(set(packaged.AVAILABLE_LANGUAGES)))
+
+_COMMENT = re.compile(r"(?:^|\s)[#|]+(?:[\s=*-].*)?$")
+_LONGEST_ENTRY = 4  # words
 
 # What is left of "we've" and "doesn't" once words are split at the apostrophe.
 _CONTRACTIONS = """
@@ -61,10 +64,10 @@ def own_list(choice: object, argument: str, *, spaces_separate: bool = True) -> 
         return []
     if isinstance(choice, os.PathLike) or (isinstance(choice, str) and _is_file(choice)):
         with opened(Path(choice), Layout(), Reading()) as source, source.text() as stream:
-            choice = "".join(line for line in stream if not line.startswith("#"))
+            choice = "\n".join(map(_uncommented, stream))
     if isinstance(choice, str):
-        entries = re.split(r"[\s,;]" if spaces_separate else r"[\n\t,;]", choice)
-        return [entry for each in entries if (entry := each.strip().strip('"'))]
+        entries = (each.strip().strip('"') for each in re.split(r"[\n\t,;]", choice))
+        return [x for each in entries for x in (_parted(each) if spaces_separate else [each]) if x]
     choice = flat(choice)
     words = list(choice) if isinstance(choice, Iterable) else [choice]
     if not spaces_separate:  # Some tools give a phrase as its words.
@@ -72,6 +75,29 @@ def own_list(choice: object, argument: str, *, spaces_separate: bool = True) -> 
     if not all(isinstance(word, str) for word in words):
         raise InputError(f"{argument} must be a list of strings or a file, not {choice!r:.60}.")
     return list(map(str, words))
+
+
+def _uncommented(line: str) -> str:
+    """A comment starts with # or | and a space, so that a hashtag is an entry."""
+    line = _COMMENT.sub("", line)
+    if re.fullmatch(r"#[^\s,;]+( +[^\s,;#@][^\s,;]*)+\s*", line):
+        warn(f"The line {line.strip()!r} was skipped as a comment: give a hashtag its own line.")
+        return ""
+    return line
+
+
+def _parted(entry: str) -> list[str]:
+    """A few words are a phrase. More of them, or several hashtags, are a list."""
+    words = [word.strip('"') for word in entry.split()]
+    is_list = len(words) > _LONGEST_ENTRY or '"' in entry or all(x[:1] in "#@" for x in words)
+    return words if is_list else [" ".join(words)]
+
+
+def not_built_in(words: Sequence[str], choice: object) -> list[str]:
+    """Those of `stop_list(choice)` that are the user's own."""
+    named = set(map(language_of, choice.split("+"))) if isinstance(choice, str) else set()
+    ours = {word for x in named & {*LANGUAGES, "sklearn"} for word in _language_list(x)}
+    return [word for word in words if word not in ours]
 
 
 def _is_file(text: str) -> bool:

@@ -20,9 +20,16 @@ import pandas as pd
 
 from ppl_topics.errors import InputError, one_of, warn
 from ppl_topics.models import coding, formula_syntax
-from ppl_topics.models.coding import CATEGORY, DATE, NUMBER, Categories, Level, learn_categories
-from ppl_topics.models.coding import as_dates as as_dates
-from ppl_topics.models.coding import as_years as as_years
+from ppl_topics.models.coding import (
+    CATEGORY,
+    DATE,
+    NUMBER,
+    Categories,
+    Level,
+    as_dates,
+    as_years,
+    learn_categories,
+)
 from ppl_topics.models.formula_syntax import MOST_TERMS, refuse
 
 INTERCEPT = "Intercept"

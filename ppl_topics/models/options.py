@@ -176,7 +176,7 @@ class Keywords:
         vocabulary = corpus.vocabulary
         if self.found and all(vocabulary[x.column :][:1] == (x.word,) for x in self.found):
             return self
-        totals, found, absent = corpus.word_totals, [], []
+        totals, found, absent, changed = corpus.word_totals, [], [], []
         columns = {word: column for column, word in enumerate(vocabulary) if totals[column]}
         for topic, (name, words) in enumerate(self.given):
             spelt = {text: as_word(text, vocabulary, corpus.text_settings) for text in words}
@@ -189,11 +189,18 @@ class Keywords:
                 )
             found += [Keyword(topic, x, columns[x], int(totals[columns[x]])) for x in kept]
             absent += lost
+            changed += [
+                f"{text!r} as {word!r}"
+                for text, word in spelt.items()
+                if word in kept and word.casefold().split() != text.casefold().split()
+            ]
         if self.exclusive and len({x.column for x in found}) == len(vocabulary):
             raise InputError("Every word of the corpus is a keyword: leave some for other topics.")
         if absent:
             message = f"The corpus lacks these keywords, which are left out: {', '.join(absent)}."
             warn(message)
+        if changed:
+            warn(f"These keywords are used as the corpus counts them: {', '.join(changed)}.")
         return dataclasses.replace(self, found=tuple(found))
 
     def restored(self, given: list, found: list) -> Self:
@@ -222,6 +229,8 @@ class Keywords:
 
 
 def _with_near(text: str, vocabulary: Iterable[str]) -> str:
+    if " " in text.strip():
+        return f"{text!r} (to count it as one word, give it to read_corpus in phrases)"
     near = difflib.get_close_matches(text.lower(), vocabulary, n=3, cutoff=0.7)
     return repr(text) + (f" (did you mean {' or '.join(map(repr, near))}?)" if near else "")
 

@@ -206,7 +206,7 @@ def test_a_keyword_meets_stems_and_phrases():
     asked = ["School", "tax cut", "Tax-Cuts", "tax", "for"]
     found = [as_word(text, corpus.vocabulary, corpus.text_settings) for text in asked]
     assert found == ["schools", "tax cuts", "tax cuts", None, None]
-    assert corpus.text_settings.describe()[2:4] == [
+    assert corpus.text_settings.describe()[3:5] == [
         "1 phrase counted as one word",
         f"{len(corpus.text_settings.stop_words)} stop words removed",
     ]
@@ -219,3 +219,97 @@ def test_settings_of_the_first_release_read_text_as_they_did():
     assert new.counts.toarray().tolist() == [[1, 1, 1, 0, 1]]
     assert old.words("𝐍𝐞𝐰𝐬 کتاب\u200c") == ["News", "کتاب\u200c"]
     assert "edition" not in old.to_dict()
+
+
+@pytest.mark.parametrize("options", [{}, {"ngrams": 2}, {"token_pattern": r"[a-z]\w+"}])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rain https://t.co/Ab3x?utm=web&x=1. snow",
+        "rain (WWW.weather.org/a_(b)) pic.twitter.com/xyz. snow htt…",
+        "[rain](http://a.io/path). snow <ann.lee@uni.edu>",
+        "rain &amp; &amp;quot;&#x27;.&nbsp;sn&#111;w",
+        '<p class="lead"><b>r</b>ain</p><br />snow<!-- note --><style>p {color: red}</style>',
+        '&lt;a href="/news"&gt;rain&lt;/a&gt;. snow',
+        "rain quot;. snow #39;",
+        "ra\xad\r\n  in. sn&shy;\n\now",
+    ],
+)
+def test_links_html_and_line_breaks_give_no_words(text, options):
+    assert counted(text, **options) == {"rain": 1, "snow": 1}
+
+
+@pytest.mark.parametrize(
+    "text", ["law&regulation", "if ab<b and cd>ef", "List<String>", "Node.js/React", "well-\nknown"]
+)
+def test_what_only_looks_like_markup_keeps_its_words(text):
+    assert TextSettings(edition=3).words(text) == TextSettings(edition=2).words(text)
+
+
+def test_a_link_stays_for_a_rule_that_takes_it_whole_and_for_an_earlier_fit():
+    for own in {"token_pattern": r"\S+"}, {"tokenizer": str.split}:
+        assert counted("rain http://a.io/b", **own) == {"http://a.io/b": 1, "rain": 1}
+    text, words = ["https://a.io &amp; ra\xad\nin"], ("https", "amp", "ra", "rain")
+    for earlier in TextSettings(edition=2), TextSettings(edition=2, from_text=False), None:
+        found = match_vocabulary(text, words, earlier)
+        assert bags(found) == [{"https": 1, "amp": 1, "ra": 1}]
+    again = match_vocabulary(pt.read_corpus([text[0]], stop_words=None), words, None)
+    assert bags(again) == bags(found)
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_fit_counts_the_words_that_it_knew_whatever_the_stemmer(given, monkeypatch, tmp_path):
+    texts = ["Taxes, taxing, a tax cut", "taxed cuts, universes, taxi", "a university, tax cutting"]
+    options = {"stem": "english", "phrases": ["tax cut"], "min_df": 2}
+    if given:
+        options = options | {"vocabulary": ["tax cut", "universes", "tax"], "min_df": None}
+    corpus = pt.read_corpus(texts, **options)
+    store = pt.store_corpus(texts, tmp_path / "a.h5ad", **options)
+    assert pt.CorpusStore(store.path).text_settings == corpus.text_settings
+    assert "taxi" not in corpus.text_settings.stems  # It was pruned, and may be private.
+
+    class Other:
+        def __init__(self, *_, **__):
+            self.stemWord = lambda word: word[:5]
+
+    monkeypatch.setattr(Stemmer, "Stemmer", Other)
+    assert bags(as_new(corpus, texts)) == bags(corpus)
+
+
+def test_a_file_of_stop_words_is_used_as_it_was_written(saved):
+    lines = (
+        "# my list\n#Ad\n#vote #now\n@desk | a user\nafter school\nf1 f2 f3 f4 f5\n#old entries\n"
+    )
+    text = "#ad ad #vote @desk after school, school list user old f3"
+    with pytest.warns(pt.TopicsWarning, match="'#old entries' was skipped"):
+        found = counted(text, extra_stop_words=saved("mine.txt", lines))
+    assert found == dict.fromkeys(["ad", "school", "list", "user", "old"], 1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "options", "message"),
+    [
+        ("school*", {}, r"never occur whole.*'school\*'"),
+        ("rain school", {}, "never occur whole.*'rain school'"),
+        ("#school", {"token_pattern": r"\w+"}, "'#school' removed every 'school'"),
+    ],
+)
+def test_a_stop_word_that_does_something_else_is_named(entry, options, message):
+    with pytest.warns(pt.TopicsWarning, match=message):
+        counted("school rain", extra_stop_words=[entry], **options)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "used", "message"),
+    [
+        ("before tax", [], "lacks.*'before tax'.*phrases"),
+        ("vitamin D", [], "lacks.*'vitamin D'"),
+        ("COVID-19", ["covid"], "'COVID-19' as 'covid'"),
+        ("universes", ["universe"], "'universes' as 'universe'"),
+    ],
+)
+def test_a_keyword_is_used_as_it_was_written_or_is_named(keyword, used, message):
+    corpus = pt.read_corpus(["Rain before tax, vitamin D, COVID-19, a universe"], stem="english")
+    with pytest.warns(pt.TopicsWarning, match=message):
+        model = pt.models.lda(2, keywords={"a": ["Rain", keyword]}).for_corpus(corpus)
+    assert [found.word for found in model.keywords.found] == ["rain", *used]

@@ -111,7 +111,7 @@ def test_texts_read_back(name, texts):
     with tempfile.TemporaryDirectory() as folder:
         TEXT_WRITERS[name](Path(folder, name), frame)
         corpus = pt.read_corpus(Path(folder, name), stop_words=None)
-    assert bags(corpus) == [Counter(TextSettings(edition=2).words(text)) for text in texts]
+    assert bags(corpus) == [Counter(TextSettings(edition=3).words(text)) for text in texts]
 
 
 TRIALS = 100

@@ -92,7 +92,8 @@ def _convert(
         everything: Iterable[Documents] = itertools.chain([first], pieces)
         if counting.seeks_phrases:
             counting.find_phrases(everything := space.kept(everything))
-        settings = logged_settings(counting.text_settings) if log_counts else counting.text_settings
+        if log_counts:
+            logged_settings(counting.text_settings)  # It refuses counts that are logged already.
         tally = _Tally(space)
         for found in everything:
             tally.add(*_counted(found, counting, tally.documents))
@@ -102,6 +103,7 @@ def _convert(
         labels.finish()
         keys, usage = tally.usage()
         columns, vocabulary = counting.choose(keys, usage)
+        settings = logged_settings(counting.text_settings) if log_counts else counting.text_settings
         limits.check_shape(usage.total, len(vocabulary))
         counts = map(logged_counts, tally.over(columns)) if log_counts else tally.over(columns)
         writer.add_removed(reading.removed_words)

@@ -11,6 +11,7 @@ import Stemmer
 
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.checks import storable
+from ppl_topics.corpus.text import markup
 from ppl_topics.corpus.text import words as rules
 from ppl_topics.errors import InputError, one_of, whole_number
 
@@ -27,7 +28,15 @@ _ALWAYS_SAVED: dict[str, Any] = {
     "custom_tokenizer": bool,
 }
 # The first release lacks these, and refuses a file that has them.
-_SAVED_IF_SET = {"edition": int, "turkish": bool, "stem": str, "phrases": list, "vectorizer": dict}
+_SAVED_IF_SET = {
+    "edition": int,
+    "turkish": bool,
+    "stem": str,
+    "stems": dict,
+    "phrases": list,
+    "vectorizer": dict,
+    "unknown_share": float,
+}
 _VECTORIZER_KEYS = ("analyzer", "strip_accents", "ngram_range", "binary")
 
 
@@ -47,8 +56,11 @@ class TextSettings:
         edition: Of the rules for words and sentences. Files of the first release have 1.
         turkish: Whether I is the capital of ı, and what follows an apostrophe is a suffix.
         stem: The language of the Snowball stemmer.
+        stems: The stem of each spelling that was counted, whatever stemmer is installed later.
         phrases: Each is counted as one word. Where two overlap, the earlier one wins.
         vectorizer: If scikit-learn counted the text, the rest of its parameters.
+        unknown_share: The share of a new document's tokens, stop words aside, that the vocabulary
+            can be expected to lack if it is like those counted.
     """
 
     from_text: bool = True
@@ -62,8 +74,10 @@ class TextSettings:
     edition: int = 1
     turkish: bool = False
     stem: str | None = None
+    stems: dict[str, str] | None = dataclasses.field(default=None, repr=False, hash=False)
     phrases: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     vectorizer: dict[str, Any] | None = dataclasses.field(default=None, hash=False)
+    unknown_share: float | None = dataclasses.field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         ngrams = whole_number("ngrams", self.ngrams)
@@ -120,7 +134,9 @@ class TextSettings:
             if (
                 not isinstance(value, types[name])
                 or (isinstance(value, list) and not all(isinstance(word, str) for word in value))
-                or (isinstance(value, dict) and not set(value) <= set(_VECTORIZER_KEYS))
+                or (name == "vectorizer" and not set(value) <= set(_VECTORIZER_KEYS))
+                or (name == "stems" and not all(isinstance(stem, str) for stem in value.values()))
+                or (name == "unknown_share" and not 0 <= value <= 1)
             ):
                 raise InputError(f"The saved text setting {name!r} is damaged.")
         return cls(**values)
@@ -134,6 +150,8 @@ class TextSettings:
         case = "lower-cased" + " as Turkish" * self.turkish if self.lowercase else "case kept"
         rule = f" by the pattern {self.token_pattern}" if self.token_pattern else ""
         first = [case, f"split into words{' by a custom tokenizer' * self.custom_tokenizer}{rule}"]
+        if self.edition > 2 and not self.custom_tokenizer:
+            first.insert(0, "HTML, links and email addresses removed")
         if self.vectorizer:
             given = "".join(f", {name}={value}" for name, value in self.vectorizer.items() if value)
             first = [f"counted by a scikit-learn vectorizer (lowercase={self.lowercase}{given})"]
@@ -152,9 +170,21 @@ class TextSettings:
     def cleaned(self, text: str) -> str:
         return rules.cleaned(text, self.edition, lowercase=self.lowercase, turkish=self.turkish)
 
+    def prose(self, text: str) -> str:
+        """`text` without its markup. A user's tokenizer may need that, and so gets it."""
+        limits.check_text(text)
+        if self.edition < 3 or self.vectorizer:
+            return text
+        if self.custom_tokenizer:
+            return markup.unbroken(text)
+        pattern = self.token_pattern
+        return markup.prose(text, _compiled(pattern).fullmatch if pattern else None)
+
     def words(self, text: str) -> list[str]:
         """The words of `text` in order, stop words included; or else a vectorizer's terms."""
-        limits.check_text(text)
+        return self.words_of_prose(self.prose(text))
+
+    def words_of_prose(self, text: str) -> list[str]:
         if self.custom_tokenizer:
             return self._custom_words(text)
         if self.vectorizer:

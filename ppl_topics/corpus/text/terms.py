@@ -5,6 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import regex
@@ -31,7 +32,8 @@ class Terms:
         self.settings, self._of_tokens = settings, of_tokens
         self.stop_words = frozenset(settings.stop_words)
         self.has_default_rules = settings.has_default_rules and not of_tokens
-        self._stemmer = settings.stem and Stemmer.Stemmer(settings.stem, maxCacheSize=0)
+        self._stemmer: Any = settings.stem and Stemmer.Stemmer(settings.stem, maxCacheSize=0)
+        self.stems: dict[str, str] = {}  # of every word that it has met
         self.key = functools.cache(self._key)
         self.is_word = functools.cache(self._is_word)
         self._is_end = functools.cache(_SENTENCE_END.fullmatch)
@@ -52,7 +54,18 @@ class Terms:
         """What terms with the same stem share. A stop word is not stemmed, and shares nothing."""
         if not self._stemmer or term in self.stop_words:
             return term
-        return "\0" + " ".join(self._stemmer.stemWords(term.split(" ")))
+        return "\0" + " ".join(map(self._stem, term.split(" ")))
+
+    def _stem(self, word: str) -> str:
+        saved = (self.settings.stems or {}).get(word)
+        self.stems[word] = stem = self._stemmer.stemWord(word) if saved is None else saved
+        return stem
+
+    def stems_within(self, terms: Iterable[str]) -> dict[str, str]:
+        """The stem of each word met that could be part of one of these terms, and of no other."""
+        wanted = {self._stem(word) for term in terms for word in term.split(" ")}
+        wanted.update(key[1:] for same in self._by_start.values() for x in same for key in x[1])
+        return {word: stem for word, stem in sorted(self.stems.items()) if stem in wanted}
 
     def _is_word(self, piece: str) -> bool:
         if not self.has_default_rules:
@@ -74,11 +87,12 @@ class Terms:
         """The words, and what is known of what parts them. An empty piece ends a sentence."""
         if not isinstance(document, str):
             return list(document)
-        limits.check_text(document)
+        document = self.settings.prose(document)
         if self.has_default_rules:
             return rules.pieces(self.settings.cleaned(document), turkish=self.settings.turkish)
         sentences = filter(str.strip, _BETWEEN_SENTENCES.split(document))
-        return [piece for each in sentences for piece in (*self.settings.words(each), "")][:-1]
+        words = self.settings.words_of_prose
+        return [piece for each in sentences for piece in (*words(each), "")][:-1]
 
     def __call__(self, document: Document) -> Iterable[str]:
         """Stop words are left out of n-grams but counted as words, so that they can be reported."""

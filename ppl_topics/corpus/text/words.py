@@ -1,7 +1,8 @@
 """The default rules for what a word is.
 
 Saved fits name the edition of the rules that read their text, so an edition never changes. The
-second adds marks inside words, and gives one spelling to more words that look alike.
+second adds marks inside words, and gives one spelling to more words that look alike. The third
+first takes out `markup`.
 """
 
 import re
@@ -9,7 +10,7 @@ import unicodedata
 
 import regex
 
-LATEST_EDITION = 2
+LATEST_EDITION = 3
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}]"
 _KATAKANA = r"[\p{Katakana}ーｰﾞﾟ]"
@@ -80,9 +81,9 @@ def words(text: str, edition: int, *, turkish: bool) -> list[str]:
     """The words of cleaned text."""
     text = text if edition == 1 else _marked(text, turkish)
     if text.isascii():
-        return _ASCII_WORDS[edition].findall(text)
+        return _ASCII_WORDS[min(edition, 2)].findall(text)
     found = []
-    for unspaced, word in _RUNS[edition].findall(text):
+    for unspaced, word in _RUNS[min(edition, 2)].findall(text):
         if unspaced:
             found += _pairs(unspaced)
         elif word.isalpha() or _LETTER.search(word):

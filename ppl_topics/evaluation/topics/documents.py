@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, whole_number
@@ -29,6 +30,8 @@ from ppl_topics.runtime.quotas import available_bytes
 _MOST_RANKED = 2048  # of the training documents, when their proportions must be inferred
 _RANKING_SWEEPS = 40
 _BYTES_IN_A_ROW = 80
+_NEAR_COPY = 0.8  # the share of the longer document's tokens that the other has too
+_MOST_COMPARED = 20  # of a topic's first documents, with the rest
 
 
 def can_read_training(record: Record) -> bool:
@@ -147,7 +150,30 @@ def _most_typical(record: Record, corpus: Corpus, vectors: np.ndarray, count: in
     """(topic, rank). The words' mean strength breaks ties, as when a unit is on for certain."""
     rows = np.flatnonzero(corpus.lengths)
     strength = corpus.counts[rows] @ tables.word_strengths(record).T / corpus.lengths[rows, None]
-    return rows[np.lexsort((-strength.T, -vectors[rows].T.round(4)))[:, :count]]
+    orders = np.lexsort((-strength.T, -vectors[rows].T.round(4)))
+    counts = corpus.counts[rows]
+    # Equal counts, and for all practical purposes only those, have equal random projections.
+    marks = counts.astype(np.int64) @ np.random.default_rng(0).integers(2**40, size=counts.shape[1])
+    firsts = (order[~pd.Index(marks[order]).duplicated()] for order in orders)
+    return rows[np.array([order[_varied(counts, order, count)] for order in firsts])]
+
+
+def _varied(counts: sparse.csr_array, order: np.ndarray, count: int) -> np.ndarray:
+    """The first places in `order`, passing over near copies, as of a form letter, while it can."""
+    size = count
+    while True:
+        pool = counts[order[: (size := 4 * size)]]
+        lengths, is_copy, place = pool.sum(1), np.zeros(pool.shape[0], bool), -1
+        for _ in range(min(count, _MOST_COMPARED)):
+            if not len(later := np.flatnonzero(~is_copy[place + 1 :])):
+                break
+            place += 1 + later[0]
+            shared = pool.copy()
+            shared.data = np.minimum(pool.data, pool[[place]].toarray()[0, pool.indices])
+            is_near = shared.sum(1) >= _NEAR_COPY * np.maximum(lengths, lengths[place])
+            is_copy[place + 1 :] |= is_near[place + 1 :]
+        if (~is_copy).sum() >= count or size >= len(order):
+            return np.sort(np.argsort(is_copy, kind="stable")[:count])
 
 
 def spread_documents(corpus: Corpus, most: int) -> Corpus:
