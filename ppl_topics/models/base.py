@@ -22,7 +22,13 @@ from numpyro import handlers
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.models.formulas import Table
-from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
+from ppl_topics.models.hyperparameters import (
+    TINY,
+    Hyperparameter,
+    LearnedBeta,
+    Params,
+    sample_gamma,
+)
 from ppl_topics.models.options import Keywords, Prevalence, Repeats
 from ppl_topics.models.priors import GatePrior
 from ppl_topics.models.tracing import Sites
@@ -136,7 +142,13 @@ class TopicModel(MixtureModel, _Options):
     """LDA or a Poisson model: one that the document sweep serves."""
 
     gates: GatePrior
-    scale: Hyperparameter  # p
+    scale: Hyperparameter | LearnedBeta  # p
+
+    def scale_prior(self, params: Params) -> Any:
+        """p if it is fixed, or else the (a, b) of its Beta prior."""
+        if isinstance(self.scale, LearnedBeta):
+            return tuple(params[name] for name in self.scale.sites)
+        return self.scale
 
     @abstractmethod
     def topic_shape(self, params: Params) -> jax.Array:

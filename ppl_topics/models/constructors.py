@@ -14,7 +14,7 @@ from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.coding import parse_codings
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.formulas import formula_columns
-from ppl_topics.models.hyperparameters import MILD_BETA, MILD_GAMMA, Setting, fixed, parse
+from ppl_topics.models.hyperparameters import MILD_GAMMA, LearnedBeta, Setting, fixed, parse
 from ppl_topics.models.nested import NHDP, STOP
 from ppl_topics.models.options import KEYWORD_STRENGTH, Keywords, Prevalence, Repeats
 from ppl_topics.models.poisson import PoissonModel
@@ -68,18 +68,18 @@ def dpfa(
         prior: "sbn", a sigmoid belief net, or "rbm", a restricted or deep Boltzmann machine.
         weights: "gaussian" or, for an SBN, "student-t".
         top_probability: Gives an SBN's top layer NB-FTM's prior in place of a Gaussian bias.
-        scale: p, each document's scale: "learned", a number to fix it, or (a, b) of a Beta prior.
+        scale: p, each document's scale: "learned", with a Beta prior that is learned too; a
+            number to fix it; or (a, b) of a fixed Beta prior.
         smoothing: η, the Dirichlet concentration of the topics: "learned", a number, or
             (shape, rate) of a Gamma prior.
         shape_concentration: γ0, the concentration of the prior on the topic shapes r; set like η.
         prevalence: A formula in the metadata's columns, on which documents' use of topics depends,
-            such as "party + bs(year, df=4)". See `docs/covariates.md`.
+            such as "party + bs(year, df=4)". See `models/options.md`.
         keywords: For each topic that you name, words that belong in it. These topics come first,
-            and the others are free. See `docs/keywords.md`.
+            and the others are free.
         keyword_strength: A keyword's extra prior count in its topic, for each of its tokens.
         exclusive_keywords: Whether a keyword is barred from the topics that do not list it.
         bursty: Whether a word that has occurred in a document is more likely to occur there again.
-            See `docs/repeated-words.md`.
         coding: What `prevalence` and `keywords` learned from a corpus, as `model.settings()` gives
             it. Leave it out.
 
@@ -197,7 +197,7 @@ def gated(
         A NumPyro program, for `pt.fit`.
 
     Example:
-        >>> model = pt.models.gated(OneChance(layers=(32,)))  # the class in docs/extending.md
+        >>> model = pt.models.gated(OneChance(layers=(32,)))  # from examples/gate_prior.py
     """
     prior = restore(prior) if isinstance(prior, Mapping) else prior
     if not isinstance(prior, CustomPrior):
@@ -363,7 +363,7 @@ def _poisson(
     return PoissonModel(
         topics,
         gates,
-        parse("scale", scale, {"learned": MILD_BETA}, fixed_up_to=0.9999),
+        parse("scale", scale, {"learned": LearnedBeta()}, fixed_up_to=0.9999),
         parse("smoothing", smoothing, _LEARNED),
         parse("shape_concentration", concentration, _LEARNED),
     )

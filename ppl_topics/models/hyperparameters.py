@@ -3,8 +3,10 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
@@ -16,11 +18,25 @@ type Setting = float | str | Sequence[float]
 type Params = dict[str, Any]
 
 MILD_GAMMA: Pair = (1.0, 1.0)
-MILD_BETA: Pair = (3.0, 3.0)
 
 # Positive draws are kept above this, so that they stay inside their support in float32.
 TINY = 1e-30
 _SMALLEST, _LARGEST = 1e-6, 1e6
+
+
+@dataclass(frozen=True)
+class LearnedBeta:
+    """The prior of `scale` by default: a Beta(a, b) whose a and b are learned."""
+
+    each: Pair = (2.0, 0.02)  # the Gamma prior of a, and of b
+
+    sites = ("scale_a", "scale_b")
+
+    def sample_parameters(self) -> Params:
+        return {name: sample_gamma(name, self.each) for name in self.sites}
+
+    def initial_parameters(self) -> Params:
+        return dict.fromkeys(self.sites, jnp.float32(3))
 
 
 def _is_usable(value: object, largest: float = _LARGEST) -> bool:
@@ -30,7 +46,7 @@ def _is_usable(value: object, largest: float = _LARGEST) -> bool:
 
 
 def parse(
-    name: str, setting: Setting, named: Mapping[str, Pair], *, fixed_up_to: float | None = _LARGEST
+    name: str, setting: Setting, named: Mapping[str, Any], *, fixed_up_to: float | None = _LARGEST
 ) -> Any:
     """A user's setting as a float or a pair. `fixed_up_to=None` allows only a prior."""
     if isinstance(setting, str):

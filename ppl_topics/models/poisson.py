@@ -10,7 +10,13 @@ import numpyro.distributions as dist
 
 from ppl_topics.distributions.factors import BurstyPoissonFactors, PoissonFactors
 from ppl_topics.models.base import TopicModel, read_smoothing
-from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params, sample_gamma
+from ppl_topics.models.hyperparameters import (
+    TINY,
+    Hyperparameter,
+    LearnedBeta,
+    Params,
+    sample_gamma,
+)
 from ppl_topics.models.priors.base import GatePrior, Stock
 from ppl_topics.models.tracing import Sites, refuse, tidy
 
@@ -22,7 +28,7 @@ SHAPE_RATE = 1.0  # c0
 class PoissonModel(TopicModel):
     topics: int
     gates: GatePrior
-    scale: Hyperparameter
+    scale: Hyperparameter | LearnedBeta
     smoothing: Hyperparameter
     shape_concentration: Hyperparameter  # γ0
 
@@ -35,10 +41,11 @@ class PoissonModel(TopicModel):
             "topic_shape": self._sample_topic_shape(jnp.maximum(concentration, TINY), SHAPE_RATE),
             **self.gates.sample_parameters(),
             **self._sample_options(),
+            **(self.scale.sample_parameters() if isinstance(self.scale, LearnedBeta) else {}),
         }
 
     def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:
-        scale: Any = self.scale
+        scale = self.scale_prior(params)
         if isinstance(scale, tuple):
             scale = numpyro.sample("scale", dist.Beta(*scale))[..., None]
         gates = self.gates.sample_gates(params)
@@ -62,9 +69,7 @@ class PoissonModel(TopicModel):
         return PoissonModel(
             sites.size("intensity"),
             gate_prior.from_trace(sites),
-            sites.prior("scale", dist.Beta)
-            if "scale" in sites
-            else tidy(1 / (1 + sites.constant("intensity", dist.Gamma, "rate"))),
+            _read_scale(sites),
             read_smoothing(sites),
             sites.prior("shape_concentration", dist.Gamma)
             if "shape_concentration" in sites
@@ -79,8 +84,16 @@ class PoissonModel(TopicModel):
 
     def settings(self) -> dict[str, Any]:
         return self.gates.settings(self.topics) | {
-            "scale": self.scale,
+            "scale": "learned" if isinstance(self.scale, LearnedBeta) else self.scale,
             "smoothing": self.smoothing,
             "shape_concentration": self.shape_concentration,
             **self._option_settings(),
         }
+
+
+def _read_scale(sites: Sites) -> Hyperparameter | LearnedBeta:
+    if LearnedBeta.sites[0] in sites:
+        return LearnedBeta()
+    if "scale" in sites:
+        return sites.prior("scale", dist.Beta)
+    return tidy(1 / (1 + sites.constant("intensity", dist.Gamma, "rate")))

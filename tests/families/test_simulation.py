@@ -23,12 +23,13 @@ def with_lengths(lengths, words, metadata=None):
     return pt.Corpus(counts, metadata=metadata)
 
 
-@pytest.mark.parametrize("scale", [0.7, (6.0, 4.0)])
+@pytest.mark.parametrize("scale", [0.7, "learned"])
 def test_a_gated_model_gives_the_lengths_and_the_words_given_a_length(scale):
     rng, size = np.random.default_rng(0), 300_000
-    p = rng.beta(*scale, (size, 1)) if isinstance(scale, tuple) else scale
+    p = rng.beta(6, 4, (size, 1)) if scale == "learned" else scale
     forward = rng.poisson((rng.random((size, 3)) < OPEN) * rng.gamma(SHAPE, p / (1 - p), (size, 3)))
     params = {"topic_word": np.eye(3), "topic_shape": SHAPE, "probability": OPEN.astype("f")}
+    params |= {"scale_a": np.float32(6), "scale_b": np.float32(4)}
     corpus = with_lengths(np.repeat([1, 12, 0], 2000), 3)
     simulator = FactorSimulator(pt.models.nb_ftm(3, scale=scale))
     replicas = [next(simulator.replicas(rng, params, corpus, 1)) for _ in range(6)]

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from ppl_topics import ops
-from ppl_topics.families.factor import repeats
+from ppl_topics.families.factor import repeats, scales
 from ppl_topics.families.factor.sweep import Statistics
 from ppl_topics.models import TopicModel
-from ppl_topics.models.hyperparameters import TINY, Pair, Params
+from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Pair, Params
 from ppl_topics.models.options import WEIGHTS, Keywords
 from ppl_topics.models.priors.base import Conjugate
 
@@ -29,6 +29,8 @@ def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params
         params[WEIGHTS] = jnp.zeros((len(model.prevalence.terms), model.topics), jnp.float32)
     if model.repeats:
         params |= repeats.initial_parameters(model.repeats)
+    if isinstance(model.scale, LearnedBeta):
+        params |= model.scale.initial_parameters()
     return params | model.gates.initial_parameters(gate_key)
 
 
@@ -50,6 +52,10 @@ def draw_globals(
     if model.repeats:
         assert statistics.burstiness is not None
         drawn |= repeats.draw_parameters(repeat_key, model.repeats, params, statistics.burstiness)
+    if isinstance(model.scale, LearnedBeta):
+        assert statistics.scales is not None
+        scale_key = jax.random.fold_in(repeat_key, 2)
+        drawn |= scales.draw_given_scales(scale_key, model.scale, params, statistics.scales)
     return drawn
 
 

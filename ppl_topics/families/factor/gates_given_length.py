@@ -9,34 +9,36 @@ import jax.numpy as jnp
 from jax.scipy.special import gammaln, logit
 
 from ppl_topics import ops
+from ppl_topics.families.factor import scales
 from ppl_topics.families.factor.gate_pools import Pool
-from ppl_topics.families.factor.sweep import draw_scale_logit
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
 
 
 def _log_factor(
-    model: TopicModel, total: jax.Array, length: jax.Array, used: jax.Array
+    model: TopicModel, params: Params, total: jax.Array, length: jax.Array, used: jax.Array
 ) -> jax.Array:
     """log p(D | R) Γ(R) / Γ(R + M), less what is free of R. M tokens are `used` by the topics."""
     total = jnp.maximum(total, TINY)
     if model.conditions_on_length:
         return gammaln(total) - gammaln(total + used)
     common = gammaln(total + length) - gammaln(total + used)
-    if not isinstance(model.scale, tuple):
-        return common + total * jnp.log1p(-model.scale)
-    first, second = model.scale
+    if not isinstance(scale := model.scale_prior(params), tuple):
+        return common + total * jnp.log1p(-scale)
+    first, second = scale
     return common + gammaln(second + total) - gammaln(first + second + total + length)
 
 
-def _slope(model: TopicModel, total: jax.Array, length: jax.Array, used: jax.Array) -> jax.Array:
+def _slope(
+    model: TopicModel, params: Params, total: jax.Array, length: jax.Array, used: jax.Array
+) -> jax.Array:
     """The change in `_log_factor` from R + ½ to R + 1½, which is finite at R = 0."""
     total = total + 0.5
     common = jnp.log((total + length) / (total + used))
-    if not isinstance(model.scale, tuple):
-        return common + jnp.log1p(-model.scale)
-    first, second = model.scale
+    if not isinstance(scale := model.scale_prior(params), tuple):
+        return common + jnp.log1p(-scale)
+    first, second = scale
     return common + jnp.log((second + total) / (first + second + total + length))
 
 
@@ -50,13 +52,18 @@ def log_uniform(key: jax.Array, batch: ops.Batch) -> jax.Array:
 
 
 def draw_from_pool(
-    key: jax.Array, model: TopicModel, shapes: jax.Array, pool: Pool, batch: ops.Batch
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    shapes: jax.Array,
+    pool: Pool,
+    batch: ops.Batch,
 ) -> Units:
     """For each document, a member of the pool in proportion to how well it suits the length."""
     if not pool.units:
         return ()
     totals = jnp.matmul(shapes, pool.units[0].T.astype(jnp.float32), precision="highest")
-    suits = pool.log_weights + _log_factor(model, totals, _lengths(batch), jnp.float32(0))
+    suits = pool.log_weights + _log_factor(model, params, totals, _lengths(batch), jnp.float32(0))
     running = jnp.cumsum(jax.nn.softmax(suits), axis=1)
     chosen = (running < jnp.exp(log_uniform(key, batch)) * running[:, -1:]).sum(1)
     gates, *upper = (layer[chosen] for layer in pool.units)
@@ -88,10 +95,10 @@ def redraw(
         total = (gates * shape).sum(1, keepdims=True)
         target = jnp.where(unused & gates, prior, 0).sum(1, keepdims=True)
         target += jnp.where(
-            gates.any(1)[:, None], _log_factor(model, total, length, used), -jnp.inf
+            gates.any(1)[:, None], _log_factor(model, params, total, length, used), -jnp.inf
         )
         return target, jnp.where(
-            unused, prior + shape * _slope(model, total, length, used), jnp.inf
+            unused, prior + shape * _slope(model, params, total, length, used), jnp.inf
         )
 
     def log_proposal(logits: jax.Array, gates: jax.Array) -> jax.Array:
@@ -126,23 +133,29 @@ def _redraw_layers(
     spare = batch.lengths - topic_counts.sum(1)
     rest = batch._replace(words=jnp.zeros_like(batch.words), lengths=spare)
     others = ops.allocate(keys[1], rest, log_intensity, any_word, tally=False).topic_counts
-    exposure = jax.nn.softplus(draw_scale(keys[2], model, batch, shape, units[0]))
+    exposure = jax.nn.softplus(draw_scale(keys[2], model, params, batch, shape, units[0]))
     evidence = jnp.where(topic_counts + others > 0, jnp.inf, -shape * exposure[:, None])
     return model.gates.update_units(keys[3], batch.streams, params, units, evidence)[0]
 
 
 def draw_scale(
-    key: jax.Array, model: TopicModel, batch: ops.Batch, shape: jax.Array, gates: jax.Array
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    batch: ops.Batch,
+    shape: jax.Array,
+    gates: jax.Array,
 ) -> jax.Array:
     """Each document's logit p, given its length and gates."""
-    if isinstance(model.scale, tuple):
-        return draw_scale_logit(key, batch, model.scale, shape, gates)
-    return jnp.full(len(gates), logit(model.scale), jnp.float32)
+    if isinstance(scale := model.scale_prior(params), tuple):
+        return scales.draw_logit(key, batch, scale, shape, gates)
+    return jnp.full(len(gates), logit(scale), jnp.float32)
 
 
 def choose_shapes(
     key: jax.Array,
     model: TopicModel,
+    params: Params,
     batch: ops.Batch,
     topic_counts: jax.Array,
     units: Units,
@@ -155,7 +168,7 @@ def choose_shapes(
     def log_likelihood(shape: jax.Array) -> jax.Array:
         total = (units[0] * shape if units else shape).sum(1, keepdims=True)
         seating = (gammaln(shape + topic_counts) - gammaln(shape)).sum(1, keepdims=True)
-        return seating + _log_factor(model, total, _lengths(batch), used)
+        return seating + _log_factor(model, params, total, _lengths(batch), used)
 
     def step() -> jax.Array:
         gain = log_likelihood(offered) - log_likelihood(current)

@@ -144,7 +144,9 @@ def _run(
         units = gating.redraw(keys[2], model, params, shapes, mentioned, counts, units)
         if model.prevalence:
             offered = _shapes(keys[3], model, params, batch)
-            shapes = gating.choose_shapes(keys[4], model, mentioned, counts, units, shapes, offered)
+            shapes = gating.choose_shapes(
+                keys[4], model, params, mentioned, counts, units, shapes, offered
+            )
         if walker.burstiness is not None:
             burstiness = draw_burstiness(keys[5], model, params, batch, mentions, walker.burstiness)
         return Walker(topics, units, shapes, mentions, burstiness), log_gain
@@ -163,7 +165,7 @@ def _start(key: jax.Array, model: TopicModel, draw: Prepared, batch: ops.Batch) 
         burstiness = params["burstiness_mean"] + deviation
         usual = jax.nn.softplus(burstiness) * jnp.exp(-burstiness) * batch.lengths
         batch = batch._replace(lengths=jnp.ceil(usual).astype(jnp.int32))
-    units = gating.draw_from_pool(keys[2], model, shapes, draw.pool, batch)
+    units = gating.draw_from_pool(keys[2], model, params, shapes, draw.pool, batch)
     return Walker(jnp.full_like(batch.words, NO_TOPIC), units, shapes, batch.lengths, burstiness)
 
 
@@ -198,7 +200,7 @@ def _conditions(
     scale_key, sum_key = jax.random.split(key)
     is_open = units[0] if units else jnp.ones(walker.shapes.shape, bool)
     mentioned = batch._replace(lengths=walker.mentions)
-    logit = gating.draw_scale(scale_key, model, mentioned, walker.shapes, is_open)
+    logit = gating.draw_scale(scale_key, model, params, mentioned, walker.shapes, is_open)
     total = (is_open * walker.shapes).sum(1) + walker.mentions
     log_sum = ops.log_gamma(sum_key, total[:, None], batch.streams)[:, 0] + jax.nn.log_sigmoid(
         logit

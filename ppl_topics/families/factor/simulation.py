@@ -107,10 +107,10 @@ class FactorSimulator(Simulator):
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each member: log p(length), less what is common to them, and the urn's weight."""
         if not self.model.bursty:
-            return _log_length_factor(self.model.scale, totals, length), totals
+            return _log_length_factor(self.model.scale_prior(params), totals, length), totals
         burstiness = self._burstiness(rng, params, totals.shape)
         rate = np.logaddexp(0, burstiness)  # w, which is -log(1 - ρ)
-        weight = np.maximum(self._expected_mentions(rng, totals) / rate, TINY)
+        weight = np.maximum(self._expected_mentions(rng, params, totals) / rate, TINY)
         common = gammaln(weight + length) - gammaln(weight)
         return common + length * (burstiness - rate) - weight * rate, weight
 
@@ -120,9 +120,11 @@ class FactorSimulator(Simulator):
         drawn = rng.normal(params["burstiness_mean"], params["burstiness_precision"] ** -0.5, size)
         return np.clip(drawn, -_LOG_LONGEST, _LOG_LONGEST)
 
-    def _expected_mentions(self, rng: np.random.Generator, totals: np.ndarray) -> np.ndarray:
+    def _expected_mentions(
+        self, rng: np.random.Generator, params: Params, totals: np.ndarray
+    ) -> np.ndarray:
         """Σ_k θ_k h_k, which is the expected length unless the model is bursty."""
-        scale = self.model.scale
+        scale = self.model.scale_prior(params)
         if isinstance(scale, tuple):
             log_odds = np.subtract(*log_gamma(rng, np.multiply.outer(scale, np.ones(len(totals)))))
         else:
@@ -130,7 +132,7 @@ class FactorSimulator(Simulator):
         return np.exp(np.minimum(log_gamma(rng, totals) + log_odds, _LOG_LONGEST))
 
     def _lengths(self, rng: np.random.Generator, params: Params, totals: np.ndarray) -> np.ndarray:
-        mean = self._expected_mentions(rng, totals)
+        mean = self._expected_mentions(rng, params, totals)
         if self.model.bursty:
             burstiness = self._burstiness(rng, params, totals.shape)
             log_mean = log_gamma(rng, mean / np.logaddexp(0, burstiness)) + burstiness

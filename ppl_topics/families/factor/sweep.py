@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 
 from ppl_topics import ops
-from ppl_topics.families.factor import covariates, repeats
+from ppl_topics.families.factor import covariates, repeats, scales
 from ppl_topics.models import TopicModel
-from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
 from ppl_topics.models.priors.base import Conjugate, Differentiable, PyTree, Units, only_present
 
 
@@ -45,6 +45,7 @@ class Statistics(NamedTuple):
     gate_scores: Params  # the gradient of the gate prior's log probability
     totals: dict[str, jax.Array]  # for monitoring
     burstiness: jax.Array | None = None  # the moments of u
+    scales: jax.Array | None = None  # the moments of p, if its prior is learned
     weight_scores: jax.Array | None = None  # (terms, topics): the gradient for β
     regression: covariates.Regression | None = None  # for β's draw; the only field that is no sum
 
@@ -61,7 +62,7 @@ def fresh_locals(
 
     A first θ drawn from the prior would shut most topics out by chance, and they return slowly.
     """
-    scale = 0.5 if isinstance(model.scale, tuple) else model.scale
+    scale = model.scale if isinstance(model.scale, float) else 0.5
     burstiness = model.repeats and (params or repeats.initial_parameters(model.repeats))
     return Locals(
         jnp.full((documents, model.topics), counts, jnp.int32),
@@ -104,8 +105,8 @@ def sweep(
     urn = topic_urn(model, params, local, hold_gates, revisits) if revisits else None
     options: dict[str, Any] = {"urn": urn, "tally": tally}
     if local.burstiness is not None:
-        scales = local.scale_logit, local.burstiness
-        options["repeats"] = repeats.log_concentration(model, log_intensity, *scales)
+        logits = local.scale_logit, local.burstiness
+        options["repeats"] = repeats.log_concentration(model, log_intensity, *logits)
     allocation = ops.allocate(keys[1], batch, log_intensity, params["topic_word"].T, **options)
     local, allocated = local._replace(topic_counts=allocation.topic_counts), batch
     if local.burstiness is not None:
@@ -123,15 +124,15 @@ def sweep(
         else:
             units, auxiliary = gates.update_units(keys[2], streams, params, local.units, evidence)
         local = local._replace(units=units)
-    if isinstance(model.scale, tuple):
-        logit = draw_scale_logit(keys[3], allocated, model.scale, shape, local.gates)
+    if isinstance(scale_prior := model.scale_prior(params), tuple):
+        logit = scales.draw_logit(keys[3], allocated, scale_prior, shape, local.gates)
         local = local._replace(scale_logit=logit)
     tables = ops.tables(keys[4], local.topic_counts, shape, streams)
 
     exposure = local.exposure
     if model.conditions_on_length:
         # LDA's auxiliary 1 - y ~ Beta(length, Σ α) is the scale under a Beta(0, 0) prior.
-        logit = draw_scale_logit(keys[3], allocated, (0.0, 0.0), shape, local.gates)
+        logit = scales.draw_logit(keys[3], allocated, (0.0, 0.0), shape, local.gates)
         exposure = jax.nn.softplus(logit)[:, None]
     exposure, extra = only_present(local.gates * exposure, present), dict[str, Any]()
     if model.prevalence:
@@ -140,6 +141,8 @@ def sweep(
         extra["weight_scores"] = covariates.weight_scores(model, params, extra["regression"])
     if local.burstiness is not None:
         extra["burstiness"] = only_present(repeats.moments(local.burstiness), present).sum(0)
+    if isinstance(model.scale, LearnedBeta):
+        extra["scales"] = only_present(scales.moments(local.scale_logit), present).sum(0)
     if isinstance(gates, Conjugate) and not hold_upper:
         moments = gates.moments(local.units, auxiliary, present)
     return local, Statistics(
@@ -188,14 +191,6 @@ def unused_evidence(model: TopicModel, params: Params, local: Locals) -> jax.Arr
 def gate_evidence(model: TopicModel, params: Params, local: Locals) -> jax.Array:
     """The log likelihood ratio for an open gate. A topic with tokens is open for certain."""
     return jnp.where(local.topic_counts > 0, jnp.inf, unused_evidence(model, params, local))
-
-
-def draw_scale_logit(
-    key: jax.Array, batch: ops.Batch, prior: tuple[float, float], shape: jax.Array, gates: jax.Array
-) -> jax.Array:
-    parameters = jnp.stack([prior[0] + batch.lengths, prior[1] + (gates * shape).sum(1)], axis=1)
-    log_gammas = ops.log_gamma(key, parameters, batch.streams)
-    return log_gammas[:, 0] - log_gammas[:, 1]
 
 
 def expected_intensity(model: TopicModel, params: Params, local: Locals) -> jax.Array:

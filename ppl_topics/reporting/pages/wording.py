@@ -15,6 +15,8 @@ _NAMES = {
     "used_topics": "topics used in a document",
     "active_units": "units switched on in a document",
     "shape_concentration": "typical weight of a topic",
+    "scale_a": "spread of documents' scales (a)",
+    "scale_b": "spread of documents' scales (b)",
     "smoothing": "spread of a topic over words",
     # What the predictive check compares.
     "mean_length": "average length",

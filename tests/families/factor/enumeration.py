@@ -57,8 +57,8 @@ def joint_log_probs(model, params, counts):
     length, mass = len(words), gates @ shape
     if model.conditions_on_length:
         scale = gammaln(mass) - gammaln(mass + length) + gammaln(length + 1.0)
-    elif isinstance(model.scale, tuple):
-        a, b = model.scale
+    elif isinstance(prior := model.scale_prior(params), tuple):
+        a, b = prior
         scale = betaln(a + length, b + mass) - betaln(a, b)
     else:
         scale = length * np.log(model.scale) + mass * np.log1p(-model.scale)

@@ -50,6 +50,8 @@ def summaries(sites, topic_counts):
         if name not in ("intensity", "proportions")
     }
     for name in bounded:
+        if name.startswith("scale_"):
+            bounded[name] = squash(sites[name] / 10)
         if name.startswith("precision"):
             bounded[name] = squash(sites[name] / 100)
             weights = sites[name.replace("precision", "weights")]
@@ -88,6 +90,11 @@ def alignments(sites, bounded, topic_counts):
     found["first word of the first topic"] = sites["topic_word"][0, 0]
     if "scale" in sites:
         found["scale fit"] = ((sites["scale"] - 0.5) * squash(counts.sum(1))).mean()
+    if "scale_a" in sites:
+        total = sites["scale_a"] + sites["scale_b"]
+        mean, surprise = sites["scale_a"] / total, sites["scale"] - sites["scale_a"] / total
+        found["scale spread"] = squash(surprise**2 * total).mean()
+        found["scale prior fit"] = ((mean - 0.5) * (sites["scale"] - 0.5)).mean()
     layers = [sites[layer_site(level)] - 0.5 for level in (1, 2, 3) if layer_site(level) in sites]
     if layers:
         found["gate fit"] = (layers[0] * fit.T).mean()
@@ -106,7 +113,7 @@ def alignments(sites, bounded, topic_counts):
 
 def to_sites(state):
     sites = {layer_site(level): x.astype(int) for level, x in enumerate(state.local.units, 1)}
-    if isinstance(state.model.scale, tuple):
+    if not isinstance(state.model.scale, float):
         sites["scale"] = jax.nn.sigmoid(state.local.scale_logit)
     if state.model.bursty:
         sites["burstiness"] = state.local.burstiness

@@ -81,7 +81,7 @@ def test_gradients_match_automatic_differentiation(name):
     model, params = MODELS[name], some_globals(MODELS[name])
     keys = jax.random.split(jax.random.key(0), REPEATS)
     estimates = jax.lax.map(lambda key: estimated_gradient(key, model, params), keys)
-    by_gibbs = ("smoothing", "shape_concentration", "precision")
+    by_gibbs = ("smoothing", "shape_concentration", "precision", "scale_")
     assert set(estimates) == {site for site in params if not site.startswith(by_gibbs)}
 
     for site, exact in exact_gradient(model, params, set(estimates)).items():

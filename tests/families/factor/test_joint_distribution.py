@@ -1,10 +1,13 @@
+import dataclasses
+
 import jax.numpy as jnp
 import pytest
 
 from ppl_topics import ops
-from ppl_topics.families.factor import conditionals, covariates, repeats, sweep
+from ppl_topics.families.factor import conditionals, covariates, repeats, scales, sweep
 from ppl_topics.families.factor.methods import gibbs
 from ppl_topics.models import dpfa, lda, nb_ftm, pfa
+from ppl_topics.models.hyperparameters import LearnedBeta
 from ppl_topics.models.priors import BetaBernoulli, sbn
 from tests.families.factor.geweke import LIMIT, JointTest, with_options
 
@@ -13,11 +16,16 @@ SCALE, SMOOTHING, CONCENTRATION = (10, 8), (4, 5), (6, 5)
 LEARNED = {"scale": SCALE, "smoothing": SMOOTHING, "shape_concentration": CONCENTRATION}
 FIXED = {"scale": 0.6, "smoothing": 0.7, "shape_concentration": 1.3}
 
+
+def with_learned_prior(model, each):
+    return dataclasses.replace(model, scale=LearnedBeta(each))
+
+
 MODELS = {
     "dpfa, three layers": dpfa((3, 2, 2), **LEARNED),
     "dpfa, student-t, beta top": dpfa((3, 2), weights="student-t", top_probability=(2, 3), **FIXED),
-    "dpfa, one layer": dpfa(3, **FIXED | {"scale": SCALE}),
-    "nb_ftm, options": with_options(nb_ftm, (-0.5, 0.5), **LEARNED | {"scale": (10, 16)}),
+    "dpfa, one layer": with_learned_prior(dpfa(3, **FIXED), (16, 1.6)),
+    "nb_ftm, options": with_learned_prior(with_options(nb_ftm, (-0.5, 0.5), **LEARNED), (40, 2)),
     "nb_ftm, sparse": nb_ftm(3, probability="sparse", **LEARNED | {"scale": 0.5, "smoothing": 0.7}),
     "pfa, learned": pfa(3, **LEARNED),
     "pfa, fixed scale": pfa(3, **FIXED | {"smoothing": SMOOTHING}),
@@ -142,7 +150,25 @@ def burstiness_prior_counts_documents_twice(real, on, key, prior, params, sums):
     return real(key, prior, params, sums * (1 + on))
 
 
+def scale_prior_swaps_a_and_b(real, on, key, prior, params, sums):
+    return real(key, prior, params, jnp.where(on, sums[jnp.array([0, 2, 1])], sums))
+
+
+def scale_prior_doubles_the_shapes(real, on, key, prior, params, lengths, totals, present):
+    return real(key, prior, params, lengths, totals * (1 + on), present)
+
+
+def scales_stay_under_the_new_prior(real, on, key, model, params, batch, local, present):
+    params, moved = real(key, model, params, batch, local, present)
+    return params, moved._replace(scale_logit=jnp.where(on, local.scale_logit, moved.scale_logit))
+
+
 FAULTS = {
+    "dpfa, one layer": [
+        (scales, "draw_given_scales", scale_prior_swaps_a_and_b),
+        (scales, "draw_given_lengths", scale_prior_doubles_the_shapes),
+        (gibbs, "_draw_scales", scales_stay_under_the_new_prior),
+    ],
     "nb_ftm, options": [
         (covariates, "log_proposal_ratio", weights_forget_their_proposal),
         (gibbs, "draw_weights", shapes_keep_the_old_exposure),
@@ -162,7 +188,7 @@ FAULTS = {
         (ops, "allocate", allocation_ignores_the_words),
         (sweep, "topic_urn", revisits_ignore_the_gates),
         (sweep, "unused_evidence", open_gates_pay_half),
-        (sweep, "draw_scale_logit", scale_counts_closed_gates),
+        (scales, "draw_logit", scale_counts_closed_gates),
         (ops, "polya_gamma", omega_ignores_its_tilt),
         (ops, "update_layer", upper_units_swap_on_and_off),
         (ops, "tables", tables_count_one_seat_too_many),
@@ -177,7 +203,7 @@ FAULTS = {
         (sbn, "draw_precision", precision_drops_the_half),
         (BetaBernoulli, "draw_parameters", probability_swaps_on_and_off),
     ],
-    "lda, learned": [(sweep, "draw_scale_logit", scale_counts_an_extra_token)],
+    "lda, learned": [(scales, "draw_logit", scale_counts_an_extra_token)],
 }
 assert set(FAULTS) <= set(MODELS)
 

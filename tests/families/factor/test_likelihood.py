@@ -46,6 +46,8 @@ def draw(seed):
         "bias_2": rng.normal(0, 1, 2),
         "weights_1": rng.normal(0, 2, (TOPICS, 2)),
         "prevalence_weights": np.array([[-0.5, 0.7, 0.5]]),
+        "scale_a": np.array(2.5),
+        "scale_b": np.array(4.0),
         "burstiness_mean": np.array(0.5),
         "burstiness_precision": np.array(0.7),
     }
@@ -102,7 +104,7 @@ def bursty_weight(name, params, shapes, counts):
             )
             mentioned = sum(
                 prior
-                * length_weight(mentions, shapes[on].sum(), BURSTY[name].scale)
+                * length_weight(mentions, shapes[on].sum(), (2.5, 4.0))
                 * lda_probability(first, shapes[on], params["topic_word"][on])
                 for on, prior in zip(patterns, gate_weights(name, params)[1:], strict=True)
             )
@@ -116,7 +118,8 @@ def given_length(weights):
 
 
 def enumerated(name, params, counts, *, given_length=True):
-    scale, weights, terms = MODELS[name].scale, [], []
+    scale = MODELS[name].scale if isinstance(MODELS[name].scale, float) else (2.5, 4.0)
+    weights, terms = [], []
     for on, prior in zip(
         binary_states(TOPICS)[1:] > 0, gate_weights(name, params)[1:], strict=True
     ):

@@ -14,6 +14,7 @@ from numpyro.util import is_prng_key
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.families.factor import scales
 from ppl_topics.families.factor.conditionals import draw_globals, initial_globals
 from ppl_topics.families.factor.covariates import draw_weights
 from ppl_topics.families.factor.sweep import (
@@ -29,7 +30,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
-from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.hyperparameters import LearnedBeta, Params
 from ppl_topics.models.options import WEIGHTS
 from ppl_topics.models.priors.base import Conjugate, Differentiable, Units
 from ppl_topics.models.priors.sbn import BeliefNet
@@ -116,6 +117,10 @@ def step(
         local, params = local._replace(units=units), params | drawn
     else:
         params |= {name: jnp.where(hold, value, params[name]) for name, value in held.items()}
+    if isinstance(model.scale, LearnedBeta):
+        params, local = _draw_scales(
+            jax.random.fold_in(net_key, 2), model, params, batch, local, present
+        )
     return state._replace(
         z=params,
         local=local,
@@ -124,6 +129,26 @@ def step(
         i=state.i + 1,
         rng_key=key,
     )
+
+
+def _draw_scales(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    batch: ops.Batch,
+    local: Locals,
+    present: jax.Array | None,
+) -> tuple[Params, Locals]:
+    """The prior of the documents' scales, and then the scales, as one block."""
+    assert isinstance(model.scale, LearnedBeta)
+    (prior_key, scale_key), lengths = ops.split(key), local.topic_counts.sum(1)
+    shape, batch = model.document_shapes(params, local.covariates), batch._replace(lengths=lengths)
+    totals = (local.gates * shape).sum(1)
+    params = params | scales.draw_given_lengths(
+        prior_key, model.scale, params, lengths, totals, present
+    )
+    logit = scales.draw_logit(scale_key, batch, model.scale_prior(params), shape, local.gates)
+    return params, local._replace(scale_logit=logit)
 
 
 def _draw_net(

@@ -16,7 +16,7 @@ from numpyro.distributions.transforms import biject_to
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import one_of, positive_number, whole_number
-from ppl_topics.families.factor import repeats
+from ppl_topics.families.factor import repeats, scales
 from ppl_topics.families.factor.conditionals import draw_smoothing, initial_globals
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood, schedule
@@ -31,7 +31,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
-from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
 from ppl_topics.models.options import WEIGHTS
 from ppl_topics.models.priors.base import HasHyperparameters, Units
 from ppl_topics.runtime import sharding
@@ -69,6 +69,7 @@ class TopicDynamicsState(NamedTuple):
     rng_key: jax.Array
     model: TopicModel  # static
     recent_burstiness: jax.Array | None = None  # its moments, as `recent_words`
+    recent_scales: jax.Array | None = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,11 @@ class SgnhtMethod(Minibatched):
             recent = kept * state.recent_burstiness + statistics.burstiness / weight
             params |= repeats.draw_parameters(repeat_key, state.model.repeats, params, recent)
             state = state._replace(recent_burstiness=recent)
+        if isinstance(state.model.scale, LearnedBeta) and state.recent_scales is not None:
+            recent = kept * state.recent_scales + statistics.scales / weight
+            scale_key = jax.random.fold_in(repeat_key, 2)
+            params |= scales.draw_given_scales(scale_key, state.model.scale, params, recent)
+            state = state._replace(recent_scales=recent)
 
         sampling = (state.i >= state.num_warmup) & (state.i > 0)
         readings = thermostat_checks.read(dynamics, tuning, state.readings, sampling)
@@ -310,6 +316,7 @@ def _init(
         key,
         model,
         jnp.zeros(3, jnp.float32) if model.repeats else None,
+        jnp.zeros(3, jnp.float32) if isinstance(model.scale, LearnedBeta) else None,
     )
 
 
