@@ -28,7 +28,6 @@ from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.families.factor.sweep import zero_statistics
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.method import documents_per_step
 
 DOCUMENTS, HOSTS, BATCH_SIZES = 10_000_000, (1, 8, 64), (256, 16_384)
 SAMPLE, FEW, WARMUP = 4000, 16, 40
@@ -68,7 +67,7 @@ def sgnht_costs(key: jax.Array, model: Any, corpus: pt.Corpus) -> Costs:
     method, batch = SgnhtMethod(), jax.device_put(training_batch(corpus.counts))
     state = take_steps(method, method.init(key, model, corpus.shape, WARMUP), batch, WARMUP)
     many, few = (
-        (documents_per_step(sized, len(corpus)), step_seconds(sized, state, batch, 1))
+        (sized.documents_per_step(len(corpus)), step_seconds(sized, state, batch, 1))
         for sized in (method, dataclasses.replace(method, batch_size=FEW))
     )
     return costs(many, few, zero_statistics(model, state.z, gate_moments=()))

@@ -79,18 +79,19 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def fit(path: Path, method: str, steps: int, **options: Any) -> dict[str, Any]:
-    from ppl_topics.api.supervision import Supervisor
-    from ppl_topics.runtime import memory, runner
+    from ppl_topics.fitting import chains
+    from ppl_topics.fitting.driving import Driver
+    from ppl_topics.runtime import memory
 
     marks: list[tuple[int, float]] = []
     free = min(memory.available_bytes(), MOST_BYTES)
     lengths = {"num_chains": 1, "num_warmup": steps - 2, "num_samples": 2, "hold_gates": 0}
 
-    def mark(_: Supervisor, run: Any) -> None:
+    def mark(_: Driver, run: Any, status: Any) -> None:
         marks.append((run.position.steps, run.position.seconds))
 
     with (
-        mock.patch.object(Supervisor, "_after_block", mark),
+        mock.patch.object(Driver, "_after_block", mark),
         mock.patch.object(memory, "available_bytes", return_value=free),
         warnings.catch_warnings(action="ignore", category=pt.TopicsWarning),
     ):
@@ -100,7 +101,7 @@ def fit(path: Path, method: str, steps: int, **options: Any) -> dict[str, Any]:
         except pt.InputError as refusal:
             return {"not_run": str(refusal)}
     (first, began), (last, ended) = marks[0], marks[-1]
-    compilations = runner._run_block._cache_size()
+    compilations = chains.run_block._cache_size()
     return {"seconds_per_step": (ended - began) / (last - first), "compilations": compilations}
 
 

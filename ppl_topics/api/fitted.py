@@ -4,11 +4,12 @@ from typing import Any, Self
 
 from ppl_topics.api import checking, describing, matching, predicting, reporting
 from ppl_topics.api import effects as covariates
-from ppl_topics.api.extending import extended
-from ppl_topics.api.updating import check_update, take_further
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.evaluation.checks import keywords
 from ppl_topics.files import PathLike
+from ppl_topics.fitting.driving import Driver
+from ppl_topics.fitting.planning import Controls, plan_extension, plan_update
+from ppl_topics.fitting.result import result_tree
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.priors.custom import UndefinedPrior
 from ppl_topics.results import annotations, record
@@ -82,20 +83,15 @@ class Fit(record.Record):
         return type(self)(kept, self.text_settings)
 
     def extend(
-        self,
-        num_samples: int | None = None,
-        *,
-        num_warmup: int | None = None,
-        until: str | None = None,
-        max_seconds: float | None = None,
-        progress_bar: bool = True,
+        self, num_samples: int | None = None, *, num_warmup: int | None = None, **controls: Any
     ) -> "Fit":
         """Run a Gibbs fit's chains further. It must hold its documents, as it does by default.
 
         Args:
             num_samples: How many more sweeps to sample. By default, as many again.
             num_warmup: If given, the draws so far are discarded, and so are this many more sweeps.
-            until, max_seconds, progress_bar: As in `pt.fit`.
+            **controls: `until`, `max_seconds`, `progress_bar`, `checkpoint`, `checkpoint_seconds`,
+                `held_out` and `score_every`, as in `pt.fit`.
 
         Returns:
             A new fit with the same topic ids and names. It is thinned more, to keep at most 100
@@ -104,16 +100,17 @@ class Fit(record.Record):
         Example:
             >>> fit = fit.extend(num_samples=1000)
         """
-        tree = extended(self, num_samples, num_warmup, until, max_seconds, progress_bar)
-        return Fit(tree, self.text_settings)
+        plan, corpus = plan_extension(self, num_samples, num_warmup)
+        run = Driver(plan, corpus, Controls.named(controls), earlier=self).drive()
+        return Fit(result_tree(run, corpus, earlier=self), self.text_settings)
 
-    def update(self, new_documents: Any, *, progress_bar: bool = True) -> "Fit":
+    def update(self, new_documents: Any, **controls: Any) -> "Fit":
         """Stream more documents into a fit that was made with `method="bcdf"`.
 
         Args:
             new_documents: Texts, a corpus, or a store that was counted as the fit's corpus was. A
                 document that was streamed before is counted again.
-            progress_bar: Whether to show progress.
+            **controls: As in `extend`, but for `until` and `max_seconds`: a stream has one pass.
 
         Returns:
             A new fit, with the same topic ids and the same vocabulary.
@@ -122,10 +119,11 @@ class Fit(record.Record):
             >>> fit = fit.update(["More about taxes and schools"])
         """
         new = matching.readable(self, new_documents)
-        check_update(self, new)
+        plan = plan_update(self, new)
         if new.in_memory:
             matching.warn_of_unknown_words(new.load())
-        return Fit(take_further(self, new, progress_bar), self.text_settings)
+        run = Driver(plan, new, Controls.named(controls), earlier=self).drive()
+        return Fit(result_tree(run, new, earlier=self), self.text_settings)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model to a netCDF file, and all that is about single documents beside it.

@@ -1,18 +1,16 @@
-"""`fit`: checks its arguments, runs the chains, and builds the result."""
+"""`fit` and `refit`."""
 
-import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from ppl_topics.api.extending import whole_training_corpus
 from ppl_topics.api.fitted import Fit
-from ppl_topics.api.running import conclude, deadline_for, finish, plan_fit
-from ppl_topics.api.supervision import HeldOut, Supervisor
 from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
 from ppl_topics.errors import InputError
+from ppl_topics.families.registry import family_of, is_model
 from ppl_topics.files import PathLike
-from ppl_topics.runtime import runner
+from ppl_topics.fitting.driving import Driver
+from ppl_topics.fitting.planning import Controls, plan_fit, whole_training_corpus
+from ppl_topics.fitting.result import result_tree
 from ppl_topics.runtime.memory import streamed
 
 
@@ -36,7 +34,7 @@ def fit(
     score_every: int | None = None,
     **options: Any,
 ) -> Fit:
-    """Fit a topic model. Ctrl-C after warm-up returns the draws so far.
+    """Fit a topic model. After warm-up, Ctrl-C or SIGTERM returns the draws so far.
 
     Args:
         model: A program from `ppl_topics.models`.
@@ -48,7 +46,7 @@ def fit(
         num_warmup: Steps to discard. The default depends on the method. If neither length is
             given, Gibbs chains from a consensus get a longer warm-up should they need it.
         num_samples: Steps after warm-up. As in NumPyro, `num_samples // thinning` draws are kept.
-        thinning: By default, the smallest that keeps at most 100 draws in a chain.
+        thinning: By default, a chain keeps at most 100 draws, and is thinned more as it grows.
         seed: Fixes the result, whatever the number of threads.
         start: "consensus" starts every chain from the topics that many short runs agree on, so
             that a rerun finds the same ones. It is the default for Gibbs, and SGNHT offers it.
@@ -63,7 +61,7 @@ def fit(
         held_out: (observed, scored) parts of some other documents, or a corpus to split so. Their
             scores along the way go into `idata["held_out"]`.
         score_every: The steps between those scores. By default, a twentieth of the run.
-        **options: The method's own options: see `docs/methods.md`.
+        **options: The method's own options: see `docs/fitting.md`.
 
     Returns:
         A `Fit`.
@@ -71,27 +69,23 @@ def fit(
     Example:
         >>> fit = pt.fit(pt.models.lda(20), corpus, until="converged", max_seconds=300)
     """
-    lengths: dict[str, Any] = {"num_chains": num_chains, "num_warmup": num_warmup}
-    lengths |= {"num_samples": num_samples, "thinning": thinning, "seed": seed, "start": start}
-    corpus = as_any_corpus(corpus)
-    plan = plan_fit(model, corpus, method, options, lengths, others=fit.__kwdefaults__ or ())
-    deadline = deadline_for(plan, until, max_seconds)
-    if until is not None:  # a checkpoint may then be further on than was asked for
-        plan = dataclasses.replace(plan, free=plan.free | {"num_samples"})
-    corpus = streamed(plan, corpus) or corpus.load()
-    scorer = None if held_out is None else HeldOut(held_out, corpus, plan, score_every)
-    supervisor = Supervisor(corpus, checkpoint, checkpoint_seconds, scorer, progress_bar, deadline)
-    run = supervisor.complete(runner.start(plan))
-    return Fit(
-        conclude(run, supervisor, partial(finish, corpus=corpus), until), corpus.text_settings
+    controls = Controls(
+        until, max_seconds, progress_bar, checkpoint, checkpoint_seconds, held_out, score_every
     )
+    options |= {"num_chains": num_chains, "num_warmup": num_warmup, "num_samples": num_samples}
+    options |= {"thinning": thinning, "seed": seed, "start": start}
+    plan = plan_fit(model, corpus := as_any_corpus(corpus), method, options)
+    corpus = streamed(plan, corpus) or corpus.load()
+    return Fit(result_tree(Driver(plan, corpus, controls).drive(), corpus), corpus.text_settings)
 
 
-def refit(fitted: Fit, **changes: Any) -> Fit:
-    """Fit the same model to the same documents again, from the beginning.
+def refit(fitted: Fit, model: Callable[..., Any] | None = None, **changes: Any) -> Fit:
+    """Fit the same documents again, from the beginning.
 
     Args:
         fitted: A fit that holds its documents, as a fit does by default.
+        model: Another model, in place of the fit's own. If it is of another family, or the fit's
+            method cannot fit it, only the seed is repeated.
         **changes: The arguments of `pt.fit` that are to differ.
 
     Returns:
@@ -105,8 +99,22 @@ def refit(fitted: Fit, **changes: Any) -> Fit:
     corpus, settings = whole_training_corpus(fitted, "refit"), fitted.settings
     if "num_samples" in changes:
         del settings["thinning"]
-    if changes.get("method", settings["method"]) != settings["method"]:
+    model = fitted.model if model is None else model
+    same_method = changes.get("method", settings["method"]) == settings["method"]
+    if not same_method or not _can_fit(fitted, model):
         settings = {"seed": settings["seed"]}
-    result = fit(fitted.model, corpus, **settings | changes)
+    result = fit(model, corpus, **settings | changes)
     result.name_topics(fitted)
     return result
+
+
+def _can_fit(fitted: Fit, model: Callable[..., Any]) -> bool:
+    """Whether the fit's method applies to that model."""
+    name = fitted.settings["method"]
+    own = family_of(fitted.model).methods[name]
+    if not is_model(model):  # a program is read later, and a method that cannot fit it is refused
+        return family_of(model).methods.get(name) is own
+    try:
+        return family_of(model).method(name) is own
+    except InputError:
+        return False

@@ -197,5 +197,5 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
 
 def _check_finished(attributes: Mapping[Any, Any]) -> None:
     """`fit` answers Ctrl-C with a shorter fit, which must not pass for a whole one."""
-    if attributes["steps_taken"] < attributes["steps_planned"] and "stopped_by" not in attributes:
+    if attributes.get("stopped_by") == "interrupt":
         raise KeyboardInterrupt

@@ -13,6 +13,7 @@ from ppl_topics.cli.paths import announce, check_fit_output, check_output, open_
 from ppl_topics.errors import InputError
 
 Until = Annotated[str | None, Option(metavar="converged", help="Go on until the checks pass.")]
+Checkpoint = Annotated[Path | None, Option(help="Save progress here; resume if it exists.")]
 MaxSeconds = Annotated[float | None, Option(help="The time allowed; with --until, by default 600.")]
 
 
@@ -45,9 +46,7 @@ def fit(
     until: Until = None,
     max_seconds: MaxSeconds = None,
     batch_size: Annotated[int | None, Option(min=1, help="Documents in a minibatch.")] = None,
-    checkpoint: Annotated[
-        Path | None, Option(help="Save progress here; resume if it exists.")
-    ] = None,
+    checkpoint: Checkpoint = None,
     log_counts: LogCounts = False,
     keep_text: Annotated[
         bool, Option("--keep-text/--no-text", help="Whether the saved fit holds the texts.")
@@ -91,15 +90,17 @@ def extend(
     ] = None,
     until: Until = None,
     max_seconds: MaxSeconds = None,
+    checkpoint: Checkpoint = None,
     progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a saved Gibbs fit further. Its topics keep their numbers and names."""
-    check_fit_output(out, overwrite=overwrite, inputs=[])  # it may replace the fit that it extends
-    result = pt.load(fit_file).extend(
-        samples, num_warmup=warmup, until=until, max_seconds=max_seconds, progress_bar=progress
-    )
+    check_fit_output(out, overwrite=overwrite, inputs=[checkpoint])  # it may replace `fit_file`
+    if checkpoint:
+        check_output(checkpoint, overwrite=True, inputs=[fit_file])
+    controls = _given(until=until, max_seconds=max_seconds, checkpoint=checkpoint)
+    result = pt.load(fit_file).extend(samples, num_warmup=warmup, progress_bar=progress, **controls)
     _save_and_show(result, out, overwrite=overwrite, as_json=as_json)
 
 

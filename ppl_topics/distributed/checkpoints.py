@@ -6,20 +6,27 @@ is a step that they all have. The folder may be shared, or on each host's own di
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 import jax
 
 from ppl_topics.distributed.hosts import exchange, together
+from ppl_topics.distributed.methods import Sharded
+from ppl_topics.distributed.placement import collect
 from ppl_topics.errors import InputError
 from ppl_topics.files import PathLike, check_writable
+from ppl_topics.fitting.checkpoint import restore_checkpoint, write_checkpoint
+from ppl_topics.runtime.consensus import Exploration
+from ppl_topics.runtime.run import Run
 
 _NAME = re.compile(r"host-(?P<host>[0-9]+)-of-(?P<team>[0-9]+x[0-9]+)\.step-(?P<step>[0-9]+)\.npz")
 
 
 class CheckpointFolder:
-    def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser()
+    def __init__(self, path: PathLike, identity: dict[str, Any]) -> None:
+        self.path, self._identity = Path(path).expanduser(), identity
         self._team = f"{jax.process_count()}x{jax.local_device_count()}"
         try:
             self.path.mkdir(exist_ok=True)
@@ -29,6 +36,23 @@ class CheckpointFolder:
                 "checkpoint is a folder. Choose another name."
             ) from error
         check_writable(self._file(0), overwrite=True)
+
+    def restore(self, run: Run) -> bool:
+        if (file := self.latest()) is None:
+            return False
+        own = run.with_states(collect)
+        with together():
+            restore_checkpoint(own, self._identity, file)
+        vars(run).update(vars(own.with_states(cast(Sharded, run.plan.method).spread)))
+        if run.position.steps == 0:  # a host may have died before it saved its last short runs
+            made = min(exchange(len(run.exploration.runs) if run.exploration else 0))
+            if run.exploration:
+                run.exploration = Exploration(run.exploration.words, run.exploration.runs[:made])
+        return True
+
+    def save(self, run: Run) -> None:
+        write = partial(write_checkpoint, run.with_states(collect), self._identity)
+        self.replace(run.position.steps, write)
 
     def latest(self) -> Path | None:
         """This host's file for the last step that all hosts have; None for a new run."""
@@ -47,7 +71,7 @@ class CheckpointFolder:
             )
         return None
 
-    def save(self, steps: int, write: Callable[[Path], None]) -> None:
+    def replace(self, steps: int, write: Callable[[Path], None]) -> None:
         """Raises InputError on every host if any could not write. The older files then stay."""
         with together():
             try:

@@ -7,9 +7,7 @@ import atexit
 import json
 import os
 import re
-import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,25 +56,6 @@ def require_same(settings: dict[str, Any]) -> None:
                     f"The hosts differ in {name}: {first} on host 0, and {value} on host {host}. "
                     "Start them all in the same way."
                 )
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C only sets the event, so that the hosts can stop at one step. A second one kills."""
-    pressed = threading.Event()
-    if jax.process_count() == 1 or threading.current_thread() is not threading.main_thread():
-        yield pressed
-        return
-
-    def note(*_: object) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    before = signal.signal(signal.SIGINT, note)
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 
-from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import (
     BY_DOCUMENT,
     EVERYWHERE,
@@ -52,9 +51,6 @@ class Sharded(Method):
     def with_topics(self, state: Any, topic_word: Any, tokens: int) -> Any:
         own = super().with_topics(collect(state), topic_word, tokens)  # type: ignore[misc]
         return self.spread(own)
-
-    def agreed(self, seconds: float) -> float:
-        return max(exchange(seconds))
 
 
 class ShardedGibbs(Sharded, GibbsMethod):  # type: ignore[misc]  # a shard knows its padding

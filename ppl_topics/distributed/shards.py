@@ -1,8 +1,6 @@
 """A host's documents, from the corpus or store to its devices."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +12,7 @@ from ppl_topics.corpus import AnyCorpus, Corpus, limits
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import BY_DOCUMENT, Placement, spread
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.feeds import Covariates, Feed, Supply
+from ppl_topics.runtime.feeds import Covariates
 from ppl_topics.runtime.minibatches import Minibatch, batch_rows, only, steps_per_pass
 from ppl_topics.runtime.sharding import AXIS
 
@@ -44,20 +42,6 @@ class Shard:
         present = rows < self.num_documents
         chosen = self.batch.take(jnp.where(present, rows - self._first, 0))
         return only(Minibatch(chosen, present), present)
-
-
-class Resident(Feed):
-    """A shard that is on its devices already, and must be left there."""
-
-    def __init__(self, shard: Shard, steps: int) -> None:
-        super().__init__()
-        self._supply = Supply(shard, steps)
-
-    def order(self, chain: int, state: Any, step: int) -> Callable[[], Supply]:
-        return lambda: self._supply
-
-    def at(self, chain: int, state: Any, step: int) -> Supply:
-        return self._supply
 
 
 def read_batches(

@@ -23,7 +23,7 @@ _MODEL_GROUPS = {
 _MODEL_ATTRIBUTES = {
     *("format", "format_version", "model", "inference", "text_settings", "seed", "approximation"),
     *("point_estimate", "variational", "steps_planned", "steps_taken", "sampling_seconds"),
-    *("stopped_by", "extended_from", "backend", "library_versions", PAIR_ID),
+    *("stopped_by", "history", "extended_from", "backend", "library_versions", PAIR_ID),
 }
 _FEWEST_DOCUMENTS = 5  # behind any row of covariates in the model
 

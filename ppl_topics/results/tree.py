@@ -14,7 +14,6 @@ from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.models.base import global_sites
 from ppl_topics.results import packed
 from ppl_topics.results.annotations import annotate
-from ppl_topics.runtime.method import Filters
 from ppl_topics.runtime.packing import SITE, PackedDraws
 from ppl_topics.runtime.run import Run
 from ppl_topics.runtime.states import to_arrays
@@ -86,9 +85,8 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
         tree["training_data"].attrs["sampled_from"] = out_of
     if run.position.intensity_sums:
         tree["documents"] = _documents(run, corpus, alignment, coords)
-    if isinstance(plan.method, Filters):
-        onward = [plan.method.carried_forward(state) for state in run.position.states]
-        tree["stream_state"] = _stream_state(onward, coords["chain"])
+    if plan.filtering_steps:
+        tree["stream_state"] = _stream_state(list(run.position.states), coords["chain"])
     if run.curve:
         tree["held_out"] = pd.DataFrame(run.curve).set_index("step").to_xarray()
     annotate(tree, corpus)
@@ -160,8 +158,8 @@ def _attributes(run: Run, corpus: Corpus) -> dict:
         "inference": json.dumps(plan.settings()),
         "seed": plan.seed,
         "approximation": plan.method.approximation(),
-        "point_estimate": int(plan.method.traits.point_estimate),
-        "variational": int(plan.method.traits.variational),
+        "point_estimate": int(plan.point_estimate),
+        "variational": int(plan.method.estimate == "variational"),
         "steps_planned": plan.total_steps,
         "steps_taken": run.position.steps,
         "sampling_seconds": run.position.seconds,

@@ -3,6 +3,8 @@
 `chains` always holds each chain's draws of the globals.
 """
 
+import functools
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ import jax
 import numpy as np
 
 from ppl_topics.corpus import AnyCorpus, Corpus
-from ppl_topics.errors import one_of
+from ppl_topics.errors import InputError, one_of
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.runtime.method import Method
 
@@ -113,7 +115,22 @@ def normalised(weights: np.ndarray) -> np.ndarray:
 
 def reading_key(seed: int) -> jax.Array:
     """A key that no training chain has."""
+    refuse_forked_process()
     return jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), 2**31)
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def refuse_forked_process() -> None:
+    """JAX's threads do not survive a fork, so its next computation would wait for ever."""
+    if os.getpid() != _first_process():
+        raise InputError(
+            "This process was forked from one that has used a model, and JAX would hang in it: "
+            'start your workers with multiprocessing.get_context("spawn"), or with joblib.'
+        )
 
 
 def row_blocks(documents: int) -> Iterator[slice]:

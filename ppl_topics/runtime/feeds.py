@@ -5,6 +5,7 @@ thousand short reads. It holds the same minibatches that a corpus in memory woul
 """
 
 import dataclasses
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -58,6 +59,20 @@ class Feed(ABC):
 
     def close(self) -> None:
         self._reader.shutdown(cancel_futures=True)
+
+
+class WholeFeed(Feed):
+    """A corpus that is on its devices already."""
+
+    def __init__(self, data: Any) -> None:
+        super().__init__()
+        self._supply = Supply(data, sys.maxsize)
+
+    def order(self, chain: int, state: Any, step: int) -> Callable[[], Supply]:
+        return lambda: self._supply
+
+    def at(self, chain: int, state: Any, step: int) -> Supply:
+        return self._supply
 
 
 def window_steps(store: CorpusStore, rows: int) -> int:

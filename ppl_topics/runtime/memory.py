@@ -8,7 +8,6 @@ from ppl_topics.models.base import global_sites
 from ppl_topics.runtime.abilities import PlansMemory
 from ppl_topics.runtime.family import Family
 from ppl_topics.runtime.feeds import WINDOW_TOKENS
-from ppl_topics.runtime.method import Minibatched, documents_per_step
 from ppl_topics.runtime.packing import stored_bytes
 from ppl_topics.runtime.quotas import available_bytes
 from ppl_topics.runtime.run import Plan
@@ -17,10 +16,11 @@ from ppl_topics.runtime.run import Plan
 def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
     """Bytes for each part of a run, keyed by the advice that would shrink it."""
     model, chains = plan.model, plan.num_chains
-    sites, draws = global_sites(model, plan.shape[1]), (chains, plan.draws_after(plan.total_steps))
+    sites, draws = global_sites(model, plan.shape[1]), (chains, plan.room)
     draw = 4 * sum(math.prod(site.shape) for site in sites.values())
     kept = sum(stored_bytes(name, (*draws, *site.shape)) for name, site in sites.items())
-    kept += kept // chains  # one chain is copied as its topics are renumbered
+    # One chain is copied as its topics are renumbered, and all of them as they are thinned.
+    kept += kept if plan.must_thin else kept // chains
     parts = {"raise thinning, or lower num_samples or num_chains": kept}
     if isinstance(family, PlansMemory):
         parts |= family.working_bytes(plan.method, plan.shape, draw, chains)
@@ -29,16 +29,14 @@ def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
 
 def streamed(plan: Plan, corpus: AnyCorpus) -> CorpusStore | None:
     """The store, if the plan's method reads it from disk as it goes."""
-    if isinstance(corpus, CorpusStore) and isinstance(plan.method, Minibatched):
-        return corpus if plan.method.streams(corpus) else None
-    return None
+    return corpus if isinstance(corpus, CorpusStore) and plan.method.streams(corpus) else None
 
 
 def check_memory(family: Family, plan: Plan, corpus: AnyCorpus) -> None:
     tokens, parts = corpus.num_tokens, estimate(family, plan, 0)
     if streamed(plan, corpus):
         # Each chain has one window in use and one read ahead, and reading makes copies.
-        batch = documents_per_step(plan.method, len(corpus)) * tokens // len(corpus)
+        batch = plan.method.documents_per_step(len(corpus)) * tokens // len(corpus)
         windows = 4 * max(WINDOW_TOKENS, batch) * (3 * plan.num_chains + 8)
         require_room(parts | {"lower batch_size or num_chains": windows})
     elif isinstance(corpus, CorpusStore):

@@ -1,6 +1,7 @@
 """What is to be run, and everything that a run has produced so far."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from ppl_topics.errors import InputError, one_of, warn, whole_number
 from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT, STARTS, Exploration
-from ppl_topics.runtime.method import Filters, Method, TakesTopics, documents_per_step
+from ppl_topics.runtime.method import Method
 from ppl_topics.runtime.packing import PackedDraws, with_room
 
 _DEFAULT_DRAWS = 100
+_MOST_FIRST_THINNING = 10
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,14 @@ class Plan:
     method: Method
     shape: tuple[int, int]  # documents, words
     num_chains: int
-    num_warmup: int
+    num_warmup: int  # as asked for
     num_samples: int
     thinning: int
     seed: int
     start: str = INDEPENDENT
-    late_warmup: int = 0  # steps that a longer run went on to discard
-    free: frozenset[str] = frozenset()  # settings left open, for a checkpoint or the run to decide
+    most_draws: int | None = None  # the thinning doubles whenever a chain would keep more
+    late_warmup: int = 0  # steps that the run went on to discard
+    left_open: frozenset[str] = frozenset()  # settings for a checkpoint or the run to decide
 
     @classmethod
     def checked(
@@ -35,37 +38,36 @@ class Plan:
         method: Method,
         shape: tuple[int, int],
         *,
-        num_chains: int | None,
-        num_warmup: int | None,
-        num_samples: int | None,
-        thinning: int | None,
-        seed: int,
+        num_chains: int | None = None,
+        num_warmup: int | None = None,
+        num_samples: int | None = None,
+        thinning: int | None = None,
+        seed: int = 0,
         start: str | None = None,
     ) -> "Plan":
-        free = {name for name, x in [("thinning", thinning), ("start", start)] if x is None}
+        left_open = {name for name, x in [("thinning", thinning), ("start", start)] if x is None}
         if num_warmup is None and num_samples is None:
-            free.add("length")
-        start = one_of("start", method.traits.start if start is None else start, STARTS)
-        if start == CONSENSUS and not isinstance(method, TakesTopics):
+            left_open.add("length")
+        start = one_of("start", method.starts[0] if start is None else start, STARTS)
+        if start not in method.starts:
             raise InputError(
                 f'start="consensus" is for LDA and the Poisson models by Gibbs or SGNHT, and this '
                 f"is {model.settings()['name']} by {method.name}: leave it out."
             )
-        num_chains = method.traits.chains if num_chains is None else num_chains
-        num_warmup = method.traits.warmup if num_warmup is None else num_warmup
-        num_samples = method.traits.samples if num_samples is None else num_samples
-        num_samples = whole_number("num_samples", num_samples)
-        if method.traits.point_estimate:
+        num_chains = method.lengths.chains if num_chains is None else num_chains
+        num_warmup = method.lengths.warmup if num_warmup is None else num_warmup
+        num_samples = method.lengths.samples if num_samples is None else num_samples
+        num_samples, most_draws = whole_number("num_samples", num_samples), None
+        if method.estimate != "draws":
             if thinning not in (None, num_samples):
-                message = f"thinning is ignored: {method.name} keeps only its final estimate."
-                warn(message)
+                warn(f"thinning is ignored: {method.name} keeps only its final estimate.")
             thinning = num_samples
         if thinning is None:
-            thinning = -(-num_samples // _DEFAULT_DRAWS)
+            thinning, most_draws = _first_thinning(num_samples, _DEFAULT_DRAWS), _DEFAULT_DRAWS
         if whole_number("thinning", thinning) > num_samples:
             raise InputError(
                 f"thinning={thinning} would keep none of the num_samples={num_samples} "
-                f"{method.traits.unit}: lower it, or raise num_samples."
+                f"{method.unit}: lower it, or raise num_samples."
             )
         if whole_number("seed", seed, minimum=0) >= 2**32:
             raise InputError(f"seed must be below 2**32, not {seed}.")
@@ -79,25 +81,39 @@ class Plan:
             int(thinning),
             int(seed),
             start,
-            free=frozenset(free),
+            most_draws,
+            left_open=frozenset(left_open),
         )
 
     @property
+    def point_estimate(self) -> bool:
+        return self.method.estimate != "draws"
+
+    @property
+    def filtering_steps(self) -> int:
+        return self.method.filtering_steps(self.shape[0])
+
+    @property
     def discarded_steps(self) -> int:
-        lead_in = self.method.lead_in(self.shape[0]) if isinstance(self.method, Filters) else 0
-        return lead_in + self.num_warmup + self.late_warmup
+        return self.filtering_steps + self.num_warmup + self.late_warmup
 
     @property
     def total_steps(self) -> int:
         return self.discarded_steps + self.num_samples
 
-    def documents_seen(self, steps: int) -> int:
-        if isinstance(self.method, Filters):
-            return self.method.documents_seen(steps, self.shape[0])
-        return steps * documents_per_step(self.method, self.shape[0])
+    @property
+    def room(self) -> int:
+        """The draws that a chain keeps at this thinning."""
+        draws = self.draws_after(self.total_steps)
+        return min(draws, self.most_draws or draws)
+
+    @property
+    def must_thin(self) -> bool:
+        """Whether the room will fill before the end."""
+        return self.room < self.draws_after(self.total_steps)
 
     def draws_after(self, steps: int) -> int:
-        if self.method.traits.point_estimate:
+        if self.point_estimate:
             return int(steps > self.discarded_steps)
         return max(steps - self.discarded_steps, 0) // self.thinning
 
@@ -105,30 +121,36 @@ class Plan:
         """How many steps have been taken when draw number `draw` (from 0) is kept."""
         return self.discarded_steps + (draw + 1) * self.thinning
 
-    def lengthened(self, num_samples: int, most_draws: int = 0) -> "Plan":
-        """Thinned by a multiple of its own thinning, so that the draws do not grow with the run."""
-        multiple = -(-(num_samples // self.thinning) // max(most_draws, _DEFAULT_DRAWS))
-        return dataclasses.replace(
-            self, num_samples=num_samples, thinning=self.thinning * max(multiple, 1)
-        )
+    def lengthened(self, num_samples: int) -> "Plan":
+        """The draws do not grow with the run, unless they are fewer than the default."""
+        most_draws = max(self.room, self.most_draws or _DEFAULT_DRAWS)
+        return dataclasses.replace(self, num_samples=num_samples, most_draws=most_draws)
 
-    def restarted(self, discarded: int, num_samples: int, most_draws: int = 0) -> "Plan":
+    def restarted(self, discarded: int, num_samples: int) -> "Plan":
         """With a warm-up that now lasts for `discarded` steps."""
-        late = self.late_warmup + discarded - self.discarded_steps
-        fresh = dataclasses.replace(self, late_warmup=late, thinning=1)
-        return fresh.lengthened(num_samples, most_draws)
+        late, plan = discarded - self.discarded_steps, self.lengthened(num_samples)
+        thinning = _first_thinning(num_samples, plan.most_draws or _DEFAULT_DRAWS)
+        return dataclasses.replace(plan, late_warmup=self.late_warmup + late, thinning=thinning)
 
     def settings(self) -> dict[str, Any]:
-        """The arguments of `fit` that reproduce the run."""
+        """As arguments of `fit`."""
         lengths = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
         options = dataclasses.asdict(self.method)  # type: ignore[call-overload]
         return {
             "method": self.method.name,
             **{name: getattr(self, name) for name in lengths},
             "num_warmup": self.num_warmup + self.late_warmup,
-            **({"start": self.start} if isinstance(self.method, TakesTopics) else {}),
+            **({"start": self.start} if CONSENSUS in self.method.starts else {}),
             **options,
         }
+
+
+def _first_thinning(num_samples: int, most_draws: int) -> int:
+    """Small, since a run may be cut short, and such that doubling it ends near `most_draws`."""
+    thinning = -(-num_samples // most_draws)
+    while thinning > _MOST_FIRST_THINNING:
+        thinning = -(-thinning // 2)
+    return thinning
 
 
 @dataclass(frozen=True)
@@ -143,7 +165,7 @@ class Position:
 
 @dataclass
 class Run:
-    """The arrays are allocated whole, and are valid as far as `position` says."""
+    """The arrays have room for more, and are valid as far as `position` says."""
 
     plan: Plan
     position: Position
@@ -151,26 +173,33 @@ class Run:
     traces: dict[str, np.ndarray]  # (chain, step)
     curve: list[dict[str, float]] = field(default_factory=list)  # held-out scores along the way
     exploration: Exploration | None = None
+    history: list[dict[str, Any]] = field(default_factory=list)  # how it departed from its plan
+    stopped_by: str = ""  # "interrupt", "max_seconds" or a verdict
 
     @property
     def num_draws(self) -> int:
         return self.plan.draws_after(self.position.steps)
+
+    def note(self, event: str) -> None:
+        self.history.append({"event": event, "step": self.position.steps})
 
     def follow(self, plan: Plan) -> None:
         """Go on under other lengths, keeping the draws so far that `plan` would have kept."""
         same_warmup, steps = plan.discarded_steps == self.plan.discarded_steps, self.position.steps
         stride = plan.thinning // self.plan.thinning if same_warmup and self.num_draws else 0
         chosen = slice(stride - 1, None, stride) if stride else slice(0)
-        draws = {
-            name: with_room(name, x[:, chosen], plan.draws_after(plan.total_steps))
-            for name, x in self.kept_draws().items()
-        }
-        to_come = (0, 0), (0, plan.total_steps - steps)
+        draws = {n: with_room(n, x[:, chosen], plan.room) for n, x in self.kept_draws().items()}
+        to_come = (0, 0), (0, min(plan.total_steps, plan.step_of_draw(plan.room)) - steps)
         traces = {name: np.pad(x, to_come) for name, x in self.kept_traces().items()}
         position = (
             self.position if stride else dataclasses.replace(self.position, intensity_sums=())
         )
-        self.plan, self.position, self.draws, self.traces = plan, position, draws, traces
+        vars(self).update(plan=plan, position=position, draws=draws, traces=traces)
+
+    def with_states(self, change: Callable[[Any], Any]) -> "Run":
+        """A view of the run that shares all but its states."""
+        states = tuple(map(change, self.position.states))
+        return dataclasses.replace(self, position=dataclasses.replace(self.position, states=states))
 
     def kept_draws(self) -> dict[str, Any]:
         kept = {name: values[:, : self.num_draws] for name, values in self.draws.items()}

@@ -1,4 +1,4 @@
-"""The two places where a method or the runner meets documents spread over several devices.
+"""The two places where a method or the loop meets documents spread over several devices.
 
 On one device both do nothing. `ppl_topics.distributed` does the spreading.
 """

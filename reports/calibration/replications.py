@@ -16,7 +16,7 @@ from ppl_topics.families.factor.methods.gibbs import GibbsMethod, GibbsState
 from ppl_topics.families.factor.sweep import sweep
 from ppl_topics.models import TopicModel
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.method import Filters, Method
+from ppl_topics.runtime.method import Method
 from reports.calibration import ranks
 from reports.calibration.quantities import quantities
 
@@ -57,8 +57,8 @@ def calibrate(model: TopicModel, method: Method, design: Design) -> dict[str, An
     counts, batches = sites["counts"], padded_batches(sites["counts"])
     keys = jax.random.split(jax.random.key(design.seed + 1), design.replications)
     states = _start(keys, model, method, design)
-    lead_in = method.lead_in(design.documents) if isinstance(method, Filters) else 0
-    states = _advance(states, batches, method, lead_in + design.warmup)
+    filtering = method.filtering_steps(design.documents)
+    states = _advance(states, batches, method, filtering + design.warmup)
     truth = quantities(model, {name: sites[name] for name in states.z}, counts)
 
     stored = []

@@ -161,7 +161,7 @@ def fitted(monkeypatch):
     def fit(model, corpus, **options):
         calls.append((corpus.ids, options))
         result = rsm_fit(corpus) if model.topics < known.TOPICS else lda_fit(corpus)
-        result.idata.attrs |= {"steps_taken": options.get("stop_at", 9), "steps_planned": 9}
+        result.idata.attrs["stopped_by"] = "interrupt" if "stop_at" in options else ""
         return result
 
     monkeypatch.setattr(selecting, "fit", fit)

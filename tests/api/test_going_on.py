@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 import ppl_topics as pt
-from ppl_topics.api import running, selecting, supervision
+from ppl_topics.api import selecting
 from ppl_topics.cli import main
 from ppl_topics.evaluation.diagnosis.mixing import steps_after_warmup
 from ppl_topics.families.factor.exploring import ShortRuns, explorer_for
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.fitting import stopping
+from ppl_topics.runtime.method import Lengths
 from tests.api.test_long_runs import assert_same_draws, press_ctrl_c
 from tests.by_hand import copied
 from tests.planted import found_order
@@ -92,12 +94,11 @@ def test_raising_num_samples_on_a_checkpoint_needs_no_thinning(truth, tmp_path):
 def test_only_a_default_run_that_drifts_gets_more_warmup_and_only_once(
     truth, tmp_path, monkeypatch
 ):
-    short = GibbsMethod.traits._replace(chains=2, warmup=200, samples=20)
-    monkeypatch.setattr(GibbsMethod, "traits", short)
+    monkeypatch.setattr(GibbsMethod, "lengths", Lengths(chains=2, warmup=200, samples=20))
     run = partial(pt.fit, truth.model, truth.corpus, progress_bar=False)
-    monkeypatch.setattr(supervision, "drifting", lambda _: False)
+    monkeypatch.setattr(stopping, "drifting", lambda _: False)
     assert run().settings["num_warmup"] == 200
-    monkeypatch.setattr(supervision, "drifting", lambda _: True)
+    monkeypatch.setattr(stopping, "drifting", lambda _: True)
     for kept in [{"num_samples": 20}, {"start": "independent"}, {"max_seconds": 600}]:
         assert run(**kept).settings["num_warmup"] == 200
     longer = run(checkpoint=tmp_path / "run.npz")
@@ -112,7 +113,7 @@ def test_a_run_judges_drift_as_the_diagnosis_does(planted_fit, fall, expected):
     steps = fit.idata["step_stats"]
     steps["open_gates"] = steps["open_gates"] * np.linspace(1, 1 - fall, steps.sizes["step"]) ** 3
     assert fit.diagnose().checks.at["settled", "status"] == expected
-    assert supervision.drifting(steps_after_warmup(fit)) == (expected == "failed")
+    assert stopping.drifting(steps_after_warmup(fit)) == (expected == "failed")
 
 
 def test_a_loaded_fit_extends_with_its_ids_and_names_and_little_growth(planted_fit, tmp_path):
@@ -132,8 +133,17 @@ def test_a_loaded_fit_extends_with_its_ids_and_names_and_little_growth(planted_f
     assert used[:, join : join + 5].mean() == pytest.approx(used[:, join - 5 : join].mean(), 0.04)
 
 
+def test_a_refit_with_another_model_takes_the_names_of_matching_topics(fit, truth):
+    named = copied(fit)
+    named.name_topics(["A", "B", "C", "D"])
+    other = pt.refit(named, model=pt.models.lda(4), progress_bar=False)
+    assert (other.model.settings()["name"], other.settings) == ("lda", fit.settings)
+    names = [x.topic_names.to_numpy()[found_order(x, truth)].tolist() for x in (named, other)]
+    assert names[0] == names[1]
+
+
 def test_what_cannot_be_extended_says_what_to_do(fit, truth):
-    with pytest.raises(pt.InputError, match="does not hold them"):
+    with pytest.raises(pt.InputError, match="does not hold"):
         pt.Fit(fit.idata.drop_nodes("training_data")).extend()
     with pytest.raises(pt.InputError, match="num_chains=2"):
         pt.fit(truth.model, truth.corpus, num_chains=1, until="converged")
@@ -146,7 +156,7 @@ def test_what_cannot_be_extended_says_what_to_do(fit, truth):
 def test_until_converged_goes_on_stops_when_the_checks_pass_and_resumes(
     truth, tmp_path, monkeypatch
 ):
-    diagnose, seen = running.diagnose, []
+    diagnose, seen = stopping.diagnose, []
 
     def passing_from_400_samples(record, **options):
         seen.append(record.settings["num_warmup"] + record.settings["num_samples"])
@@ -154,7 +164,7 @@ def test_until_converged_goes_on_stops_when_the_checks_pass_and_resumes(
         object.__setattr__(found, "verdict", "converged" if seen[-1] >= 600 else "not converged")
         return found
 
-    monkeypatch.setattr(running, "diagnose", passing_from_400_samples)
+    monkeypatch.setattr(stopping, "diagnose", passing_from_400_samples)
     options = RUN | {"until": "converged", "checkpoint": tmp_path / "run.npz"}
     fit = pt.fit(truth.model, truth.corpus, **options)
     assert fit.idata.attrs["stopped_by"] == "converged"

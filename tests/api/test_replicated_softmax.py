@@ -127,13 +127,13 @@ def test_a_document_does_not_depend_on_its_company(fit, corpus):
 def test_a_stopped_run_resumes_to_the_same_estimate(fit, train, new, tmp_path, monkeypatch):
     arguments = SHORT | {"checkpoint": tmp_path / "run.npz", "held_out": new, "score_every": 200}
 
-    def stop_at_400(self, steps):
+    def stop_at_400(self, steps, documents):
         if steps == 400:
             raise KeyboardInterrupt
         return steps
 
     with monkeypatch.context() as patch:
-        patch.setattr("ppl_topics.runtime.run.Plan.documents_seen", stop_at_400)
+        patch.setattr("ppl_topics.runtime.method.Method.documents_seen", stop_at_400)
         with pytest.warns(pt.TopicsWarning, match="Interrupted"):
             early = pt.fit(fit.model, train, **arguments)
     assert early.idata.attrs["steps_taken"] == 400

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import ppl_topics as pt
-from ppl_topics.api import updating
 from ppl_topics.corpus.stores import store as store_module
 from ppl_topics.families.rsm.methods.pools import PoolFeed
+from ppl_topics.fitting import chains, result
 from ppl_topics.results import tree
 from ppl_topics.results.record import training_corpus
-from ppl_topics.runtime import feeds, memory, runner
+from ppl_topics.runtime import feeds, memory
 from tests.api.test_long_runs import METHODS, assert_same_draws, press_ctrl_c
 from tests.planted import planted
 
@@ -24,7 +24,7 @@ def small_windows(monkeypatch):
     monkeypatch.setattr(feeds, "WINDOW_TOKENS", 10_000)  # three minibatches
     monkeypatch.setattr(feeds, "_SPARE_ROOM", 1.0)  # so that the third often finds no room
     monkeypatch.setattr(store_module, "_PIECE_DOCUMENTS", 150)
-    for module in (tree, updating):
+    for module in (tree, result):
         monkeypatch.setattr(module, "SAMPLE_DOCUMENTS", 50)
 
 
@@ -41,9 +41,9 @@ def streamed(truth, store, method, **options):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_store_gives_the_draws_of_a_corpus_in_memory_and_compiles_once(truth, store, method):
-    in_memory, before = streamed(truth, truth.corpus, method), runner._run_block._cache_size()
+    in_memory, before = streamed(truth, truth.corpus, method), chains.run_block._cache_size()
     assert_same_draws(streamed(truth, store, method), in_memory)
-    assert runner._run_block._cache_size() - before <= 1
+    assert chains.run_block._cache_size() - before <= 1
     assert not [thread for thread in threading.enumerate() if "reader" in thread.name]
 
 
@@ -138,12 +138,12 @@ def test_the_replicated_softmax_learns_from_a_sorted_store_and_resumes(tmp_path,
         model = pt.models.rsm(4, label="kind")
         return pt.fit(model, store, "cd", **run, progress_bar=False, **options)
 
-    before, unbroken = runner._run_block._cache_size(), fit()
-    assert runner._run_block._cache_size() - before == 1
+    before, unbroken = chains.run_block._cache_size(), fit()
+    assert chains.run_block._cache_size() - before == 1
     worded = corpus.take(corpus.lengths > 0)
     assert (unbroken.predict_labels(worded).idxmax(axis=1) == worded.metadata["kind"]).mean() > 0.95
 
-    advance = runner._advance_chain
+    advance = chains._run_chain
 
     def stop_within_a_pool(run, chain, batch, stop):
         if run.position.steps == 13:
@@ -151,8 +151,8 @@ def test_the_replicated_softmax_learns_from_a_sorted_store_and_resumes(tmp_path,
         return advance(run, chain, batch, stop)
 
     with monkeypatch.context() as patch:
-        patch.setattr(runner, "_BLOCK_SECONDS", 0)
-        patch.setattr(runner, "_advance_chain", stop_within_a_pool)
+        patch.setattr(chains, "_BLOCK_SECONDS", 0)
+        patch.setattr(chains, "_run_chain", stop_within_a_pool)
         with pytest.raises(KeyboardInterrupt):
             fit(checkpoint=path)
     assert_same_draws(fit(checkpoint=path), unbroken)

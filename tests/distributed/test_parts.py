@@ -40,20 +40,20 @@ def test_a_failed_save_keeps_the_last_file_and_a_good_one_replaces_only_that(tmp
     def full_disk(_):
         raise OSError("No space left")
 
-    folder = CheckpointFolder(tmp_path)
+    folder = CheckpointFolder(tmp_path, {})
     (tmp_path / "notes.txt").touch()
     assert folder.latest() is None
-    folder.save(5, lambda file: file.touch())
+    folder.replace(5, lambda file: file.touch())
     with pytest.raises(pt.InputError, match="No space left"):
-        folder.save(7, full_disk)
+        folder.replace(7, full_disk)
     assert folder.latest().name.endswith("step-5.npz")
-    folder.save(9, lambda file: file.touch())
+    folder.replace(9, lambda file: file.touch())
     assert set(tmp_path.iterdir()) == {folder.latest(), tmp_path / "notes.txt"}
 
 
 def test_a_folder_that_cannot_be_resumed_is_not_started_over(tmp_path, monkeypatch):
-    folder = CheckpointFolder(tmp_path)
-    folder.save(5, lambda file: file.touch())
+    folder = CheckpointFolder(tmp_path, {})
+    folder.replace(5, lambda file: file.touch())
     monkeypatch.setattr(checkpoints, "exchange", lambda own: [own, []])
     with pytest.raises(pt.InputError, match="host 0: 5; host 1: none"):
         folder.latest()

@@ -15,9 +15,9 @@ from unittest import mock
 
 import ppl_topics as pt
 from ppl_topics.cli import main
-from ppl_topics.distributed import supervision
-from ppl_topics.distributed.supervision import HostSupervisor
+from ppl_topics.distributed import checkpoints, team
 from ppl_topics.families.registry import from_settings
+from ppl_topics.fitting import starts
 
 OPTIONS = {"bursty": True, "prevalence": "year", "keywords": {"first": ["a0", "a1"]}}
 MODEL = {"name": "dpfa", "layers": [3, 2], **OPTIONS}
@@ -66,16 +66,16 @@ def whole_fits(host):
 def interrupted(host):
     def press(_, run):
         if host == 1 and run.position.steps == INTERRUPT_AT:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGTERM)
 
-    with spy(HostSupervisor, "_after_block", press), warnings.catch_warnings(record=True) as said:
+    with spy(team.Team, "check_agreement", press), warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         fit(**GIBBS)
     return [str(warning.message) for warning in said]
 
 
 def parted(host):
-    with mock.patch.object(supervision, "_fingerprint", return_value=host):
+    with mock.patch.object(team, "_fingerprint", return_value=host):
         return complaint(**GIBBS)
 
 
@@ -94,13 +94,13 @@ def first(coordinator, host):
         if host == 1 and run.position.steps == DIE_AT:  # host 0 does write this step's file
             os.kill(os.getpid(), signal.SIGKILL)
 
-    with spy(supervision, "write_checkpoint", die):
+    with spy(checkpoints, "write_checkpoint", die):
         return main(COMMAND.split())
 
 
 def second(coordinator, host):
     flags = f"--coordinator {coordinator} --hosts 2 --host {host}"
-    with spy(HostSupervisor, "_prepare", lambda _, run: note_start(host, run.position.steps)):
+    with spy(starts, "explore", lambda run, *_: note_start(host, run.position.steps)):
         return main(f"{COMMAND} {flags}".split())
 
 

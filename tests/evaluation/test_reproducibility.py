@@ -108,7 +108,7 @@ def test_each_further_step_is_a_call_that_runs(planted_fit, failed, start, expec
         fit = pt.Fit(fit.idata.drop_nodes("support"))
     call = next_step(fit, failed).call
     assert all(name in call for name in expected)
-    monkeypatch.setattr("ppl_topics.api.running.positive_number", lambda *_: 0.5)  # its seconds
+    monkeypatch.setattr("ppl_topics.fitting.stopping.positive_number", lambda *_: 0.5)  # seconds
     names = {"pt": pt, "fit": fit}
     exec(call, names)
     assert not names["fit"].idata["step_stats"].equals(fit.idata["step_stats"]) or "start" in call

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppl_topics as pt
-from ppl_topics.api.fitting import plan_fit
 from ppl_topics.api.specs import read_spec
 from ppl_topics.families.registry import from_settings
+from ppl_topics.fitting.planning import plan_fit
 from ppl_topics.models import dpfa, lda, nb_ftm, pfa
 
 SPECS = sorted((Path(__file__).parents[2] / "models").glob("*.toml"))
@@ -66,15 +66,6 @@ def test_a_bad_setting_is_named(settings, cause):
 @pytest.mark.parametrize("path", SPECS, ids=lambda path: path.stem)
 def test_each_shipped_spec_is_valid(path, truth):
     settings, arguments = read_spec(path)
-    lengths = {
-        "num_chains": 4,
-        "num_warmup": None,
-        "num_samples": None,
-        "thinning": None,
-        "seed": 0,
-        "start": None,
-    }
-    lengths = {name: arguments.pop(name, default) for name, default in lengths.items()}
     method = arguments.pop("method", None)
-    plan = plan_fit(from_settings(settings), truth.corpus, method, arguments, lengths)
+    plan = plan_fit(from_settings(settings), truth.corpus, method, arguments)
     assert plan.draws_after(plan.total_steps) > 0

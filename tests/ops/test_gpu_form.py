@@ -12,9 +12,8 @@ from jax.extend.core import jaxprs_in_params
 from ppl_topics import ops
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
+from ppl_topics.fitting import chains
 from ppl_topics.models import dpfa
-from ppl_topics.runtime import runner
-from ppl_topics.runtime.method import documents_per_step
 
 LAYERS, DOCUMENTS, WORDS, TOKENS = (1024, 512, 256), 400_000, 8000, 2_000_000_011
 KEY = jax.eval_shape(jax.random.key, 0)
@@ -43,7 +42,7 @@ def test_a_block_of_steps_stays_on_the_device(method):
     with ops.use_backend("jax"):
         method = method()
         start = partial(method.init, model=dpfa(LAYERS), shape=(DOCUMENTS, WORDS), num_warmup=9)
-        traced = runner._run_block.trace(method, jax.eval_shape(start, KEY), batch(DOCUMENTS), 5)
+        traced = chains.run_block.trace(method, jax.eval_shape(start, KEY), batch(DOCUMENTS), 5)
         program = traced.lower(lowering_platforms=("cuda",)).as_text()
 
     assert all(name.startswith("cusolver") for name in re.findall(r"custom_call @(\w+)", program))
@@ -59,7 +58,7 @@ def test_a_block_of_steps_stays_on_the_device(method):
     # Nothing else is larger than two numbers for each document and topic, or than the statistics.
     shapes = {tuple(map(int, s.split("x")[:-1])) for s in re.findall(r"<((?:\d+x)+)", program)}
     largest = max(math.prod(shape) for shape in shapes - {(TOKENS,)})
-    assert largest <= max(2 * documents_per_step(method, DOCUMENTS) * LAYERS[0], CHUNK)
+    assert largest <= max(2 * method.documents_per_step(DOCUMENTS) * LAYERS[0], CHUNK)
 
 
 def temporary_elements(primitive, *arguments):

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ppl_topics.evaluation.topics.documents import can_refit
 from ppl_topics.results.record import Record, explored_runs, planned_again
-from ppl_topics.runtime.consensus import INDEPENDENT
-from ppl_topics.runtime.method import TakesTopics
+from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT
 
 _FEWEST_STEPS, _FEWEST_SECONDS = 500, 60
 _UNMIXED = ("label-free mixing", "topics found", "topics mixed")
@@ -33,24 +32,24 @@ def next_step(record: Record, failed: Collection[str]) -> NextStep:
 
 def _another_run(record: Record, failed: Collection[str]) -> NextStep | None:
     plan = planned_again(record, (0, 0))
-    traits, done = plan.method.traits, plan.num_warmup + plan.num_samples
+    method, done = plan.method, plan.num_warmup + plan.num_samples
     if "thermostats" in failed:
         return _refit("Take smaller steps.", step_size=record.settings["step_size"] / 2)
     if {"length", "settled"} & set(failed):
         why, more = "Run for longer, and discard the draws so far.", max(done, _FEWEST_STEPS)
-        if traits.extendable:
+        if method.extendable:
             return _extend(why, num_warmup=more, num_samples=more)
         return _refit(why, num_warmup=2 * more, num_samples=max(plan.num_samples, _FEWEST_STEPS))
     if record.idata["posterior"].sizes["chain"] == 1:
-        return _refit("Compare several chains.", num_chains=2 if traits.point_estimate else 4)
-    apart = isinstance(plan.method, TakesTopics) and not explored_runs(record)
+        return _refit("Compare several chains.", num_chains=2 if plan.point_estimate else 4)
+    apart = CONSENSUS in method.starts and not explored_runs(record)
     if apart and {"predictions", "topics found"} & set(failed):
         longer = {} if plan.start == INDEPENDENT else {"num_warmup": max(done, _FEWEST_STEPS)}
         return _refit("Start every chain from the same topics.", start="consensus", **longer)
-    if "predictions" in failed and not traits.point_estimate:
+    if "predictions" in failed and not plan.point_estimate:
         return _refit("A chain is stuck in a poorer mode: start again.", seed=plan.seed + 1)
     spent = record.idata.attrs.get("stopped_by") == "max_seconds"
-    if traits.extendable and set(_UNMIXED) & set(failed):
+    if method.extendable and set(_UNMIXED) & set(failed):
         if spent:  # the advice has been followed, and more of the same seldom helps
             return None
         minutes = math.ceil(5 * float(record.idata.attrs["sampling_seconds"]) / _FEWEST_SECONDS)

@@ -33,7 +33,7 @@ from ppl_topics.runtime.family import (
     Family,
     normalised,
 )
-from ppl_topics.runtime.method import Method, documents_per_step
+from ppl_topics.runtime.method import Method
 from ppl_topics.runtime.simulation import Simulator
 from ppl_topics.samplers.ais import summarise
 
@@ -88,7 +88,7 @@ class FactorFamily(Family):
     ) -> dict[str, int]:
         layers = self.model.gates.layers or (self.model.topics,)
         grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
-        rows = 4 * documents_per_step(method, shape[0]) * sum(layers)
+        rows = 4 * method.documents_per_step(shape[0]) * sum(layers)
         # The multiples count the copies alive at once: per chain, and as one step's temporaries.
         return {
             "use fewer topics, smaller layers or a smaller vocabulary": (draw + grams)

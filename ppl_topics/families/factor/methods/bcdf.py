@@ -25,7 +25,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.runtime.method import Minibatched, Traits
+from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.minibatches import (
     corpus_size,
     minibatch,
@@ -47,7 +47,7 @@ class BcdfState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BcdfMethod(Minibatched):
+class BcdfMethod(Method):
     batch_size: int = 2000
     local_warmup: int = 160
     local_samples: int = 40
@@ -55,7 +55,8 @@ class BcdfMethod(Minibatched):
     first_warmup: int = 0
 
     name = "bcdf"
-    traits = Traits(unit="steps", warmup=20, samples=100)
+    unit = "steps"
+    lengths = Lengths(warmup=20, samples=100)
 
     def __post_init__(self) -> None:
         for option in ("batch_size", "local_samples", "passes"):
@@ -70,7 +71,7 @@ class BcdfMethod(Minibatched):
 
     def step(self, state: BcdfState, batch: ops.Batch) -> BcdfState:
         key, step_key = jax.random.split(state.rng_key)
-        model, streaming = state.model, state.i < self.lead_in(corpus_size(batch))
+        model, streaming = state.model, state.i < self.filtering_steps(corpus_size(batch))
         chosen = minibatch(state.order_key, batch, self.batch_size, state.i)
         documents, present = only(chosen, streaming)
         is_first = state.running.totals["documents"] == 0  # not so after `update`
@@ -100,7 +101,7 @@ class BcdfMethod(Minibatched):
             rng_key=key,
         )
 
-    def lead_in(self, num_documents: int) -> int:
+    def filtering_steps(self, num_documents: int) -> int:
         return self.passes * steps_per_pass(num_documents, self.batch_size)
 
     def documents_per_step(self, num_documents: int) -> int:
@@ -116,9 +117,6 @@ class BcdfMethod(Minibatched):
         )
         repeats = f" Each document was counted {self.passes} times, once in every pass."
         return note + (repeats if self.passes > 1 else "")
-
-    def carried_forward(self, state: BcdfState) -> BcdfState:
-        return state._replace(i=jnp.int32(0))
 
 
 @partial(jax.jit, static_argnames="num_words")

@@ -37,7 +37,7 @@ from ppl_topics.models.priors.sbn import BeliefNet
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.method import Method, Traits
+from ppl_topics.runtime.method import Method
 
 HOLD_GATES = 50
 _SHAPE_GIVEN_TOPICS = 3.0
@@ -175,7 +175,9 @@ class GibbsMethod(Method):
     revisits: int = field(default_factory=default_revisits)
 
     name = "gibbs"
-    traits = Traits(start="consensus", held_steps=15, extendable=True)
+    starts = ("consensus", "independent")
+    held_steps = 15
+    extendable = True
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)

@@ -37,7 +37,7 @@ from ppl_topics.models.priors.base import HasHyperparameters, Units
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.feeds import Feed, WindowFeed
-from ppl_topics.runtime.method import Minibatched, Traits
+from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.samplers import thermostat, thermostat_checks
 from ppl_topics.samplers.slicing import slice_step
@@ -73,7 +73,7 @@ class TopicDynamicsState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SgnhtMethod(Minibatched):
+class SgnhtMethod(Method):
     batch_size: int = 512
     step_size: float = 0.2
     topic_step_size: float = 1.0
@@ -87,12 +87,11 @@ class SgnhtMethod(Minibatched):
     revisits: int = field(default_factory=default_revisits)
 
     name = "sgnht"
-    traits = Traits(
-        unit="minibatches",
-        warmup=700,
-        samples=500,
-        divergence_advice='Lower step_size, raise batch_size, or use integrator="splitting".',
-    )
+    unit = "minibatches"
+    lengths = Lengths(warmup=700)
+    starts = ("independent", "consensus")
+    held_steps = 150
+    divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
 
     def __post_init__(self) -> None:
         for option in ("batch_size", "local_samples", "prior_sweeps"):

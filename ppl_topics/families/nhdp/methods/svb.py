@@ -28,7 +28,7 @@ from ppl_topics.ops import subtrees
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.family import thinned_positions
 from ppl_topics.runtime.feeds import Feed, Supply, WindowFeed
-from ppl_topics.runtime.method import Minibatched, Traits
+from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.runtime.simulation import count_tokens
 
@@ -52,7 +52,7 @@ class SvbState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SvbMethod(Minibatched):
+class SvbMethod(Method):
     """Step t, counted from 1, has the size (delay + t)^-decay, in warm-up and after it."""
 
     batch_size: int = 100
@@ -61,15 +61,10 @@ class SvbMethod(Minibatched):
     local_updates: int = 25
 
     name = "svb"
-    traits = Traits(
-        unit="steps",
-        point_estimate=True,
-        variational=True,
-        chains=1,
-        warmup=1000,
-        samples=1000,
-        divergence_advice="Use milder priors.",
-    )
+    unit = "steps"
+    lengths = Lengths(chains=1, warmup=1000, samples=1000)
+    estimate = "variational"
+    divergence_advice = "Use milder priors."
 
     def __post_init__(self) -> None:
         whole_number("batch_size", self.batch_size)
@@ -91,7 +86,7 @@ class SvbMethod(Minibatched):
         nothing = np.zeros((model.topics, shape[1]), "f"), np.zeros(model.topics, "f")
         return _state(key, model, Statistics(*nothing))
 
-    def tailor(self, state: SvbState, data: SvbData, num_samples: int) -> SvbState:
+    def init_from_data(self, state: SvbState, data: SvbData, num_samples: int) -> SvbState:
         """A clustered document gives each node on its path an equal part of its words."""
         tree, counts = state.model.tree, _sparse_counts(data.clustered, state.z)
         rng = np.random.default_rng(np.asarray(jax.random.key_data(state.order_key)))

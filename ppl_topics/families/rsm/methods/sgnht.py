@@ -15,6 +15,7 @@ from ppl_topics.errors import InputError, positive_number
 from ppl_topics.families.rsm.methods import gradient
 from ppl_topics.families.rsm.methods.training import Tempered, TrainingState
 from ppl_topics.families.rsm.minibatches import TrainingSet
+from ppl_topics.runtime.method import Lengths
 from ppl_topics.samplers import thermostat, thermostat_checks
 from ppl_topics.samplers.thermostat import Blocks, Dynamics, Tuning
 from ppl_topics.samplers.thermostat_checks import Readings
@@ -38,13 +39,9 @@ class Sgnht(Tempered):
     step_size: float = 0.1
 
     name = "sgnht"
-    traits = Tempered.traits._replace(
-        point_estimate=False,
-        chains=2,
-        warmup=5000,
-        samples=2000,
-        divergence_advice="Lower step_size or learning_rate.",
-    )
+    lengths = Lengths(chains=2, warmup=5000, samples=2000)
+    estimate = "draws"
+    divergence_advice = "Lower step_size or learning_rate."
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,8 +62,8 @@ class Sgnht(Tempered):
             dynamics=Thermostats(momentum, friction, readings, state.prevalence, *steps),
         )
 
-    def tailor(self, state: Any, data: TrainingSet, num_samples: int) -> Any:
-        return super().tailor(state, data, state.num_samples)
+    def init_from_data(self, state: Any, data: TrainingSet, num_samples: int) -> Any:
+        return super().init_from_data(state, data, state.num_samples)
 
     def step(self, state: TrainingState, batch: Any) -> TrainingState:
         def climb() -> TrainingState:

@@ -18,7 +18,7 @@ from ppl_topics.families.rsm.minibatches import DenseBatch, TrainingSet
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.runtime.feeds import Feed
-from ppl_topics.runtime.method import Minibatched, Traits
+from ppl_topics.runtime.method import Lengths, Method
 
 STUCK = 0.002  # a unit that is on, or off, in fewer of the documents than this
 _INITIAL_SCALE = 0.01
@@ -74,16 +74,16 @@ def _init(
 
 
 @dataclass(frozen=True)
-class Training(Minibatched):
+class Training(Method):
     """The learning rate holds through `num_warmup` updates, then falls to 0 over `num_samples`."""
 
     batch_size: int = 100
     learning_rate: float = 2e-3
     label_weight: float = 0.0
 
-    traits = Traits(
-        unit="updates", point_estimate=True, chains=1, divergence_advice="Lower learning_rate."
-    )
+    unit = "updates"
+    estimate = "point"
+    divergence_advice = "Lower learning_rate."
 
     def __post_init__(self) -> None:
         whole_number("batch_size", self.batch_size)
@@ -116,7 +116,7 @@ class Training(Minibatched):
         state = _init(key, model, shape[1], *self.persistent())
         return state._replace(num_warmup=jnp.int32(num_warmup))
 
-    def tailor(self, state: Any, data: TrainingSet, num_samples: int) -> Any:
+    def init_from_data(self, state: Any, data: TrainingSet, num_samples: int) -> Any:
         params = state.z | {"word_bias": jnp.log(data.frequencies)}
         return state._replace(z=params, num_samples=jnp.int32(num_samples))
 
@@ -170,7 +170,7 @@ class Tempered(Training):
     scouts: int = 8  # for each ladder
 
     name = "tempered"
-    traits = Training.traits._replace(warmup=3000, samples=3000)
+    lengths = Lengths(chains=1, warmup=3000, samples=3000)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -205,7 +205,7 @@ class ContrastiveDivergence(Training):
     gibbs_steps: int = 5
 
     name = "cd"
-    traits = Training.traits._replace(warmup=1500, samples=1500)
+    lengths = Lengths(chains=1, warmup=1500, samples=1500)
 
     def __post_init__(self) -> None:
         super().__post_init__()
