@@ -135,7 +135,7 @@ def with_the_true_globals(fit, truth):
     return with_model(fit, truth.model, sites)
 
 
-@pytest.mark.parametrize("topics", ["true"])
+@pytest.mark.parametrize("topics", ["fitted", "true"])
 def test_intervals_cover_the_proportions_of_new_documents(fit, truth, topics):
     if topics == "true":
         fit = with_the_true_globals(fit, truth)
