@@ -4,12 +4,14 @@ Every array has the replications as its first axis. Minibatch methods keep no lo
 likelihoods sum them out.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import betaln, gammaln, log_expit, logsumexp, softmax
 
 from ppl_topics.distributions.replicated_softmax import all_states
 from ppl_topics.models import TopicModel
-from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
 
 
 def quantities(model: TopicModel, params: Params, counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -27,7 +29,11 @@ def quantities(model: TopicModel, params: Params, counts: np.ndarray) -> dict[st
         "Shapes": shape.sum(1),
     }
     if not model.conditions_on_length:
-        found["Lengths"] = length_log_prob(model.scale, chances, open_shapes.sum(2), counts.sum(2))
+        scale = model.scale
+        if isinstance(scale, LearnedBeta):
+            scale = tuple(params[name][:, None, None] for name in scale.sites)
+            found["Scale"] = (scale[0] / sum(scale)).ravel()
+        found["Lengths"] = length_log_prob(scale, chances, open_shapes.sum(2), counts.sum(2))
         found["Concentration"] = params["shape_concentration"]
     if model.gates.layers:
         found["Open gates"] = chances @ patterns.sum(1)
@@ -68,7 +74,7 @@ def pair_counts(counts: np.ndarray) -> np.ndarray:
 
 
 def length_log_prob(
-    scale: tuple[float, float], chances: np.ndarray, totals: np.ndarray, lengths: np.ndarray
+    scale: tuple[Any, ...], chances: np.ndarray, totals: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
     """Given the open topics' total shape, a length is beta-negative binomial."""
     (first, second), total, length = scale, np.maximum(totals, TINY)[:, None], lengths[..., None]

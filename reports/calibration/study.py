@@ -1,6 +1,6 @@
 """Simulation-based calibration (Talts et al. 2018) of Gibbs, SGNHT and BCDF."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from ppl_topics.families.factor.methods.bcdf import BcdfMethod
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod, usable_methods
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.models import TopicModel
+from ppl_topics.models.hyperparameters import LearnedBeta
 from ppl_topics.runtime.method import Method
 from reports.calibration import plots, ranks
 from reports.calibration.replications import BrokenGibbs, Design, calibrate
@@ -28,6 +29,11 @@ MODELS = {
     "DPFA-SBN": pt.models.dpfa((3, 2), **PRIORS),
     "DPFA-SBN-t": pt.models.dpfa((3, 2), weights="student-t", **PRIORS),
     "DPFA-RBM": pt.models.dpfa((3, 2), prior="rbm", **PRIORS),
+    # As by default, but narrower. Its scales are smaller, so larger shapes keep up the lengths.
+    "DPFA, learned scale": replace(
+        pt.models.dpfa((3, 2), **PRIORS | {"shape_concentration": (12, 3)}),
+        scale=LearnedBeta((12.0, 1.2)),
+    ),
 }
 CONTROL = "Broken Gibbs"
 METHODS = {

@@ -55,6 +55,7 @@ def test_autocorrelation_is_unbiased_for_short_chains_and_sees_slow_and_stuck_on
 def parameters(rng, label):
     params = {"topic_word": rng.dirichlet([0.5] * 4, 3), "topic_shape": rng.gamma(2, size=3)}
     params |= {"smoothing": rng.gamma(2), "shape_concentration": rng.gamma(2)}
+    params |= {"scale_a": rng.gamma(9), "scale_b": rng.gamma(9)}
     if label == "NB-FTM":
         params["probability"] = rng.random(3)
     if label.startswith("DPFA"):
