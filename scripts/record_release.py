@@ -1,4 +1,4 @@
-"""Record what a release saves, for the tests in tests/promises.
+"""Record a release's examples and saved files, for the tests in tests/promises.
 
 Run it on a checkout of the release, and commit what it writes to tests/fixtures:
 
@@ -95,6 +95,20 @@ def answers(fit: pt.Fit) -> dict[str, Any]:
     return found | {"documents": new.to_dict("list")}
 
 
+def save_examples() -> None:
+    """The code in the release's user docs, under each page's name."""
+    parts = []
+    for page in [
+        RELEASE / "README.md",
+        *sorted(RELEASE.glob("docs/*.md")),
+        *sorted(RELEASE.glob("models/*.md")),
+    ]:
+        found = re.findall(r"^```(?:python|sh)\n.*?^```\n", page.read_text("utf-8"), re.M | re.S)
+        if kept := [code for code in found if re.match("```python|.*ppl-topics ", code, re.S)]:
+            parts += [f"# PAGE {page.relative_to(RELEASE).as_posix()}\n", *kept]
+    (FIXTURES / "release-examples.txt").write_text("\n".join(parts), encoding="utf-8")
+
+
 def write(name: str, content: dict[str, Any]) -> None:
     text = json.dumps(content, indent=1)
     # A list of plain values goes on one line.
@@ -105,6 +119,7 @@ def write(name: str, content: dict[str, Any]) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pt.TopicsWarning)
     print(f"Recording {RELEASE}")
+    save_examples()
     save_fits()
     save_checkpoints()
     recorded = json.loads((FIXTURES / "release-answers.json").read_text("utf-8"))

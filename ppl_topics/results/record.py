@@ -13,7 +13,7 @@ from ppl_topics.errors import InputError
 from ppl_topics.families.registry import choose_method, from_settings
 from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.results import annotations, packed
+from ppl_topics.results import annotations, packed, priors
 from ppl_topics.runtime.consensus import INDEPENDENT
 from ppl_topics.runtime.packing import SITE
 from ppl_topics.runtime.run import Plan
@@ -32,6 +32,7 @@ class Record:
         self.vocabulary: tuple[str, ...] = tuple(array(self, "posterior/word").tolist())
         saved = json.loads(idata.attrs["text_settings"])
         self.text_settings = text_settings or (saved and TextSettings.from_dict(saved))
+        priors.add_priors(idata, self.model, int(idata.attrs["seed"]))
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ppl_topics import files
 from ppl_topics.checksums import Checksums, append_checksums
 from ppl_topics.errors import InputError, warn
 from ppl_topics.files import PathLike, documents_path
-from ppl_topics.results import packed, sharing
+from ppl_topics.results import packed, priors, sharing
 from ppl_topics.results.record import MISSING_FILE
 from ppl_topics.results.sharing import PAIR_ID
 from ppl_topics.results.tree import FORMAT, FORMAT_VERSION
@@ -35,7 +35,7 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 def write_tree(tree: xr.DataTree, path: PathLike, *, overwrite: bool) -> None:
     target = files.check_writable(path, overwrite=overwrite).resolve()
-    model, documents = sharing.divide(packed.for_saving(tree))
+    model, documents = sharing.divide(packed.for_saving(priors.without_priors(tree)))
     beside = documents_path(target)
     if documents is None and _are_documents_of(beside, model):
         with files.atomic_write(target, overwrite=overwrite) as scratch:
