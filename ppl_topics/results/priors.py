@@ -22,14 +22,14 @@ from ppl_topics.models.base import MixtureModel, global_sites
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.tracing import unwrap
 
-GROUPS = ("prior", "log_prior")
-
 _MARK = {"made_when_read": 1}
 _DOCUMENTS = 200  # simulated, for the topics' prevalence under the prior
 
 
 def add_priors(tree: xr.DataTree, model: Any, seed: int) -> None:
     """A group of the user's own, by either name, stays."""
+    for group in _ours(tree):
+        del tree[group]
     posterior = tree["posterior"].to_dataset()
     sites = global_sites(model, posterior.sizes["word"])
     names = tuple(name for name, site in sites.items() if "word" not in site.dims)
@@ -42,7 +42,7 @@ def add_priors(tree: xr.DataTree, model: Any, seed: int) -> None:
         "log_prior": dict.fromkeys(names, ("chain", "draw")),
     }
     for group, layout in layouts.items():
-        if layout and (group not in tree.children or _is_ours(tree[group])):
+        if layout and group not in tree.children:
             variables = {}
             for name, dims in layout.items():
                 values = _Lazy(source, group, name, tuple(posterior.sizes[dim] for dim in dims))
@@ -53,11 +53,11 @@ def add_priors(tree: xr.DataTree, model: Any, seed: int) -> None:
 
 
 def without_priors(tree: xr.DataTree) -> xr.DataTree:
-    return tree.drop_nodes([x for x in GROUPS if x in tree.children and _is_ours(tree[x])])
+    return tree.drop_nodes(_ours(tree))
 
 
-def _is_ours(group: Any) -> bool:
-    return _MARK.keys() <= group.attrs.keys()
+def _ours(tree: xr.DataTree) -> list[str]:
+    return [name for name, group in tree.children.items() if _MARK.keys() <= group.attrs.keys()]
 
 
 class _Source:
