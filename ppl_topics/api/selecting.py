@@ -1,6 +1,7 @@
 """`cross_validate` and `search_sizes`: fit models to part of a corpus and score the rest."""
 
 import hashlib
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -133,14 +134,21 @@ def search_sizes(
     corpus: AnyCorpus[Corpus],
     *,
     folds: int = 1,
+    min_reproducible: float = 0.8,
     **options: Any,
 ) -> Comparison:
-    """Compare one model at several sizes. `recommended` names the smallest that is good enough.
+    """Compare one model at several sizes. `recommended` names one whose topics recur.
+
+    Among those sizes it is the smallest that does not predict clearly worse than their best.
+    `conclusion` says what that gives up.
 
     Args:
         constructor: Makes a model from a size, as `pt.models.lda` does.
         sizes: Numbers of topics, or tuples of layers.
         corpus, folds: As in `cross_validate`.
+        min_reproducible: The share of its topics that must be reproducible for a size to be one
+            that `recurs`. If no size has it, those with the highest share count. With 0, the
+            held-out score alone decides.
         **options: Its other arguments. With a `checkpoint` folder, a stopped search keeps the
             sizes that it has finished.
 
@@ -154,12 +162,29 @@ def search_sizes(
         raise InputError("Give a function of the size, such as pt.models.lda, and not a model.")
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise InputError(f"sizes must be a list, as in [10, 20, 40], not {sizes!r}.")
+    if not isinstance(min_reproducible, numbers.Real) or not 0 <= min_reproducible <= 1:
+        raise InputError(f"min_reproducible is a share from 0 to 1, not {min_reproducible!r}.")
     models = {"-".join(map(str, np.ravel(size))): constructor(size) for size in sizes}
     if not models:
         raise InputError("sizes is empty: give several, as in [10, 20, 40].")
     result = cross_validate(models, corpus, folds=folds, **options)
     result.insert(0, "topics", pd.Series({name: model.topics for name, model in models.items()}))
-    if result["topics"].min() < result.at[result.recommended, "topics"] == result["topics"].max():
+    shares, topics = result["reproducible"].round(9), result["topics"]
+    if shares.isna().any():
+        recurs = pd.Series(True, result.index)
+        result.notes += (
+            "Without other runs to go by, it is not known which topics recur, and the score alone "
+            "decides: use the default start, or several chains.",
+        )
+    else:
+        recurs = shares >= min(min_reproducible, shares.max())
+        if shares.max() < min_reproducible:
+            result.notes += (
+                f"At no size are {min_reproducible:.0%} of the topics reproducible, so the size "
+                f"with the highest share, {shares.max():.0%}, is recommended: try fewer topics.",
+            )
+    result.insert(list(result).index("reproducible"), "recurs", recurs)
+    if topics.min() < topics[result.recommended] == topics.max():
         result.notes += ("The largest size tried is the best, so a larger one may be better yet.",)
     return result
 

@@ -40,6 +40,7 @@ for command in (
     applying.transform,
     applying.score,
     comparing.compare,
+    comparing.sizes,
 ):
     app.command()(command)
 

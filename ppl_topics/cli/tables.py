@@ -21,14 +21,23 @@ type Rows = Iterator[list[Any]]
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_FOR_A_PAPER = (".tex", ".md")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 2**20, 2**14
 
 
 def check_suffix(path: Path) -> str:
-    return one_of("kind of table", path.suffix.lower(), _WRITERS)
+    return one_of("kind of table", path.suffix.lower(), [*_WRITERS, *_FOR_A_PAPER])
 
 
-def write(table: Table, path: Path, *, overwrite: bool) -> None:
+def write(table: Table, path: Path, *, overwrite: bool, digits: int | None = None) -> None:
+    if check_suffix(path) in _FOR_A_PAPER or digits is not None:
+        import pandas as pd
+
+        from ppl_topics.reporting import write_table
+
+        whole = table if isinstance(table, pd.DataFrame) else pd.concat(table)
+        write_table(whole, path, digits=digits, overwrite=overwrite)
+        return terminal.tell(f"Wrote {len(whole):,} rows to {path}.")
     counter = itertools.count()
     rows = (row for row, _ in zip(_rows(table), counter, strict=False))
     with atomic_write(path, overwrite=overwrite) as scratch:

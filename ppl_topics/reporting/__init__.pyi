@@ -16,6 +16,7 @@ from .pages.comparison_page import write_comparison as write_comparison
 from .relations import plot_topic_graph as plot_topic_graph
 from .relations import plot_upper_units as plot_upper_units
 from .retrieval import plot_retrieval as plot_retrieval
+from .tables import write_table as write_table
 from .topics import plot_document as plot_document
 from .topics import plot_topics as plot_topics
 from .topics import plot_words as plot_words

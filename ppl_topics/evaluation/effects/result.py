@@ -258,6 +258,7 @@ class Effects:
         table = table.assign(**{name: values.ravel() for name, values in summary.items()})
         table = table[["name", *summary, "chains", "reproducible"]]
         table.attrs = marks.for_plots(self._marks, label, " ".join((*self.notes, *notes)))
+        table.attrs["probability"] = self.probability
         return table
 
     def _overview(self) -> tuple[str, pd.DataFrame]:

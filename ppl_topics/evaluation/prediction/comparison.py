@@ -26,7 +26,8 @@ class Comparison(pd.DataFrame):
         tokens: How many tokens of each document were scored.
         per_chain: The `elpd` and `perplexity` of each chain on its own.
         notes: What to know before relying on the table.
-        recommended: The best model; after a search, the smallest that is not clearly worse.
+        recommended: The best model. After a search, of the sizes whose topics recur, the smallest
+            that is not clearly worse than the best of them.
     """
 
     _metadata: ClassVar[Any] = ["measure", "per_document", "tokens", "per_chain", "notes"]
@@ -41,7 +42,14 @@ class Comparison(pd.DataFrame):
     def recommended(self) -> Any:
         if "topics" not in self:
             return self.index[0]
-        return self.loc[~self["clearly_worse"], "topics"].idxmin()
+        return self._smallest_of(self.index[self["recurs"]] if "recurs" in self else self.index)
+
+    def _smallest_of(self, names: pd.Index) -> Any:
+        """Each is paired with the best of them, which need not be the best of all."""
+        table, scored = self.loc[names], self.per_document[self.tokens.to_numpy() > 0]
+        gaps = scored[names].sub(scored[names[0]], axis=0)
+        paired = table.assign(dse=np.sqrt(len(gaps) * gaps.var(ddof=0)), rank=range(len(table)))
+        return table.loc[-gaps.sum() <= _ERRORS * total_error(paired), "topics"].idxmin()
 
     @property
     def conclusion(self) -> str:
@@ -53,9 +61,16 @@ class Comparison(pd.DataFrame):
             text += f" These documents and chains cannot tell it from {_listed(close)}."
         elif len(others):
             text += " Every other model is clearly worse."
-        if self.recommended != best:
-            text += f" The smallest of those is {self.recommended}."
-        return text
+        if (chosen := self.recommended) == best:
+            return text
+        if chosen == self._smallest_of(self.index):
+            return f"{text} The smallest of those is {chosen}."
+        shares, loss = self["reproducible"], self["perplexity"] / self["perplexity"].iloc[0] - 1
+        return (
+            f"{text} But {shares[best]:.0%} of the topics of {best} are reproducible, against "
+            f"{shares[chosen]:.0%} at {chosen}, which is recommended: it gives up "
+            f"{loss[chosen]:.1%} in perplexity."
+        )
 
 
 def rank(scores: Mapping[Any, Scores], tokens: pd.Series, measure: str) -> Comparison:
