@@ -5,7 +5,7 @@ from typing import Any
 from ppl_topics.api import matching
 from ppl_topics.api.matching import warn_of_unknown_words
 from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError, explains_memory, whole_number
 from ppl_topics.evaluation.checks import replication
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.checks.replication import REPLICATES
@@ -17,6 +17,7 @@ _PREDICTIVE = ("prior_predictive", "posterior_predictive")
 _READ_FROM_A_STORE = 10_000
 
 
+@explains_memory("give fewer documents or draws")
 def prior_check(
     model: Model,
     corpus: AnyCorpus[Corpus],

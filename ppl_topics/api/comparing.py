@@ -8,7 +8,7 @@ import pandas as pd
 from ppl_topics.api.fitted import Fit
 from ppl_topics.api.matching import warn_of_unknown_words
 from ppl_topics.corpus import Corpus, match_vocabulary
-from ppl_topics.errors import InputError, warn
+from ppl_topics.errors import InputError, explains_memory, warn
 from ppl_topics.evaluation.prediction import comparison, scoring
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import COMPLETION, WHOLE_DOCUMENT, Measure, Scores
@@ -18,6 +18,7 @@ from ppl_topics.runtime.family import SWEEPS
 HELD_OUT = 0.2
 
 
+@explains_memory("give fewer documents or fits")
 def compare(
     fits: Mapping[str, Fit],
     observed: Any,

@@ -1,10 +1,11 @@
 """`Fit`: what can be asked of a result. The answers are plain functions, by subject."""
 
+import inspect
 from typing import Any, Self
 
 from ppl_topics.api import checking, describing, matching, predicting, reporting
 from ppl_topics.api import effects as covariates
-from ppl_topics.errors import InputError, one_of
+from ppl_topics.errors import InputError, explains_memory, one_of
 from ppl_topics.evaluation.checks import keywords
 from ppl_topics.files import PathLike
 from ppl_topics.fitting.driving import Driver
@@ -16,6 +17,15 @@ from ppl_topics.results import annotations, record
 from ppl_topics.results.storage import read_tree, write_tree
 
 
+def _explaining_memory[C: type](cls: C) -> C:
+    explained = explains_memory("give fewer documents or draws at a time, or close other programs")
+    for name, member in list(vars(cls).items()):
+        if inspect.isfunction(member) and not name.startswith("_"):
+            setattr(cls, name, explained(member))
+    return cls
+
+
+@_explaining_memory
 class Fit(record.Record):
     """A fitted topic model. `idata` is its ArviZ DataTree.
 
@@ -152,6 +162,7 @@ class Fit(record.Record):
     _repr_html_ = describing.as_html
 
 
+@explains_memory("it holds a fit's draws and documents whole, so close other programs")
 def load(path: PathLike) -> Fit:
     """Open a saved fit, with its documents file if that is beside it. No code in them is run.
 

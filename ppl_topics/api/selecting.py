@@ -12,7 +12,7 @@ import pandas as pd
 from ppl_topics.api.comparing import HELD_OUT, held_out_parts, ranked
 from ppl_topics.api.fitting import fit
 from ppl_topics.corpus import AnyCorpus, Corpus, as_any_corpus
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError, explains_memory, whole_number
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import COMPLETION, Measure, Scores
 from ppl_topics.evaluation.topics.support import support_table
@@ -28,6 +28,7 @@ _NOT_SETTINGS = ("progress_bar", "checkpoint_seconds", "held_out")
 type Candidate = tuple[Model, dict[str, Any]]  # with its arguments for `fit`
 
 
+@explains_memory("it holds the corpus whole, so give a sample of it")
 def cross_validate(
     models: Mapping[str, Any],
     corpus: AnyCorpus[Corpus],

@@ -18,7 +18,7 @@ from ppl_topics.cli import (
     reporting,
     terminal,
 )
-from ppl_topics.errors import DivergenceError, InputError
+from ppl_topics.errors import DivergenceError, InputError, OutOfMemoryError
 
 app = typer.Typer(
     help="Bayesian topic models. Start with: ppl-topics demo",
@@ -70,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), 2)
     except typer.TyperException as error:
         return _fail(getattr(error, "format_message", error.__str__)(), 2)
-    except DivergenceError as error:
+    except (DivergenceError, OutOfMemoryError) as error:
         return _fail(str(error), 1)
     except OSError as error:
         return _fail(f"{error.strerror or error}.", 1)

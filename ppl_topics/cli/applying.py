@@ -13,7 +13,12 @@ from ppl_topics.cli.options import AsJson, File, FitFile, Overwrite, with_reader
 from ppl_topics.cli.paths import check_output, open_store, read_for_fit
 from ppl_topics.errors import InputError
 
-TableFile = Annotated[Path | None, Option(help="Write the table: .csv, .tsv, .xlsx or .json.")]
+TableFile = Annotated[
+    Path | None, Option(help="Write the table: .csv, .tsv, .xlsx, .json; for a paper, .tex or .md.")
+]
+Digits = Annotated[
+    int | None, Option(min=0, help="Make --out a table for a paper, with this many decimals.")
+]
 
 _HELD_OUT = 0.2
 
@@ -22,6 +27,7 @@ def topics(
     fit_file: FitFile,
     words: Annotated[int, Option(min=1, help="Top words for each topic.")] = 10,
     out: TableFile = None,
+    digits: Digits = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     tree: Annotated[bool, Option("--tree", help="Arrange nHDP's topics as a tree.")] = False,
@@ -33,7 +39,7 @@ def topics(
     fit = pt.load(fit_file)
     table = fit.topic_tree if tree else fit.topics
     if out:
-        tables.write(table(words).reset_index(), out, overwrite=overwrite)
+        tables.write(table(words).reset_index(), out, overwrite=overwrite, digits=digits)
     if as_json:
         terminal.show_json(tables.records(table(words).reset_index()))
     elif not out:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import ppl_topics as pt
 from ppl_topics.cli import tables, terminal
-from ppl_topics.cli.applying import TableFile
+from ppl_topics.cli.applying import Digits, TableFile
 from ppl_topics.cli.options import AsJson, FitFile, Overwrite
 from ppl_topics.cli.paths import check_output
 from ppl_topics.errors import InputError, one_of
@@ -44,6 +44,7 @@ def effects(
     ] = "population",
     probability: Annotated[float, Option(help="What each interval holds.")] = 0.9,
     out: TableFile = None,
+    digits: Digits = None,
     plot: Annotated[Path | None, Option(help="Draw it: .png, .svg or .pdf.")] = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -74,7 +75,7 @@ def effects(
     flat = table.reset_index()
     flat = flat.astype(dict.fromkeys(flat.select_dtypes("datetime"), str))
     if out:
-        tables.write(flat, out, overwrite=overwrite)
+        tables.write(flat, out, overwrite=overwrite, digits=digits)
     if as_json:
         terminal.show_json(tables.records(flat))
     elif not out and not plot:

@@ -14,7 +14,8 @@ from ppl_topics.files import PathLike, atomic_write
 
 _ENDS = ["Lower", "Upper"]
 _DOUBT = " †"
-_ROWS_ON_A_PAGE, _WIDEST_TEXT, _MOST_DIGITS = 35, 32, 12
+_ROWS_ON_A_PAGE, _MOST_DIGITS = 30, 12
+_LETTER, _PADDING = 0.014, 0.035  # of a line in LaTeX's article: a character, and a column's gaps
 
 _CONTROL = re.compile(r"[\s\0-\x1f\x7f-\x9f\ufffe\uffff]+")
 _LATEX = str.maketrans(
@@ -87,6 +88,8 @@ def _layout(result: Any, digits: int | None) -> _Layout:
     if set(_ENDS) <= set(numbers):
         estimate = table.columns[list(table).index(_ENDS[0]) - 1]
         decimals[[estimate, *_ENDS]] = np.tile(_decimals(table, estimate, blocks), (3, 1)).T
+    if "Support" in numbers:
+        decimals["Support"] = 2
     if digits is not None:
         decimals[numbers.select_dtypes("floating").columns] = min(digits, _MOST_DIGITS)
     for name in table.columns.difference(numbers.columns):
@@ -175,22 +178,27 @@ def _write_latex(layout: _Layout, path: Path) -> None:
     def escape(text: str) -> str:
         return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
 
-    table, is_text = _as_text(layout, escape, "$-$"), _is_text(layout)
-    is_wide = [
-        text and table.iloc[:, i].str.len().max() > _WIDEST_TEXT for i, text in enumerate(is_text)
-    ]
-    wrapped = (
-        rf">{{\raggedright\arraybackslash}}p{{{0.36 / max(sum(is_wide), 1) ** 0.6:.2f}\linewidth}}"
-    )
-    formats = (wrapped if wide else "rl"[text] for wide, text in zip(is_wide, is_text, strict=True))
+    table = _as_text(layout, escape, "$-$")
     is_long = len(table) > _ROWS_ON_A_PAGE
     body = table.to_latex(
-        index=False, escape=False, column_format="".join(formats), longtable=is_long
+        index=False, escape=False, column_format=_latex_columns(layout), longtable=is_long
     )
     packages = "array,booktabs" + ",longtable" * is_long
     needs = rf"% Needs \usepackage[T1]{{fontenc}} and \usepackage{{{packages}}}"
-    note = rf"\par\smallskip{{\footnotesize {escape(layout.note)}\par}}" * bool(layout.note)
-    path.write_text(f"{needs}\n{body}{note}\n", encoding="utf-8")
+    note = rf"\par\smallskip\noindent\footnotesize {escape(layout.note)}" * bool(layout.note)
+    path.write_text(f"{needs}\n{{\\small\\noindent\n{body}{note}\\par}}\n", encoding="utf-8")
+
+
+def _latex_columns(layout: _Layout) -> str:
+    """If the table is wider than a line, its columns of text share what the numbers leave."""
+    plain, is_text = _as_text(layout, str, "-"), np.array(_is_text(layout))
+    widths = _LETTER * np.maximum(plain.map(len).max().to_numpy(), plain.columns.map(len))
+    room = 1 - _PADDING * len(widths) - widths[~is_text].sum()
+    if widths[is_text].sum() <= room:
+        return "".join(np.where(is_text, "l", "r"))
+    shares = np.maximum(room * widths**0.5 / (widths**0.5)[is_text].sum(), 0.12)
+    wrapped = [rf">{{\raggedright\arraybackslash}}p{{{x:.2f}\linewidth}}" for x in shares]
+    return "".join(np.where(is_text, wrapped, "r"))
 
 
 def _write_markdown(layout: _Layout, path: Path) -> None:

@@ -53,6 +53,7 @@ def test_a_mistake_is_one_line_and_status_2(run, arguments, cause):
     ("failure", "status", "message"),
     [
         (OSError(errno.ENOSPC, "No space left"), 1, "Error: No space left.\n"),
+        (pt.DivergenceError("Chain 0 diverged."), 1, "Error: Chain 0 diverged.\n"),
         (KeyboardInterrupt(), 130, ""),
     ],
 )

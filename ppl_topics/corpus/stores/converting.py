@@ -26,10 +26,11 @@ from ppl_topics.corpus.stores.store import CorpusStore
 from ppl_topics.corpus.stores.writer import StoreWriter, writing
 from ppl_topics.corpus.text import TextSettings
 from ppl_topics.corpus.workspace import Workspace
-from ppl_topics.errors import InputError
+from ppl_topics.errors import InputError, explains_memory
 from ppl_topics.files import PathLike, atomic_write
 
 
+@explains_memory("give CSV or JSON Lines, which are read in pieces, or lower ngrams")
 def store_corpus(
     source: Any,
     path: PathLike,
