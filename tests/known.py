@@ -45,6 +45,7 @@ def known_fit(model, params, train=None, chains=2, draws=10, point_estimate=Fals
     tree.attrs = {
         "model": json.dumps(model.settings()),
         "inference": json.dumps({"seed": 0, "method": "given"}),
+        "seed": 0,
         "text_settings": "null",
         "approximation": "",
         "point_estimate": int(point_estimate),
