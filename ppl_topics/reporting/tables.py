@@ -192,7 +192,7 @@ def _write_latex(layout: _Layout, path: Path) -> None:
 def _latex_columns(layout: _Layout) -> str:
     """If the table is wider than a line, its columns of text share what the numbers leave."""
     plain, is_text = _as_text(layout, str, "-"), np.array(_is_text(layout))
-    widths = _LETTER * np.maximum(plain.map(len).max().to_numpy(), plain.columns.map(len))
+    widths = _LETTER * np.array([max(map(len, [name, *cells])) for name, cells in plain.items()])
     room = 1 - _PADDING * len(widths) - widths[~is_text].sum()
     if widths[is_text].sum() <= room:
         return "".join(np.where(is_text, "l", "r"))
