@@ -72,7 +72,7 @@ class Counting:
             return settings
         if settings.stem and earlier:
             stop_words = earlier.stop_words + settings.stop_words
-            stemming = {"stem": settings.stem, "stems": settings.stems}
+            stemming: dict[str, Any] = {"stem": settings.stem, "stems": settings.stems}
             return dataclasses.replace(earlier, stop_words=stop_words, **stemming)
         return earlier
 

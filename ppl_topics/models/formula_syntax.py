@@ -106,6 +106,7 @@ class _Parser:
     def _aliased(self, token: Any) -> str:
         if token.token == ".":
             refuse(self.syntax.formula, "name each column, in place of the dot")
+        tree: ast.expr
         if token.kind is token.Kind.NAME:
             name, tree = token.token, ast.Name(token.token)
         elif token.kind is token.Kind.PYTHON:

@@ -246,7 +246,7 @@ class _Interpreter:
     def _fitted(self, name: str, key: str, values: np.ndarray, given: dict[str, Any]) -> Value:
         from formulaic.transforms import TRANSFORMS
 
-        sizes = given.get("df"), given.get("degree"), np.size(given.get("knots"))
+        sizes = given.get("df"), given.get("degree"), np.size(given.get("knots", ()))
         if not all(size is None or size in range(_LARGEST_BASIS + 1) for size in sizes):
             cause = "df and degree are whole numbers. They and the knots can be at most"
             refuse(self.formula, f"{cause} {_LARGEST_BASIS}")
@@ -342,7 +342,7 @@ def _by_name(function: str, extra: list[Value], named: dict[str, Value]) -> dict
     """The arguments of one of formulaic's functions, after the first."""
     from formulaic.transforms import TRANSFORMS
 
-    parameters = inspect.signature(TRANSFORMS[function]).parameters  # type: ignore[arg-type]
+    parameters = inspect.signature(TRANSFORMS[function]).parameters
     known = [x for x in list(parameters)[1:] if not x.startswith("_") and x != "cyclic"]
     if len(extra) > len(known) or not named.keys() <= set(known[len(extra) :]):
         raise TypeError(f"{function} takes {', '.join(['a column', *known])}")

@@ -99,7 +99,7 @@ def _layout(result: Any, digits: int | None) -> _Layout:
         _DOUBT in cell for name in ("Topic", "Term") for cell in map(str, table.get(name, ()))
     )
     label = given.attrs.get("label")
-    notes = label and f"{label}.", given.attrs.get("note"), marked and "† Not reproducible."
+    notes = label and f"{label}.", given.attrs.get("note"), "† Not reproducible." * marked
     interval = f"{100 * probability:g}% interval" if probability else "Interval"
     return _Layout(table, decimals, interval, _plain(" ".join(filter(None, notes))))
 

@@ -131,13 +131,7 @@ class TextSettings:
         for name, value in values.items():
             if name not in types:
                 raise InputError(f"The text setting {name!r} is unknown: upgrade ppl-topics.")
-            if (
-                not isinstance(value, types[name])
-                or (isinstance(value, list) and not all(isinstance(word, str) for word in value))
-                or (name == "vectorizer" and not set(value) <= set(_VECTORIZER_KEYS))
-                or (name == "stems" and not all(isinstance(stem, str) for stem in value.values()))
-                or (name == "unknown_share" and not 0 <= value <= 1)
-            ):
+            if not (isinstance(value, types[name]) and _is_sound(name, value)):
                 raise InputError(f"The saved text setting {name!r} is damaged.")
         return cls(**values)
 
@@ -220,6 +214,15 @@ class TextSettings:
         if words is None or not all(isinstance(word, str) for word in words):
             raise InputError(f"tokenizer must return a list of strings, not {found!r:.60}.")
         return [storable(self.cleaned(word)) for word in words if word.strip()]
+
+
+def _is_sound(name: str, value: Any) -> bool:
+    if name == "vectorizer":
+        return set(value) <= set(_VECTORIZER_KEYS)
+    if name == "unknown_share":
+        return 0 <= value <= 1
+    words = list(value.values()) if name == "stems" else value
+    return not isinstance(words, list) or all(isinstance(word, str) for word in words)
 
 
 def is_vectorizer(vocabulary: object) -> bool:
