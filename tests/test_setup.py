@@ -53,7 +53,8 @@ def test_numpyro_is_loaded_once_when_arviz_comes_first():
 
 def test_the_package_declares_every_library_that_it_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    requirements = project["dependencies"] + project["optional-dependencies"]["parquet"]
+    extras = project["optional-dependencies"]
+    requirements = project["dependencies"] + extras["parquet"] + extras["documents"]
     declared = {requirement.partition(">=")[0] for requirement in requirements}
     statement = re.compile(r"^ *(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import )", re.M)
     imported = {

@@ -28,16 +28,16 @@ LAYOUT: dict[str, Flag] = {
     "format": (
         "--format",
         str,
-        "csv, xlsx, parquet, json, lines, mallet, matrix-market, uci, lda-c, svmlight, npz, mat, "
-        "h5ad, wide or long.",
+        "csv, xlsx, parquet, json, stata, spss, sas, r, ris, pubmed, wos, endnote, lines, mallet, "
+        "folder, matrix-market, uci, lda-c, svmlight, npz, mat, h5ad, wide or long.",
     ),
-    "encoding": ("--encoding", str, "The text encoding, such as cp1251."),
+    "encoding": ("--encoding", str, "The text encoding if not UTF-8, such as cp1252."),
     "separator": ("--separator", str, "The character between cells, or tab, or space."),
     "quote": ("--quote", str, "The character around cells, or none."),
     "header": ("--header/--no-header", bool, "Whether the table starts with column names."),
     "skip_rows": ("--skip-rows", int, "The number of lines above the table."),
     "sheet": ("--sheet", str, "The sheet of a workbook."),
-    "variable": ("--variable", str, "The matrix in a .mat or .npz file, or the list in JSON."),
+    "variable": ("--variable", str, "The matrix, R data frame or JSON list in the file."),
     "not_words": ("--not-words", list[str], "A numeric column that is metadata. Repeatable."),
     "transpose": ("--transpose/--no-transpose", bool, "Whether rows are words."),
     "first_index": ("--first-index", int, "The first word's number, 0 or 1."),

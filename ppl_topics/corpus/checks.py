@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ppl_topics.corpus import limits
+from ppl_topics.corpus.dtypes import from_objects, plain_frame
 from ppl_topics.corpus.frames import as_pandas, flat
 from ppl_topics.errors import InputError
 
@@ -235,14 +236,14 @@ def checked_metadata(metadata: object, ids: pd.Index) -> pd.DataFrame:
     labels = checked_ids(frame.index, len(ids))
     if is_labelled(frame) and labels.is_unique and ids.is_unique and ids.isin(labels).all():
         frame = frame.iloc[labels.get_indexer(ids)]
-    return frame.copy().set_axis(ids)
+    return plain_frame(frame).copy().set_axis(ids)
 
 
 def as_frame(metadata: object) -> pd.DataFrame:
     try:
         if isinstance(metadata, Mapping):
             metadata = {name: flat(column) for name, column in metadata.items()}
-        return pd.DataFrame(as_pandas(metadata))
+        return from_objects(as_pandas(metadata))
     except (TypeError, ValueError) as error:
         raise InputError(f"metadata must be a table with a row per document ({error}).") from error
 

@@ -8,7 +8,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ppl_topics.errors import InputError, warn
+from ppl_topics.corpus.dtypes import from_arrow, inferred, plain_column
+from ppl_topics.errors import InputError
 
 
 def as_pandas(value: Any) -> Any:
@@ -18,7 +19,7 @@ def as_pandas(value: Any) -> Any:
     if isinstance(value, pd.DataFrame | pd.Series | list | tuple | str | None):
         return value
     if type(value).__module__ == "pyarrow.lib" and hasattr(value, "to_pandas"):
-        return value.to_pandas(date_as_object=False)  # narwhals knows only two of its four kinds.
+        return from_arrow(value)  # narwhals knows only two of its four kinds.
     found = nw.from_native(value, pass_through=True, allow_series=True)
     if isinstance(found, nw.LazyFrame):
         found = found.collect()
@@ -34,6 +35,8 @@ def _series(column: nw.Series[Any]) -> pd.Series:
         return pd.Series(column.to_list(), None, pd.CategoricalDtype(kind.categories, True), name)
     if kind == nw.Decimal:
         column = column.cast(nw.Float64)
+    if kind.is_integer() and column.null_count():
+        return inferred(pd.Series(column.to_list(), dtype=object, name=name))
     if kind.is_numeric() or kind == nw.Date:
         return pd.Series(column.to_numpy(), name=name)
     return pd.Series(
@@ -64,7 +67,7 @@ def aligned(values: object, ids: pd.Index, argument: str) -> pd.Series:
             f"{argument} must name one metadata column, or have a value for each of the "
             f"{len(ids):,} documents."
         )
-    return column.reset_index(drop=True)
+    return plain_column(column.reset_index(drop=True))
 
 
 def _as_column(values: Any) -> pd.Series | None:
@@ -88,7 +91,7 @@ def _by_label(column: pd.Series, ids: pd.Index, argument: str) -> pd.Series:
     is_numbered = [index.equals(pd.RangeIndex(len(index))) for index in (labels, ids)]
     if not (labels.is_unique and ids.isin(labels).all()):
         if len(column) == len(ids) and not any(is_numbered) and ids.isin(labels).any():
-            _warn(argument, "holds only some of the documents' ids", by_position=True)
+            _refuse(argument, "holds only some of the documents' ids")
         return column
     rows = labels.get_indexer(ids)
     by_label = column.iloc[rows]
@@ -100,15 +103,14 @@ def _by_label(column: pd.Series, ids: pd.Index, argument: str) -> pd.Series:
         other = column.iloc[ids]  # The documents may be a part of a corpus that had no ids.
     else:
         return by_label
-    by_position = is_numbered[1] and other is column
     if not other.reset_index(drop=True).equals(by_label.reset_index(drop=True)):
-        _warn(argument, "is in another order than the documents' numbers", by_position=by_position)
-    return column if by_position else by_label
+        _refuse(argument, "is in another order than the documents' numbers")
+    return by_label
 
 
-def _warn(argument: str, problem: str, *, by_position: bool) -> None:
-    warn(
-        f"The index of {argument} {problem}, and its values were paired with the documents "
-        f"{'in order' if by_position else 'by that index'}. To be sure, give a list in the "
-        "documents' order, or read the whole frame as the corpus and name the column."
+def _refuse(argument: str, problem: str) -> None:
+    raise InputError(
+        f"The index of {argument} {problem}, so its values could be paired with the documents in "
+        "order or by that index: give a list in the documents' order, or read the whole frame as "
+        "the corpus and name the column."
     )

@@ -9,6 +9,7 @@ DOCUMENT_CHARACTERS = 100_000_000
 TOKENS = 2**31 - 1  # The samplers add counts up in 32 bits.
 CELLS = 500_000_000  # Of a table or a dense matrix in a file, blank ones included.
 NESTING = 64
+PAGE_NESTING = 512  # as in browsers: ordinary web pages go deeper than 64
 UNPACKED_BYTES = 8 * 2**30
 # Text packs about 4 to 1 and tables of zeros a few hundred to 1. Small files are exempt.
 PACKING_RATIO = 500
@@ -26,7 +27,16 @@ def check_shape(documents: int, words: int) -> None:
 
 
 def check_text(text: str) -> None:
-    check("A text's length in characters", len(text), DOCUMENT_CHARACTERS, "divide it")
+    check_characters(len(text))
+
+
+def check_characters(size: int) -> None:
+    check("A text's length in characters", size, DOCUMENT_CHARACTERS, "divide it")
+
+
+def check_nesting(depth: float, limit: int = NESTING) -> None:
+    if depth > limit:
+        raise InputError(f"It is nested more than {limit} deep: flatten it.")
 
 
 def check_cells(cells: int) -> None:

@@ -12,6 +12,7 @@ from scipy import sparse
 from ppl_topics.corpus import checks, limits
 from ppl_topics.corpus.corpus import Corpus
 from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.dtypes import from_objects
 from ppl_topics.corpus.formats.vocabulary import given_vocabulary, oriented
 from ppl_topics.corpus.frames import as_pandas, flat
 from ppl_topics.corpus.options import Layout
@@ -71,7 +72,7 @@ def _is_numeric_array(source: Any) -> bool:
 
 def _item_documents(items: list[Any], id2word: Any, layout: Layout, reading: Reading) -> Documents:
     if items and all(isinstance(item, Mapping) for item in items):
-        records = pd.DataFrame(items)
+        records = from_objects(items)
         # Counters of words leave out the zeros.
         is_counts = all(pd.api.types.is_numeric_dtype(dtype) for dtype in records.dtypes)
         return read_object(records.fillna(0) if is_counts else records, layout, reading)

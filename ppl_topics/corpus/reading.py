@@ -80,15 +80,16 @@ def read_corpus(
         lowercase: Whether to lower-case text.
         token_pattern: A regular expression for a word.
         tokenizer: A function from a text to its words, such as a Chinese word segmenter.
-        format: csv, xlsx, parquet, json, lines, mallet, matrix-market, uci, lda-c, svmlight, npz,
-            mat or h5ad; or, for counts in any table, wide or long.
-        encoding: The text encoding, such as "cp1251".
+        format: csv, xlsx, parquet, json, stata, spss, sas, r, ris, pubmed, wos, endnote, lines,
+            mallet, folder, matrix-market, uci, lda-c, svmlight, npz, mat or h5ad; or, for counts
+            in any table, wide or long.
+        encoding: The text encoding, such as "cp1252", if it is not UTF-8 or UTF-16.
         separator: The character between cells.
         quote: The character around cells, or "none".
         header: Whether the table starts with column names.
         skip_rows: The number of lines above the table.
         sheet: The sheet of a workbook.
-        variable: The matrix in a .mat or .npz file, or the list in a JSON object.
+        variable: The matrix in a .mat or .npz file, the data frame in R's, or the list in JSON.
         not_words: Numeric columns of a wide table that are metadata.
         transpose: True if rows are words and columns are documents.
         first_index: The number of the first word, 0 or 1, where words are given by number.
@@ -139,10 +140,11 @@ def read_pieces(
 
 def add_metadata(found: Documents, layout: Layout, reading: Reading) -> None:
     if isinstance(layout.metadata, str | os.PathLike):
-        table = read_table(layout.metadata, layout, reading)
-        join_metadata(found, table.whole(), layout, reading, is_typed=table.is_typed)
+        own = Reading(doubts=reading.doubts)
+        table = read_table(layout.metadata, layout, own)
+        join_metadata(found, table.whole(), layout, reading, None if table.is_typed else own)
     elif layout.metadata is not None:
-        join_metadata(found, checks.as_frame(layout.metadata), layout, reading, is_typed=True)
+        join_metadata(found, checks.as_frame(layout.metadata), layout, reading, None)
 
 
 def _apply_vocabulary(found: Documents, words: Words, layout: Layout, reading: Reading) -> None:

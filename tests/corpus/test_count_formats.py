@@ -145,7 +145,7 @@ def test_row_names_are_ids_and_not_text(saved, content):
 def test_a_numeric_column_that_is_no_word_is_reported(saved):
     path = saved("a.csv", "doc,year,rain,snow\na,1990,1,0\nb,1991,0,2\n")
     with pytest.warns(pt.TopicsWarning, match="'year'.*--not-words"):
-        pt.read_corpus(path)
+        assert pt.read_corpus(path).vocabulary == ("rain", "snow")
     corpus = pt.read_corpus(path, not_words=["year"])
     assert bags(corpus) == [{"rain": 1}, {"snow": 2}]
     assert corpus.metadata["year"].tolist() == [1990, 1991]

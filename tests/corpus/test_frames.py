@@ -74,17 +74,17 @@ def test_real_ids_are_looked_up():
 
 
 @pytest.mark.parametrize(
-    ("values", "ids", "expected", "how"),
+    ("values", "ids"),
     [
-        (SORTED, pd.RangeIndex(3), "cab", "in order"),
-        (SORTED, pd.Index([0, 2]), "ac", "by that index"),
-        (SORTED.sort_index(), SORTED.index, "cab", "by that index"),
-        (pd.Series(list("xy"), ["b", "A"]), pd.Index(["a", "b"]), "xy", "in order"),
+        (SORTED, pd.RangeIndex(3)),
+        (SORTED, pd.Index([0, 2])),
+        (SORTED.sort_index(), SORTED.index),
+        (pd.Series(list("xy"), ["b", "A"]), pd.Index(["a", "b"])),
     ],
 )
-def test_an_index_that_could_be_meant_either_way_is_reported(values, ids, expected, how):
-    with pytest.warns(pt.TopicsWarning, match=f"index of by .* documents {how}"):
-        assert aligned(values, ids, "by").tolist() == list(expected)
+def test_an_index_that_could_be_meant_either_way_is_refused(values, ids):
+    with pytest.raises(pt.InputError, match=r"index of by .* in order or by that index"):
+        aligned(values, ids, "by")
 
 
 @pytest.mark.parametrize("values", [[1], {1, 2}, iter([1, 2]), pl.DataFrame({"a": [1, 2], "b": 0})])

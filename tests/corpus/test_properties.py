@@ -105,7 +105,8 @@ def test_texts_read_back(name, texts):
     texts = ["first words", *texts]
     # A tab-separated cell that looks exactly like further rows is read as those, with a warning.
     assume("tsv" not in name or not any("\n" in text and "\t" in text for text in texts))
-    # Lines that all have the same separators are a table.
+    # Lines that all have the same separators are a table, and many tabs get a warning.
+    assume(name != "lines.txt" or sum("\t" in text for text in texts) < 2)
     assume(name != "lines.txt" or not all(set(text) & set(",;|\t") for text in texts[1:]))
     frame = pd.DataFrame({"id": [f"{n:03}" for n in range(len(texts))], "text": texts})
     with tempfile.TemporaryDirectory() as folder:

@@ -79,7 +79,6 @@ def test_one_table_however_it_was_saved(saved, form, name):
 @pytest.mark.parametrize(
     ("content", "guess"),
     [
-        (CSV.encode("cp1252"), "read as cp1252"),
         ("Survey of pets\n\n" + CSV, "skip_rows"),
         ("Made by,Ann,\nOn,Monday,\n" + CSV, "skip_rows"),
         ("Survey of pets,,\n,,\n" + CSV.partition("\n")[2], "skip_rows"),
@@ -191,8 +190,8 @@ def test_a_folder(saved, tmp_path):
     saved("b/3.txt.gz", gzip.compress(TEXTS[2].encode()))
     saved("b/empty", "")
     saved(".git/config", "hidden")
-    saved("b/scan.pdf", "%PDF-")
-    with pytest.warns(pt.TopicsWarning, match=r"scan\.pdf"):
+    saved("b/scan.png", "")
+    with pytest.warns(pt.TopicsWarning, match=r"scan\.png"):
         corpus = pt.read_corpus(tmp_path)
     assert bags(corpus) == [*BAGS, {}]
     assert corpus.metadata["label"].to_dict() == {
@@ -206,8 +205,8 @@ def test_a_folder(saved, tmp_path):
 def test_options_settle_what_cannot_be_told(saved):
     russian = saved("a.txt", "Привет мир\n".encode("cp1251"))
     sheets = saved("a.xlsx", workbook(old=FRAME[:1], new=FRAME))
-    with pytest.warns(pt.TopicsWarning, match="cp1251.*--encoding"):
-        assert pt.read_corpus(russian).vocabulary == ("мир", "привет")
+    with pytest.raises(pt.InputError, match=r"not text in utf-8.*--encoding"):
+        pt.read_corpus(russian)
     with pytest.raises(pt.InputError, match="'old', 'new' with sheet="):
         pt.read_corpus(sheets)
     assert pt.read_corpus(russian, encoding="cp1251").vocabulary == ("мир", "привет")
@@ -219,6 +218,7 @@ def test_options_settle_what_cannot_be_told(saved):
     [
         ("", "empty"),
         ("id,text\n", "no rows"),
+        ("id,text\n1,rain and\nthen some snow\n2,fog\n", "Line 3 looks like the rest of a text"),
         ("id,text\n1,rain, then snow\n2,fog, then sun\n", "Line 2 has 3 cells"),
         ('id,text\n1,"rain"\n2,"cut sho', "line 3.*cut short"),
         ('{"text": "rain"}\n{"text": ', "Line 2.*not valid JSON"),
@@ -227,7 +227,7 @@ def test_options_settle_what_cannot_be_told(saved):
         (FRAME.to_parquet()[:-30], "cut short"),
         (zipped({"a.csv": CSV, "b.csv": CSV}), "2 files"),
         (b"%PDF-1.7", "PDF"),
-        (bytes(range(256)), "neither text in utf-8 nor"),
+        (bytes(range(256)), "not text in"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -243,10 +243,12 @@ def test_a_missing_file_and_a_misspelt_column(saved, tmp_path):
         pt.read_corpus(saved("a.csv", CSV), text="txet")
 
 
-def test_an_accent_late_in_a_large_file_decides_its_encoding(saved):
-    content = (b"rain " * 1000 + b"\n") * 450 + "Größe der Häuser\n".encode("cp1252")
-    with pytest.warns(pt.TopicsWarning, match="not UTF-8"):
-        assert "größe" in pt.read_corpus(saved("a.txt", content), min_df=1).vocabulary
+def test_a_stray_byte_is_refused_with_its_place(saved):
+    content = "München\r".encode() * 200_000 + b"Herr O\x92Neil\r"
+    with pytest.raises(pt.InputError, match="utf-8 at line 200,001, column 7: 'Herr O\ufffdNeil'"):
+        pt.read_corpus(saved("a.txt", content))
+    with pytest.raises(pt.InputError, match="not text in ascii at line 1, column 2"):
+        pt.read_corpus(saved("a.txt", "München"), encoding="ascii")
 
 
 def test_a_workbooks_escapes_are_the_characters_that_they_stand_for(saved):

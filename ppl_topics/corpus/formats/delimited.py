@@ -6,11 +6,12 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.formats.source import Source
 from ppl_topics.corpus.options import option
-from ppl_topics.corpus.tables import names
+from ppl_topics.corpus.tables import cells, names
 from ppl_topics.corpus.tables.grid import Row, to_table
 from ppl_topics.corpus.tables.pieces import Table
 from ppl_topics.errors import InputError
@@ -28,12 +29,31 @@ class Dialect:
     separator: str
     quote: str
     escape: str | None = None
+    quotes_strings: bool = False  # as R does, so that NA without quotes is a missing value
 
     def rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Row]:
         # The limit is the module's own, 128 kB at first. It is only ever raised here.
         csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_CHARACTERS))
-        reader = csv.reader(
-            self._tidied(lines),
+        lines, raw = itertools.tee(self._tidied(lines))
+        reader = self._reader(lines)
+        line = first_line
+        try:
+            for row in reader:
+                own_lines = list(itertools.islice(raw, first_line + reader.line_num - line))
+                if self.quotes_strings and not cells.MISSING_MARKS.isdisjoint(row):
+                    row = self._without_bare_marks(row, "".join(own_lines))
+                yield Row(line, row)
+                line += len(own_lines)
+        except csv.Error as error:
+            cause = str(error).replace(f"'{_ONE_COLUMN}'", "a line end")
+            raise InputError(
+                f"The row at line {line:,} cannot be split ({cause}): the file is cut short, has "
+                f"a stray quote, or needs another {option('quote')}, such as none."
+            ) from error
+
+    def _reader(self, lines: Iterable[str]) -> Any:
+        return csv.reader(
+            lines,
             delimiter=self.separator,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
@@ -41,17 +61,13 @@ class Dialect:
             skipinitialspace=True,
             strict=True,
         )
-        line = first_line
-        try:
-            for cells in reader:
-                yield Row(line, cells)
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            cause = str(error).replace(f"'{_ONE_COLUMN}'", "a line end")
-            raise InputError(
-                f"The row at line {line:,} cannot be split ({cause}): the file is cut short, has "
-                f"a stray quote, or needs another {option('quote')}, such as none."
-            ) from error
+
+    def _without_bare_marks(self, row: list[str], text: str) -> list[str]:
+        """`csv` does not say which cells had quotes, so the row is split again without those."""
+        for mark in cells.MISSING_MARKS.intersection(row):
+            text = text.replace(f"{self.quote}{mark}{self.quote}", f"{self.quote}_{self.quote}")
+        pairs = zip(row, next(self._reader([text])), strict=True)
+        return ["" if bare in cells.MISSING_MARKS else cell for cell, bare in pairs]
 
     def _tidied(self, lines: Iterable[str]) -> Iterator[str]:
         """Drop spaces at line ends, which `csv` refuses after a quote and keeps as a row."""
@@ -90,11 +106,21 @@ def _read(source: Source, dialect: Dialect) -> Table:
     separator = "none" if dialect.separator == _ONE_COLUMN else repr(dialect.separator)
     source.reading.choices.update(separator=separator, quote=dialect.quote or "none")
     skipped = _preamble(source)
+    if dialect.quote and _quotes_every_name(source.sample[skipped:], dialect):
+        dialect = dataclasses.replace(dialect, quotes_strings=True)
+        source.reading.choices["missing"] = "blank, or NA without quotes"
     with source.text() as stream:
         rows = dialect.rows(itertools.islice(stream, skipped, None), skipped + 1)
         if dialect.separator == "\t" and dialect.quote and source.layout.quote is None:
             rows = _refusing_swallowed_rows(rows)
         return to_table(rows, source.layout, source.reading, source.workspace)
+
+
+def _quotes_every_name(lines: list[str], dialect: Dialect) -> bool:
+    quote, separator = re.escape(dialect.quote), re.escape(dialect.separator)
+    name = f"{quote}[^{quote}]*{quote}"
+    first = next(filter(None, map(str.strip, lines)), "")
+    return re.fullmatch(f"{name}({separator}{name})*", first) is not None
 
 
 def _refusing_swallowed_rows(rows: Iterable[Row]) -> Iterator[Row]:
@@ -128,6 +154,16 @@ def best_trial(source: Source) -> Trial:
     has_only_text = names.has_text_name(single.rows[0], source.layout) if single.rows else False
     # Prose has commas too, but a different number on each line.
     return single if has_only_text or _fit(best)[0] < 0.6 else best
+
+
+def has_header(source: Source) -> bool:
+    """Whether the first row is short names, over rows that are unlike it."""
+    first, *rest = best_trial(source).rows or [[]]
+    named = list(filter(None, first))
+    are_names = all(len(x) < 60 and not cells.is_number(x) for x in named)
+    is_distinct = len(set(named)) == len(named) > 1
+    has_prose = any(cells.word_count(cell) > 3 for row in rest for cell in row)
+    return are_names and is_distinct and (has_prose or names.has_text_name(first, source.layout))
 
 
 def is_spaced_table(lines: list[str]) -> bool:

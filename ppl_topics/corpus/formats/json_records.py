@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,13 +12,16 @@ import pandas as pd
 
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.formats.source import Source
-from ppl_topics.corpus.options import option
-from ppl_topics.corpus.tables import names
-from ppl_topics.corpus.tables.pieces import Table, numbered
+from ppl_topics.corpus.options import Layout, option
+from ppl_topics.corpus.tables import cells, names
+from ppl_topics.corpus.tables.pieces import Table, unnamed_columns
+from ppl_topics.corpus.tables.records import Fields, Record, records_table
+from ppl_topics.corpus.workspace import Workspace
 from ppl_topics.errors import InputError, one_of
 
-_TOO_DEEP = f"It is nested more than {limits.NESTING} deep: flatten it."
-_MOST_LINES = 200
+# Twitter's archives and some web services assign their JSON to a variable of JavaScript.
+SCRIPT_START = re.compile(r"\A\s*(window\.|var |const |Grailbird\.)[\w.]+\s*=\s*")
+_MOST_LINES = _RECORDS_JUDGED = 200
 _DECODER = json.JSONDecoder(strict=False)  # Allows raw tabs and line breaks in strings.
 
 
@@ -25,10 +31,45 @@ def read_json(source: Source) -> Table:
     if not (space.in_pieces and _is_json_lines(source)):
         space.warn_whole("one JSON array or object")
         return Table.of(_whole_table(source))
-    batches = space.batched(_json_lines(source), lambda sized: sized[0])
-    records = space.kept([_as_record(value) for _, value in batch] for batch in batches)
-    fields = _Fields(records)
-    return Table(lambda: numbered(map(fields.table, records)))
+    sized = ((size, _as_record(value)) for size, value in _json_lines(source))
+    return records_table(_unpaged(sized, source), space)
+
+
+def _unpaged(sized: Iterable[tuple[int, Record]], source: Source) -> Iterator[tuple[int, Record]]:
+    """Pages of results, or threads, hold their documents in a list that `variable` names."""
+    sized = iter(sized)
+    first = list(itertools.islice(sized, _RECORDS_JUDGED))
+    nested = _nested_words([record for _, record in first], source)
+    if (name := source.layout.variable) is None:
+        if nested:
+            raise InputError(
+                f"Most of its text is in lists within its records: choose one of "
+                f"{names.listed(nested)} with {option('variable')} to make each item a document, "
+                f"or name a column with {option('text')}."
+            )
+        yield from itertools.chain(first, sized)
+        return
+    lists = [key for _, record in first for key, value in record.items() if type(value) is list]
+    one_of("list", name, list(dict.fromkeys(lists)))
+    for size, record in itertools.chain(first, sized):
+        outer = {f"parent.{key}": x for key, x in record.items() if not isinstance(x, list)}
+        items = found if isinstance(found := record.get(name) or [], list) else [found]
+        yield from ((size // len(items), _as_record(item) | outer) for item in items)
+
+
+def _nested_words(records: list[Record], source: Source) -> list[str]:
+    """The lists of records that have far more words than the fields beside them."""
+    own, nested = 0.0, Counter[str]()
+    for key, value in (field for record in records for field in record.items()):
+        if isinstance(value, list) and _are_records(value):
+            inner = (x for item in value for _, x in _flattened(item))
+            nested[key] += sum(words for x in inner if (words := int(cells.word_count(x))) > 2)
+        elif value and names.has_text_name([key.rpartition(".")[2]], Layout()):
+            return []
+        else:
+            own += cells.word_count(value)
+    is_open = not source.layout.text_columns
+    return [key for key, words in nested.most_common() if is_open and words > own]
 
 
 def _whole_table(source: Source) -> pd.DataFrame:
@@ -39,13 +80,21 @@ def _whole_table(source: Source) -> pd.DataFrame:
     content = found[0] if is_one_value else found
     if isinstance(content, dict):
         return _object_table(content, source)
-    return _table(content if isinstance(content, list) else [content])
+    items = content if isinstance(content, list) else [content]
+    if SCRIPT_START.match(source.sample[0]):  # Twitter puts each record in another: {"tweet": ...}
+        items = [
+            next(iter(x.values())) if isinstance(x, dict) and len(x) == 1 else x for x in items
+        ]
+    if _are_rows(items):
+        return _table(items)
+    records = _unpaged(((0, _as_record(item)) for item in items), source)
+    return records_table(records, Workspace()).whole()
 
 
 def json_values(source: Source) -> list[Any]:
     """Every top-level value: one in a JSON file, one a line in JSON Lines."""
     with source.text() as stream:
-        return _decoded(stream.read())
+        return _decoded(SCRIPT_START.sub("", stream.read()).rstrip().removesuffix(";"))
 
 
 def _is_json_lines(source: Source) -> bool:
@@ -88,8 +137,8 @@ def _decoded(text: str, lines_before: int = 0) -> list[Any]:
             f"Line {lines_before + error.lineno:,}, column {error.colno:,} is not valid JSON "
             f"({error.msg}): mend it, or if this is plain text pass {option('format', 'lines')}."
         ) from error
-    except RecursionError as error:
-        raise InputError(_TOO_DEEP) from error
+    except RecursionError:
+        limits.check_nesting(math.inf)
     except InputError:
         raise
     except ValueError as error:
@@ -110,7 +159,7 @@ def _check_depth(value: Any) -> None:
         if not containers:
             return
         level = [x for item in containers for x in (item.values() if type(item) is dict else item)]
-    raise InputError(_TOO_DEEP)
+    limits.check_nesting(math.inf)
 
 
 def _are_records(items: list[Any]) -> bool:
@@ -162,8 +211,8 @@ def _by_row(content: dict[str, dict[str, Any]], source: Source) -> dict[str, Any
     if not names.has_text_name(list(content), source.layout) and not all(map(str.isdigit, inner)):
         return content
     rows: dict[str, dict[str, Any]] = {}
-    for column, cells in content.items():
-        for row, cell in cells.items():
+    for column, by_row in content.items():
+        for row, cell in by_row.items():
             rows.setdefault(row, {})[column] = cell
     return rows
 
@@ -185,9 +234,22 @@ def _with_keys(table: pd.DataFrame, keys: list[Any]) -> pd.DataFrame:
     return table
 
 
+def _are_rows(items: list[Any]) -> bool:
+    """Lists of one length are a table, as a spreadsheet's service gives it, if they hold prose."""
+    if not all(isinstance(item, list) for item in items) or len(set(map(len, items))) != 1:
+        return False
+    top = items[:_RECORDS_JUDGED]
+    words = [cells.mean_words(list(column)) for column in zip(*top, strict=True)]
+    return len(items) > 1 and len(words) > 1 and max(words) > 2 and min(words) <= 1.5
+
+
 def _table(items: list[Any]) -> pd.DataFrame:
+    if _are_rows(items):
+        is_named = all(isinstance(x, str) and 0 < cells.word_count(x) < 3 for x in items[0])
+        labels = items[0] if is_named else unnamed_columns(len(items[0]))
+        items = [dict(zip(labels, row, strict=True)) for row in items[is_named:]]
     records = list(map(_as_record, items))
-    return _Fields([records]).table(records)
+    return Fields([records]).table(records)
 
 
 def _as_record(item: Any) -> dict[str, Any]:
@@ -196,35 +258,19 @@ def _as_record(item: Any) -> dict[str, Any]:
     return {} if item is None else {"text": item}
 
 
-class _Fields:
-    """Makes "Text" in one record and "text" in another one column, unless a record has both."""
-
-    def __init__(self, batches: Iterable[list[dict[str, Any]]]) -> None:
-        self._spelling: dict[str, str] = {}
-        self._first: dict[str, str] = {}
-        self._has_both = False
-        for records in batches:
-            for name in dict.fromkeys(name for record in records for name in record):
-                self._spelling[name] = self._first.setdefault(name.strip().casefold(), name)
-            if len(self._first) < len(self._spelling):
-                self._has_both |= any(len(self._merged(each)) < len(each) for each in records)
-
-    def table(self, records: list[dict[str, Any]]) -> pd.DataFrame:
-        """With a column for every field that was seen."""
-        labels = list(self._spelling if self._has_both else self._first.values())
-        if len(labels) < len(self._spelling):
-            records = list(map(self._merged, records))
-        limits.check_cells(len(labels) * len(records))
-        rows = [[record.get(name) for name in labels] for record in records]
-        return pd.DataFrame(rows, columns=pd.Index(labels, dtype=object), dtype=object)
-
-    def _merged(self, record: dict[str, Any]) -> dict[str, Any]:
-        return {self._spelling[name]: value for name, value in record.items()}
+def _uninverted(index: Any) -> str | None:
+    try:
+        places = sorted((place, word) for word, own in index.items() for place in own)
+    except (AttributeError, TypeError):
+        return index if isinstance(index, str) else None
+    return " ".join(word for _, word in places)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
-        if isinstance(value, dict):
+        if name == "abstract_inverted_index":  # OpenAlex gives each word with its places.
+            yield f"{prefix}abstract", _uninverted(value)
+        elif isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value.strip() if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""A file made ready to read: unpacked, with its text encoding known."""
+"""A file made ready to read: unpacked, and opened as text."""
 
 import bz2
 import codecs
@@ -6,17 +6,17 @@ import dataclasses
 import functools
 import gzip
 import itertools
+import json
 import lzma
+import math
 import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
-
-import chardet
 
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.documents import Reading
@@ -35,7 +35,6 @@ _STREAMS: dict[bytes, Callable[..., Any]] = {
 _UNPACKING_ERRORS = (EOFError, OSError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 _SAMPLE_CHARACTERS = 2**20
 _MOST_WRAPPINGS = 3
-_BLOCK_BYTES, _BLOCKS_JUDGED = 2**20, 16
 
 
 @dataclasses.dataclass
@@ -55,35 +54,14 @@ class Source:
 
     @functools.cached_property
     def encoding(self) -> str:
-        encoding = self.layout.encoding or self._detected_encoding()
+        """The one given. Else UTF-8, or UTF-16 or -32 if the first four bytes say so."""
+        encoding = self.layout.encoding or json.detect_encoding(magic(self.content))
         try:
             "".encode(encoding)
         except LookupError as error:
             raise InputError(f"Unknown encoding {encoding!r}: try utf-8 or cp1252.") from error
         self.reading.choices["encoding"] = encoding
         return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-
-    def _detected_encoding(self) -> str:
-        with self.content.open("rb") as stream:
-            # The file may not fit in memory, and its blocks of plain ASCII tell nothing.
-            start, rest = stream.read(_BLOCK_BYTES), iter(lambda: stream.read(_BLOCK_BYTES), b"")
-            telling = itertools.islice(itertools.filterfalse(bytes.isascii, rest), _BLOCKS_JUDGED)
-            content = b"".join([start, *telling])
-        detected = chardet.detect(
-            content,
-            max_bytes=_BLOCK_BYTES * _BLOCKS_JUDGED,
-            prefer_superset=not content.isascii(),
-            compat_names=False,
-            exclude_encodings=["hz", "utf-7"],  # Plain English can pass for these.
-        )
-        # It calls text with a few control characters binary. What is binary will fail to decode.
-        found = detected["encoding"] or "utf-8"
-        if not found.startswith(("ascii", "utf")):
-            self.reading.doubts.append(
-                f"Text that is not UTF-8 was read as {found}: if its letters look wrong, give the "
-                f"{option('encoding')}."
-            )
-        return found
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -92,10 +70,28 @@ class Source:
             with self.content.open(encoding=self.encoding) as stream:
                 yield stream
         except UnicodeError as error:
-            raise InputError(
-                f"It is neither text in {self.reading.choices['encoding']} nor a known format: it "
-                f"is cut short, or needs another {option('encoding')}."
-            ) from error
+            raise self.decoding_error() from error
+
+    def decoding_error(self) -> InputError:
+        return InputError(
+            f"It is not text in {self.encoding.removesuffix('-sig')}{self._first_bad_place()}. "
+            "If that is a stray byte, mend it. If it is text whose accents are all like that, save "
+            f"it as UTF-8 or give its {option('encoding')}, such as cp1252 for Western Windows."
+        )
+
+    def _first_bad_place(self) -> str:
+        with (
+            suppress(UnicodeError),
+            self.content.open(encoding=self.encoding, errors="replace") as marked,
+            self.content.open(encoding=self.encoding, errors="ignore") as unmarked,
+        ):
+            pairs = enumerate(itertools.zip_longest(marked, unmarked, fillvalue=""), start=1)
+            for number, (line, without) in pairs:
+                if line != without:
+                    column = next(i for i, mark in enumerate(line) if mark != without[i : i + 1])
+                    near = line[max(0, column - 20) : column + 20].strip()
+                    return f" at line {number:,}, column {column + 1:,}: {near!r}"
+        return ""
 
     @functools.cached_property
     def sample(self) -> list[str]:
@@ -175,7 +171,7 @@ def _inner_stream(
     if len(members) != 1:
         raise InputError(
             f"This zip archive holds {len(members)} files, not one: unpack it and give the folder "
-            "or one file. Save a Word file as text."
+            "or one file."
         )
     return stack.enter_context(archive.open(members[0])), PurePosixPath(members[0]).name
 
@@ -184,6 +180,8 @@ def zip_format(members: list[str]) -> str | None:
     """The format, if this zip archive is one in its own right."""
     if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(members):
         return "xlsx"
+    if "word/document.xml" in members:
+        return "docx"
     return "npz" if members and all(member.endswith(".npy") for member in members) else None
 
 
@@ -208,6 +206,10 @@ def library_errors(kind: str) -> Iterator[None]:
     try:
         yield
     except InputError:
+        raise
+    except RecursionError:
+        limits.check_nesting(math.inf)
+    except MemoryError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# In a column of numbers or dates only. Anywhere else these are words.
+# What R, pandas, databases and spreadsheets write for a missing value.
+MISSING_MARKS = frozenset({"NA", "<NA>", "NaN", "NULL", "\\N", "#N/A"})
+# In a column of numbers or dates, these are missing too, in any case.
 MISSING = frozenset(
-    {"", "-", ".", "na", "n/a", "nan", "nat", "null", "none", "#n/a", "#div/0!", "#value!", "#ref!"}
+    {"", "-", ".", "n/a", "nat", "none", "#div/0!", "#value!", "#ref!"}
+    | {mark.lower() for mark in MISSING_MARKS}
 )
 _NUMBER = re.compile(r"[-+]?(\d[\d.,\xa0\u202f]*|\.\d+)([eE][-+]?\d+)?")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
@@ -29,7 +32,7 @@ def is_number(cell: object) -> bool:
 
 def word_count(cell: object) -> float:
     if isinstance(cell, list | tuple | np.ndarray):
-        return sum(isinstance(item, str) for item in cell)
+        return sum(max(1, word_count(item)) for item in cell if isinstance(item, str))
     if not isinstance(cell, str):
         return 0
     start = cell[:5000]

@@ -31,8 +31,9 @@ def numeric_columns(table: pd.DataFrame) -> list[int]:
     return [position for position, known in enumerate(typed) if known or is_numeric(position)]
 
 
-def is_mostly_zeros(table: pd.DataFrame) -> bool:
-    return bool(table.isin([0, "0", "0.0", ""]).to_numpy().mean() > 0.4)
+def share_of_zeros(table: pd.DataFrame) -> float:
+    """A pivot table leaves them blank."""
+    return (table.isin([0, "0", "0.0", ""]) | table.isna()).to_numpy().sum() / max(table.size, 1)
 
 
 def read_wide(table: pd.DataFrame, layout: Layout, reading: Reading) -> Documents:
@@ -55,8 +56,10 @@ def read_wide(table: pd.DataFrame, layout: Layout, reading: Reading) -> Document
             ids=None if is_unnamed else values.as_ids(pd.Series(labels, name="")),
         )
     reading.choices["documents"] = "rows"
-    if layout.not_words is None:
-        _report_odd_columns(counts, labels, reading)
+    if layout.not_words is None and (plain := _not_words(counts, labels, reading)):
+        kept = [i for i in range(len(columns)) if i not in plain]
+        counts, labels = counts[:, kept], [labels[i] for i in kept]
+        ids, rest = texts.ids_and_rest(table, id_position, [columns[i] for i in kept], reading)
     if is_unnamed and layout.transpose is None and layout.vocabulary is None:
         reading.doubts.append(
             f"Rows were taken as documents: for the reverse, pass {option('transpose', True)}."
@@ -77,21 +80,29 @@ def _row_labels(table: pd.DataFrame, numeric: list[int], layout: Layout) -> int 
     return next((i for i in candidates if texts.identifies_rows(table.iloc[:, i])), None)
 
 
-def _report_odd_columns(counts: sparse.csr_array, labels: list[str], reading: Reading) -> None:
+def _not_words(counts: sparse.csr_array, labels: list[str], reading: Reading) -> list[int]:
+    """The columns that both name and size show to be no words, such as years and totals."""
     totals = counts.sum(axis=0)
     is_everywhere = np.bincount(counts.indices, minlength=len(labels)) == counts.shape[0]
-    dominant = is_everywhere & (totals >= totals.sum() / 2) & (len(labels) > 3)
+    dominant = is_everywhere & (totals >= totals.sum() / 2)
     at_edge = np.isin(np.arange(len(labels)), [0, 1, len(labels) - 1])
-    odd = [
-        label
-        for i, label in enumerate(labels)
-        if dominant[i] or (names.key(label) in _NOT_WORDS and (at_edge[i] or is_everywhere[i]))
-    ]
+    is_named = np.array([names.key(label) in _NOT_WORDS for label in labels])
+    if plain := np.flatnonzero(dominant & is_named).tolist():
+        reading.doubts.append(
+            f"{names.listed([labels[i] for i in plain])} taken as metadata and not as a word: "
+            f"{option('not_words')} says which columns are not words."
+        )
+        others = np.setdiff1d(np.arange(len(labels)), plain)
+        more = _not_words(counts[:, others], [labels[i] for i in others], reading)
+        return plain + others[more].tolist()
+    dominant &= len(labels) > 3
+    odd = [labels[i] for i in np.flatnonzero(dominant | (is_named & (at_edge | is_everywhere)))]
     if odd:
         reading.doubts.append(
             f"{names.listed(odd)} counted as word(s): name columns that are not words with "
             f"{option('not_words')}."
         )
+    return []
 
 
 def _matrix(table: pd.DataFrame, layout: Layout, reading: Reading) -> sparse.csr_array:

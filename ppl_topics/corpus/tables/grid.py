@@ -11,7 +11,7 @@ import pandas as pd
 from ppl_topics.corpus import limits
 from ppl_topics.corpus.documents import Reading
 from ppl_topics.corpus.options import Layout, option
-from ppl_topics.corpus.tables import cells, names
+from ppl_topics.corpus.tables import cells, headers, names
 from ppl_topics.corpus.tables.pieces import Table, numbered, unnamed_columns
 from ppl_topics.corpus.workspace import CELL_BYTES, Workspace
 from ppl_topics.errors import InputError
@@ -28,12 +28,16 @@ class Row(NamedTuple):
 
 def to_table(rows: Iterable[Row], layout: Layout, reading: Reading, space: Workspace) -> Table:
     """A table of stripped strings. Without a header its columns are column_1, column_2, ..."""
-    rest = (Row(row.line, [cell.strip() for cell in row.cells]) for row in rows if row.cells)
+    rest = (Row(row.line, list(map(_stripped, row.cells))) for row in rows if row.cells)
     top = list(itertools.islice(itertools.dropwhile(_is_blank, rest), _LOOKAHEAD))
     filled = [row for row in top if not _is_blank(row)]
     if not filled:
         raise InputError("It is empty.")
-    position = _header_position([row.cells for row in filled], layout, reading)
+    contents = [row.cells for row in filled]
+    starts = range(0 if layout.header is False else min(_MOST_TITLE_ROWS, len(contents)))
+    surveys = ((start, headers.survey_header(contents[start : start + 3])) for start in starts)
+    start, survey = next((found for found in surveys if found[1]), (0, None))
+    position = start if survey else _header_position(contents, layout, reading)
     if position is None:
         reading.choices["header"] = "none"
         titles = [] if layout.skip_rows is not None else _titles_above_data(filled)
@@ -45,9 +49,18 @@ def to_table(rows: Iterable[Row], layout: Layout, reading: Reading, space: Works
         line = filled[position].line
         reading.choices["header"] = f"line {line}"
         _report_titles(filled[:position], reading)
-        top = [row for row in top if row.line > line]
-        header = _with_row_names(filled[position].cells, [row.cells for row in top])
-    body = _rectangular(itertools.chain(top, rest), len(header), reading)
+        header, depth = contents[position], 1
+        if survey:
+            tool, header, depth = survey
+            reading.choices["header"] = f"{depth} rows, as {tool} writes them"
+        elif layout.skip_rows is None:
+            depth += _label_rows(filled[position + 1 :], reading)
+        top = [row for row in top if row.line > filled[position + depth - 1].line]
+        header = _with_row_names(header, [row.cells for row in top])
+    body_rows: Iterator[Row] = itertools.chain(top, rest)
+    if position is not None and len(header) > 1:
+        body_rows = _without_repeats(body_rows, contents[position : position + depth], reading)
+    body = _rectangular(body_rows, len(header), reading)
     if not space.in_pieces:
         body = _within_limit(body)
     batches = space.batched(body, lambda row: sum(map(len, row)) + CELL_BYTES * len(row))
@@ -58,6 +71,38 @@ def to_table(rows: Iterable[Row], layout: Layout, reading: Reading, space: Works
         used[~used] = (block[:, ~used] != "").any(axis=0)
     labels = pd.Index(header, dtype=object)[used]
     return Table(lambda: numbered(pd.DataFrame(x[:, used], None, labels, object) for x in blocks))
+
+
+def _stripped(cell: str) -> str:
+    return cell.strip() if type(cell) is str else cell  # A workbook marks its numbers by type.
+
+
+def _label_rows(rows: list[Row], reading: Reading) -> int:
+    """How many of the rows under the column names describe the columns."""
+    contents = [row.cells for row in rows]
+    for count in (1, 2):
+        if rows[count:] and all(
+            headers.is_label_row(x, contents[count:]) for x in contents[:count]
+        ):
+            first = next(filter(None, contents[0]))
+            reading.doubts.append(
+                f"{count} row(s) under the header were skipped as labels or units, starting "
+                f"{first[:40]!r}: {option('skip_rows')} reads all the rows under the header."
+            )
+            return count
+    return 0
+
+
+def _without_repeats(
+    rows: Iterator[Row], header: list[list[str]], reading: Reading
+) -> Iterator[Row]:
+    """Exports that are joined end to end repeat their header."""
+    marked = [[f"\ufeff{row[0]}", *row[1:]] for row in header]
+    for row in rows:
+        if row.cells in header or row.cells in marked:
+            reading.doubts.append("Rows that repeat the header were left out.")
+        else:
+            yield row
 
 
 def _within_limit(rows: Iterator[list[str]]) -> Iterator[list[str]]:
@@ -167,21 +212,35 @@ def _column(rows: list[list[str]], column: int) -> list[str]:
 def _with_row_names(header: list[str], below: list[list[str]]) -> list[str]:
     """R's write.table leaves the row names out of the header."""
     rows = [row for row in below if any(row)]
-    is_one_short = bool(rows) and all(len(row) == len(header) + 1 and row[-1] for row in rows)
+    is_one_short = any(row[-1] for row in rows) and all(len(x) == len(header) + 1 for x in rows)
     if not is_one_short or len({row[0] for row in rows}) < len(rows):
         return header
     is_numbered = all(row[0] == str(number) for number, row in enumerate(rows, start=1))
-    is_counts = all(cells.is_number(row[-1]) for row in rows)
+    is_counts = all(cells.is_number(row[-1] or 0) for row in rows)
     has_own_id = names.key(header[0]) in names.DOCUMENT
     return ["", *header] if (is_counts or is_numbered) and not has_own_id else header
 
 
+def _continues(previous: list[str], row: list[str], width: int) -> bool:
+    if not previous or len(row) >= width or len(previous) + len(row) - 1 != width:
+        return False
+    return cells.word_count(row[0]) > cells.word_count(previous[0]) + 1
+
+
 def _rectangular(rows: Iterator[Row], width: int, reading: Reading) -> Iterator[list[str]]:
     short_rows = first_short = 0
+    previous: list[str] = []
+    broken = None
     for line, row in rows:
         # A lone pair of quotes is a missing text; any other empty row is spacing.
         if not any(row) and (width > 1 or len(row) > 1):
             continue
+        if broken:  # At the very end it may be a note under the table.
+            raise InputError(
+                f"Line {broken:,} looks like the rest of a text from the line before: put quotes "
+                "around texts that span lines."
+            )
+        broken, previous = line if _continues(previous, row, width) else None, row
         if any(row[width:]):
             raise InputError(
                 f"Line {line:,} has {len(row):,} cells where the table has {width:,}: put quotes "

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ppl_topics.corpus.checks import is_labelled
 from ppl_topics.corpus.documents import Documents, Reading
+from ppl_topics.corpus.dtypes import exact_dtype, plain_frame
 from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.tables import names, texts, values
 from ppl_topics.corpus.tables.pieces import Table
@@ -11,14 +12,17 @@ from ppl_topics.errors import InputError
 
 
 def join_metadata(
-    found: Documents, table: pd.DataFrame, layout: Layout, reading: Reading, *, is_typed: bool
+    found: Documents, table: pd.DataFrame, layout: Layout, reading: Reading, own: Reading | None
 ) -> None:
-    """Join by id if both sides have ids, and otherwise row by row."""
+    """Join by id if both sides have ids, and otherwise row by row.
+
+    `own` is how the table was read, if its cells are text that has yet to be given types.
+    """
     if is_labelled(table):
         table = table.reset_index(names=table.index.name or "", allow_duplicates=True)
     position = _id_column(found, table, layout)
     ids, rest = texts.ids_and_rest(table, position, (), Reading())
-    rest = rest if is_typed else values.typed(rest, layout, reading)
+    rest = plain_frame(rest) if own is None else values.typed(rest, layout, own)
     if found.ids is not None and position is not None:
         reading.choices["metadata"] = f"joined by {table.columns[position] or 'its first column'}"
         rest = _by_id(found.ids, ids, rest, reading)
@@ -30,7 +34,7 @@ def join_metadata(
                 "share no ids: give it a row for each document, or both a column of ids."
             )
         if position is not None:
-            _report_shuffled(ids, reading)
+            _refuse_shuffled(ids)
             found.ids = ids
     if found.metadata is not None:
         taken = set(found.metadata.columns)
@@ -68,13 +72,16 @@ def _by_id(wanted: pd.Index, ids: pd.Index, table: pd.DataFrame, reading: Readin
         )
     if missing:
         reading.doubts.append(f"The metadata has no row for {names.listed(missing)}.")
+        for position, (_, column) in enumerate(table.items()):
+            table.isetitem(position, column.astype(exact_dtype([column], has_gaps=True)))
     return table.reindex(rows).reset_index(drop=True)
 
 
-def _report_shuffled(ids: pd.Index, reading: Reading) -> None:
+def _refuse_shuffled(ids: pd.Index) -> None:
     is_numbering = ids.dtype.kind == "i" and ids.max() - ids.min() == len(ids) - 1
     if is_numbering and not ids.is_monotonic_increasing:
-        reading.doubts.append(
-            "The documents have no ids, so the metadata was joined row by row: if its ids are "
-            "row numbers, sort it by them."
+        raise InputError(
+            "The documents have no ids, and the metadata's look like row numbers out of order: "
+            "sort it by them or, if its rows are in the documents' order, give the documents those "
+            "ids or rename that column."
         )

@@ -25,7 +25,7 @@ def table_documents(
 ) -> Iterator[Documents]:
     if next(iter(table), pd.DataFrame()).empty:
         raise InputError("The corpus is empty: the table has no rows of data.")
-    table = table if table.is_typed else _without_totals(table, reading)
+    table = without_totals(table, reading)
     kind = _kind_of(next(iter(table)), layout, reading)
     if kind == "text":
         return _texts(table, layout, reading)
@@ -56,6 +56,7 @@ def _texts(table: Table, layout: Layout, reading: Reading) -> Iterator[Documents
     others = [i for i in range(overview.shape[1]) if i not in (*chosen, id_position)]
     rest = table.changed(lambda piece: piece.iloc[:, others].reset_index(drop=True))
     as_tokens = any(any(map(texts.is_list, piece.iloc[:, chosen[0]])) for piece in table)
+    as_tokens = as_tokens and not texts.are_passages(overview.iloc[:, chosen[0]])
     parts = zip(table, table.ids(id_position), rest.typed(layout, reading), strict=True)
     for piece, ids, metadata in parts:
         found = texts.table_texts(piece, chosen, as_tokens=as_tokens)
@@ -85,21 +86,37 @@ def _kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
         return "text"
     labels = set(names.named(table, names.DOCUMENT - names.TEXT | {""}))
     longest = max((n for i, n in words.items() if i not in labels), default=0)
-    if longest <= 1 or (longest < 3 and len(numeric) >= 3):
-        return "wide" if len(numeric) > 1 or not others else "text"
-    if len(numeric) < 3 or not counts.is_mostly_zeros(table.iloc[:200, numeric]):
+    used = [i for i in numeric if cells.sample(table.iloc[:, i])]
+    zeros = counts.share_of_zeros(table.iloc[:200, used])
+    if longest <= 1 or (longest < 3 and len(used) >= 3):
+        if len(numeric) < 2 and others:
+            return "text"
+        # Nearly every table of word counts has zeros. One of ages and ratings has few.
+        if zeros > 0.1 or not any(n for i, n in words.items() if i and i not in labels):
+            _report_dense(zeros, layout, reading)
+            return "wide"
+    elif len(used) < 3 or zeros <= 0.4:
         return "text"
-    if len(numeric) < 20:
+    elif len(used) < 20:
         reading.doubts.append(
             "The table's text was counted: if its columns of numbers are word counts, pass "
             f"{option('format', 'wide')}."
         )
         return "text"
-    reading.doubts.append(
-        "The table was read as counts, a column per word: to count its text instead, name that "
-        f"column with {option('text')}."
+    worded = [table.columns[i] for i in sorted(words, key=lambda i: -words[i])[:5]]
+    raise InputError(
+        f"It is not clear where its documents are: name the column of text, such as "
+        f"{names.listed(worded)}, with {option('text')}. If each column of numbers stands for a "
+        f"word, pass {option('format', 'wide')}."
     )
-    return "wide"
+
+
+def _report_dense(zeros: float, layout: Layout, reading: Reading) -> None:
+    if not zeros and not layout.given() & {"vocabulary", "not_words"}:
+        reading.doubts.append(
+            "The table was read as counts, a column for each word, though it has no zeros: confirm "
+            f"that with {option('format', 'wide')}, or name a column with {option('text')}."
+        )
 
 
 def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
@@ -115,8 +132,9 @@ def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:
     )
 
 
-def _without_totals(table: Table, reading: Reading) -> Table:
-    last = deque(table, maxlen=1)[0].iloc[-1:]
+def without_totals(table: Table, reading: Reading) -> Table:
+    if table.is_typed or (last := deque(table, maxlen=1)[0].iloc[-1:]).empty:
+        return table
     label, *numbers = cells.filled(last.iloc[0]) or [""]
     if not (_TOTAL.fullmatch(str(label)) and numbers and all(map(cells.is_number, numbers))):
         return table

@@ -13,6 +13,7 @@ TEXT = frozenset(
     {"text", "texts", "body", "content", "contents", "fulltext", "rawtext", "abstract", "article"}
     | {"document", "message", "comment", "review", "tweet", "sentence", "paragraph", "speech"}
     | {"post", "description", "response", "transcript", "tokens", "texte", "texto", "testo"}
+    | {"abstractnote", "selftext"}
 )
 ID = frozenset({"id", "docid", "documentid", "docno", "uid", "uuid"})
 DOCUMENT = ID | {"doc", "docs", "document", "docname", "file", "filename", "name"}

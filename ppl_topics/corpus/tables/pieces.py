@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.dtypes import exact_dtype, plain_frame
 from ppl_topics.corpus.options import Layout
 from ppl_topics.corpus.tables import cells, names, texts, values
+from ppl_topics.corpus.workspace import Workspace
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,8 +29,12 @@ class Table:
         return self.pieces()
 
     def whole(self) -> pd.DataFrame:
-        first, *rest = self
-        return pd.concat([first, *rest]) if rest else first
+        return _joined(list(self))
+
+    def regrouped(self, space: Workspace) -> "Table":
+        """In pieces of the size that `space` asks for, where these are smaller."""
+        batches = space.batched(self, lambda piece: piece.memory_usage(deep=True).sum())
+        return Table(space.kept(map(_joined, filter(None, batches))).__iter__, self.is_typed)
 
     def changed(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> "Table":
         return Table(lambda: map(change, self), self.is_typed)
@@ -72,16 +78,16 @@ class Table:
     def typed(self, layout: Layout, reading: Reading) -> Iterator[pd.DataFrame]:
         """The pieces with the types that the whole would have: see `values.typed`."""
         if self.is_typed:
-            dtypes = _common_dtypes(self)
-            return (_cast(piece, dtypes) for piece in self)
+            dtypes = _common_dtypes(map(plain_frame, self))
+            return (_cast(plain_frame(piece), dtypes) for piece in self)
         conventions = values.conventions(self, layout, reading)
 
-        def converted(piece: pd.DataFrame, dtype: type | None = None) -> pd.DataFrame:
-            found = [each.typed(piece.iloc[:, i], dtype) for i, each in enumerate(conventions)]
+        def converted(piece: pd.DataFrame, how: Callable[..., pd.Series]) -> pd.DataFrame:
+            found = [how(each, piece.iloc[:, i]) for i, each in enumerate(conventions)]
             return values.as_table(found, piece)
 
-        dtypes = _common_dtypes(map(converted, self))
-        return (_cast(converted(piece, object), dtypes) for piece in self)
+        dtypes = _common_dtypes(converted(piece, values.Convention.typed) for piece in self)
+        return (_cast(converted(piece, values.Convention.objects), dtypes) for piece in self)
 
 
 def numbered(
@@ -94,27 +100,44 @@ def numbered(
         start = stop
 
 
+def _joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(pieces) == 1:
+        return pieces[0]
+    if all(set(piece.dtypes) == {np.dtype(object)} for piece in pieces):
+        return pd.concat(pieces)
+    dtypes = _common_dtypes(pieces)
+    for position, dtype in enumerate(dtypes):
+        own = [piece.dtypes.iloc[position] for piece in pieces]
+        if all(isinstance(each, pd.CategoricalDtype) for each in own) and len(set(own)) > 1:
+            dtype = pd.CategoricalDtype(list(dict.fromkeys(x for y in own for x in y.categories)))
+        for piece in pieces:
+            piece.isetitem(position, piece.iloc[:, position].astype(dtype))
+    return pd.concat(pieces)
+
+
 def unnamed_columns(width: int) -> list[str]:
     return [f"column_{number}" for number in range(1, width + 1)]
 
 
 def _common_dtypes(pieces: Iterable[pd.DataFrame]) -> list[Any]:
-    """As pandas would choose for the whole: one gap turns every whole number into a float."""
-    examples: dict[int, dict[str, pd.Series]] = {}
+    """The types that the whole would have, from a few telling cells of each piece."""
+    examples: dict[int, list[pd.Series]] = {}
     gaps: dict[int, Any] = {}
     for piece in pieces:
         for position, (_, column) in enumerate(piece.items()):
-            own = examples.setdefault(position, {})
-            if column.notna().any():
-                own[str(column.dtype)] = column.dropna().iloc[:1].copy()
-            if column.empty or column.isna().any():
+            own, present = examples.setdefault(position, []), column.dropna()
+            if len(present):
+                own.append(_telling(present))
+            if column.empty or len(present) < len(column):
                 gaps[position] = column.dtype
-    return [
-        pd.concat(own.values(), ignore_index=True).reindex(range(1 + len(own) * (i in gaps))).dtype
-        if own
-        else gaps[i]
-        for i, own in examples.items()
-    ]
+    return [exact_dtype(own, i in gaps) if own else gaps[i] for i, own in examples.items()]
+
+
+def _telling(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "iu":
+        return column.iloc[[column.argmin(), column.argmax()]]
+    is_fraction = column.dtype.kind == "f" and column % 1 != 0
+    return column.iloc[[np.argmax(is_fraction)]]
 
 
 def _cast(piece: pd.DataFrame, dtypes: list[Any]) -> pd.DataFrame:

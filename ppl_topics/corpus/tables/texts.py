@@ -9,7 +9,7 @@ import pandas as pd
 from ppl_topics.corpus.checks import is_labelled, storable
 from ppl_topics.corpus.documents import Documents, Reading
 from ppl_topics.corpus.options import Layout, option
-from ppl_topics.corpus.tables import cells, names, values
+from ppl_topics.corpus.tables import cells, dates, names, values
 from ppl_topics.errors import InputError
 
 _DOMINANCE = 3  # A column is obviously the text if it has this many times the words of any other.
@@ -23,10 +23,20 @@ def text_positions(table: pd.DataFrame, layout: Layout, reading: Reading) -> lis
 
 
 def table_texts(table: pd.DataFrame, chosen: list[int], *, as_tokens: bool = False) -> Documents:
-    if len(chosen) == 1:
-        return as_documents(table.iloc[:, chosen[0]], as_tokens=as_tokens)
-    parts = (map(_as_text, table.iloc[:, position]) for position in chosen)
+    if as_tokens and len(chosen) == 1:
+        return as_documents(table.iloc[:, chosen[0]], as_tokens=True)
+    parts = (map(_passages, table.iloc[:, position]) for position in chosen)
     return Documents(texts=["\n\n".join(texts) for texts in zip(*parts, strict=True)])
+
+
+def are_passages(column: pd.Series) -> bool:
+    """Whether its lists hold paragraphs or titles, as web services give them, and not tokens."""
+    items = [item for cell in cells.sample(column) if is_list(cell) for item in cell]
+    return cells.mean_words(items) > 3
+
+
+def _passages(cell: Any) -> str:
+    return "\n\n".join(map(_as_text, cell)) if is_list(cell) else _as_text(cell)
 
 
 def as_documents(items: Iterable[Any], *, as_tokens: bool = False) -> Documents:
@@ -66,7 +76,7 @@ def _as_tokens(item: Any) -> list[str]:
 
 def _obvious_text(table: pd.DataFrame, reading: Reading) -> int:
     samples = [cells.sample(table.iloc[:, position]) for position in range(table.shape[1])]
-    words = [cells.mean_words(sample) for sample in samples]
+    words = [0 if _are_dates(sample) else cells.mean_words(sample) for sample in samples]
     position = _by_name(table, samples, words)
     if position is None:
         position = int(np.argmax(words))
@@ -82,9 +92,18 @@ def _obvious_text(table: pd.DataFrame, reading: Reading) -> int:
     return position
 
 
+def _are_dates(sample: list[Any]) -> bool:
+    return all(isinstance(cell, str) and dates.respelt(cell) for cell in sample)
+
+
 def _by_name(table: pd.DataFrame, samples: list[list[Any]], words: list[float]) -> int | None:
     if len(exact := names.named(table, {"text"})) == 1:
         return exact[0]
+    # In a list of references, the authors' addresses or the works cited may be longer.
+    is_references = names.named(table, {"title", "articletitle", "documenttitle", "ti"})
+    abstracts = [i for i in names.named(table, {"abstract", "abstractnote", "ab"}) if words[i] > 3]
+    if is_references and len(abstracts) == 1 and not names.named(table, {"fulltext", "body"}):
+        return abstracts[0]
     customary = [i for i in names.named(table, names.TEXT) if not cells.is_numeric(samples[i])]
     if len(customary) == 1 and words[customary[0]] >= max(words):
         return customary[0]

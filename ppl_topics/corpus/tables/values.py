@@ -1,10 +1,10 @@
-"""Turn columns of strings into ids, numbers and dates, where nothing is lost by it."""
+"""Turn columns of strings into ids, numbers, dates and so on, where nothing is lost by it."""
 
 import heapq
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ import pandas as pd
 
 from ppl_topics.corpus.checks import storable
 from ppl_topics.corpus.documents import Reading
+from ppl_topics.corpus.dtypes import inferred
 from ppl_topics.corpus.options import Layout, option
 from ppl_topics.corpus.tables import cells
+from ppl_topics.corpus.tables.dates import Calendar
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{7,}")  # A number would lose zeros or digits.
@@ -24,19 +26,14 @@ _NUMBERS = {
     )
     for decimal, group in ((".", ","), (",", "."))
 }
-_TIMES = ("", " %H:%M", " %H:%M:%S")
-_DAY_FIRST, _MONTH_FIRST, _CLEAR = (
-    [day + time for day in days for time in _TIMES]
-    for days in (
-        ("%d/%m/%Y", "%d-%m-%Y"),
-        ("%m/%d/%Y", "%m-%d-%Y"),
-        ("%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
-    )
+_MOST_LEVELS = 100  # More distinct values than this are hardly categories.
+_TRUTHS = {"true": True, "false": False}
+# As pandas, Python and spreadsheets write them, and ISO 8601 without months or years.
+_DURATION = re.compile(
+    r"-?\d{1,5} days?(,? \+?\d\d?:\d\d:\d\d(\.\d+)?)?|\d{1,5}:[0-5]\d:[0-5]\d(\.\d+)?"
+    r"|P(?=.*\d)(\d{1,4}D)?(T(\d\d?H)?(\d\d?M)?(\d{1,3}(\.\d{1,6})?S)?)?"
 )
-_ISO = "ISO8601"
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d)")
-_YEAR = re.compile(r"\b\d{4}\b")
+_SHORT_CODE = re.compile(r"[A-Z]{2,5}")  # Among these, NA may be Namibia or North America.
 
 TEXT = pd.Series([""]).dtype  # It depends on the version of pandas.
 
@@ -95,60 +92,124 @@ class Convention:
 
     def __init__(self, name: object, layout: Layout, reading: Reading) -> None:
         self._name, self._reading = name, reading
-        self._notation, self._calendar = _Notation(layout, reading), _Calendar(layout)
+        self._notation, self._calendar = _Notation(layout, reading), Calendar(layout.dayfirst)
         self._other_types: set[type] = set()  # of the cells that are not strings, as in JSON
-        self._has_values = self._has_codes = False
-        self._numbers = self._words = 0
-        self._odd: list[str] = []  # the first of the words
-        self._chosen: _Notation | _Calendar | None = None
+        self._has_codes = False
+        self._uses: Counter[str] = Counter()  # of each kind of string
+        self._odd: list[str] = []  # the first that is not a number
+        self._marks: set[str] = set()  # of missing values
+        self._levels: set[str] = set()
+        self._meanings: Callable[[list[str]], dict[str, Any]] | None = None
 
     def see(self, column: pd.Series) -> None:
-        self._other_types |= set(map(type, column.dropna())) - {str}
-        if not self._has_codes and (present := _present(column)):
-            self._has_values, self._has_codes = True, any(map(_CODE.fullmatch, present))
-            self._notation.see(present)
-            self._calendar.see(present)
-            words = [cell for cell in present if not cells.is_number(_plain(cell))]
-            self._odd = heapq.nsmallest(1, self._odd + words)
-            uses = Counter(cell for cell in column.tolist() if isinstance(cell, str))
-            self._words += (odd := sum(map(uses.__getitem__, words)))
-            self._numbers += sum(map(uses.__getitem__, present)) - odd
+        types = Counter(map(type, column.dropna()))
+        self._other_types |= types.keys() - {str}
+        self._uses["stored numbers"] += types[int] + types[float]
+        uses = Counter(cell for cell in column.tolist() if isinstance(cell, str))
+        self._marks |= uses.keys() & cells.MISSING_MARKS
+        if not (present := _present(uses)):
+            return
+        self._has_codes = self._has_codes or any(map(_CODE.fullmatch, present))
+        if len(self._levels) <= _MOST_LEVELS:
+            self._levels.update(present)
+        self._notation.see(present)
+        words = [cell for cell in present if not cells.is_number(_plain(cell))]
+        self._odd = heapq.nsmallest(1, self._odd + words)
+        kinds = {
+            "all": present,
+            "words": words,
+            "dates": self._calendar.see(present),
+            "truths": (cell for cell in words if cell.lower() in _TRUTHS),
+            "durations": filter(_DURATION.fullmatch, words),
+            "short codes": filter(_SHORT_CODE.fullmatch, words),
+        }
+        self._uses.update({kind: sum(uses[cell] for cell in kinds[kind]) for kind in kinds})
 
     def settle(self) -> None:
-        if self._has_codes or self._other_types - {int, float}:
-            return
-        if not self._has_values:
-            self._chosen = self._notation if self._other_types else None
-        elif self._notation.marks or (self._calendar.patterns and not self._other_types):
-            reader = self._notation if self._notation.marks else self._calendar
-            if doubt := reader.doubt():
-                self._reading.doubts.append(f"Column {self._name!r} stays text, because {doubt}.")
-            else:
-                self._chosen = reader
-        elif self._odd and self._numbers >= 4 * self._words:
-            self._reading.doubts.append(
-                f"Column {self._name!r} stays text, because {self._odd[0][:40]!r} is not a number: "
-                "if the column is one of numbers, mend such cells or leave them blank."
+        uses, doubt = self._uses, None
+        may_be_numbers = not self._has_codes and self._other_types <= {int, float}
+        if not uses["all"] and not self._other_types:
+            pass  # "None" or "n/a" alone may be an answer.
+        elif may_be_numbers and self._notation.marks:
+            doubt = self._notation.doubt()
+            self._meanings = self._notation.meanings
+        elif uses["truths"] == uses["all"] and self._other_types <= {bool}:
+            self._meanings = _truths
+        elif uses["durations"] == uses["all"] and not self._other_types:
+            self._meanings = _durations
+        elif uses["dates"] and uses["dates"] >= 0.8 * uses["all"] and not self._other_types:
+            doubt = self._calendar.doubt()
+            self._meanings = self._calendar.meanings
+            if not doubt and (example := self._calendar.unclear_century):
+                self._report(f"has years of two digits, and {example} was put in the 1900s")
+        elif may_be_numbers and 0 < uses["words"] <= 0.2 * (uses["all"] + uses["stored numbers"]):
+            doubt = (
+                f"{self._odd[0][:40]!r} is not a number: if the column is one of numbers, mend "
+                "such cells or leave them blank"
             )
+        if doubt:
+            self._meanings = None
+            self._report(f"stays text, because {doubt}")
+        if self._meanings is None:
+            self._settle_marks()
+            self._report_near_twins()
 
-    def _values(self, column: pd.Series) -> list[Any]:
-        if self._chosen is not None:
-            meanings = self._chosen.meanings(_present(column))
-            return [x if type(x) in (int, float) else meanings.get(x, np.nan) for x in column]
-        if self._other_types:
-            return [storable(cell) if isinstance(cell, str) else cell for cell in column]
-        return [storable(cell) if isinstance(cell, str) and cell else np.nan for cell in column]
+    def _settle_marks(self) -> None:
+        """A table that does not quote its strings cannot tell the value NA from a missing one."""
+        choices, uses = self._reading.choices, self._uses
+        if "missing" in choices or not choices.keys() & {"separator", "sheet"}:
+            self._marks.clear()
+        if "NA" in self._marks and uses["short codes"] == uses["all"] > 0:
+            self._marks.remove("NA")
+            self._report("keeps NA as a code like its others: if it means missing, leave it blank")
+        if self._marks:
+            marks = " and ".join(sorted(self._marks))
+            self._report(f"has {marks}, read as missing: if that is a value, spell it out")
 
-    def typed(self, column: pd.Series, dtype: type | None = None) -> pd.Series:
-        try:
-            return pd.Series(self._values(column), column.index, dtype)
-        except OverflowError:
-            return column
+    def _report_near_twins(self) -> None:
+        if len(self._levels) > min(_MOST_LEVELS, self._uses["all"] / 2):
+            return
+        first: dict[str, str] = {}
+        for level in sorted({unicodedata.normalize("NFC", level) for level in self._levels}):
+            if (twin := first.setdefault(_plain(level).casefold().rstrip("."), level)) != level:
+                pair = f"{twin[:40]!r} and {level[:40]!r}"
+                return self._report(f"has both {pair}: if they are one value, spell them alike")
+
+    def _report(self, finding: str) -> None:
+        self._reading.doubts.append(f"Column {self._name!r} {finding}.")
+
+    def typed(self, column: pd.Series) -> pd.Series:
+        """Of the type that suits this piece of the column."""
+        return inferred(self.objects(column))
+
+    def objects(self, column: pd.Series) -> pd.Series:
+        if self._meanings is None:
+            blanks = {"", *self._marks}
+            found = [
+                (np.nan if x in blanks else unicodedata.normalize("NFC", storable(x)))
+                if isinstance(x, str)
+                else x
+                for x in column
+            ]
+        else:
+            meanings = self._meanings(_present(column.tolist()))
+            found = [
+                x if type(x) in (int, float, bool) else meanings.get(x, np.nan) for x in column
+            ]
+        return pd.Series(found, column.index, object)
 
 
-def _present(column: pd.Series) -> list[str]:
-    distinct = {cell for cell in column.tolist() if isinstance(cell, str)}
+def _present(column: Iterable[Any]) -> list[str]:
+    distinct = dict.fromkeys(cell for cell in column if isinstance(cell, str))
     return [cell for cell in distinct if cell.lower() not in cells.MISSING]
+
+
+def _truths(texts: list[str]) -> dict[str, Any]:
+    return {text: _TRUTHS[text.lower()] for text in texts}
+
+
+def _durations(texts: list[str]) -> dict[str, Any]:
+    return {text: pd.Timedelta(text) for text in texts}
 
 
 class _Notation:
@@ -156,8 +217,10 @@ class _Notation:
 
     def __init__(self, layout: Layout, reading: Reading) -> None:
         self.marks = list(layout.decimal or ".,")
-        # Semicolons suggest a locale in which a point may separate thousands.
-        self._doubtful = ",." if reading.choices.get("separator") == "';'" else ","
+        # Semicolons suggest a locale in which a point may separate thousands. So does a number
+        # that a workbook holds as text.
+        may_group = reading.choices.get("separator") == "';'" or "sheet" in reading.choices
+        self._doubtful = ",." if may_group else ","
         self._unclear: list[str] = []
 
     def see(self, texts: list[str]) -> None:
@@ -183,45 +246,3 @@ def _plain(text: str) -> str:
 def _number(text: str, decimal: str) -> float:
     text = re.sub(r"[ ',]" if decimal == "." else r"[ '.]", "", text).replace(",", ".")
     return int(text) if len(text) < 19 and text.lstrip("+-").isdigit() else float(text)
-
-
-class _Calendar:
-    """The patterns under which every cell so far is a date, the preferred one first."""
-
-    def __init__(self, layout: Layout) -> None:
-        orders = (
-            _MONTH_FIRST + _DAY_FIRST if layout.dayfirst is False else _DAY_FIRST + _MONTH_FIRST
-        )
-        self.patterns = [_ISO, *orders, *_CLEAR]
-        self._order_is_known = layout.dayfirst is not None
-        self._has_zone = self._order_matters = False
-        self._first: list[str] = []
-
-    def see(self, texts: list[str]) -> None:
-        if not self.patterns or not all(len(text) < 40 and _YEAR.search(text) for text in texts):
-            self.patterns = []
-            return
-        is_iso = all(map(_ISO_DATE.match, texts))
-        self._has_zone |= is_iso and any(map(_ZONE.search, texts))
-        tried = {p: self._parsed(texts, p) for p in self.patterns if (p == _ISO) == is_iso}
-        dates = {pattern: found for pattern, found in tried.items() if found is not None}
-        self.patterns, found = list(dates), list(dates.values())
-        self._order_matters |= len(found) > 1 and not found[0].equals(found[1])
-        self._first = [min(self._first + texts)]
-
-    def doubt(self) -> str | None:
-        if len(self.patterns) < 2 or self._order_is_known or not self._order_matters:
-            return None
-        return (
-            f"its dates, such as {self._first[0]}, could start with the day or the month: pass "
-            f"{option('dayfirst', True)} or its opposite"
-        )
-
-    def meanings(self, texts: list[str]) -> dict[str, Any]:
-        return dict(zip(texts, self._parsed(texts, self.patterns[0]), strict=True))
-
-    def _parsed(self, texts: list[str], pattern: str) -> Any:
-        try:
-            return pd.to_datetime(np.array(texts, object), format=pattern, utc=self._has_zone)
-        except (ValueError, OverflowError):
-            return None
