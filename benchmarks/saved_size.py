@@ -36,15 +36,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--whole", action="store_true")
     if whole := parser.parse_args().whole:
-        packing.MOST_WHOLE_BYTES = math.inf
+        packing.MOST_WHOLE_ENTRIES = math.inf
     train, test = simulated().split(200 / DOCUMENTS)
     began = time.process_time()
     fit = pt.fit(pt.models.dpfa((TOPICS, TOPICS // 2)), train, progress_bar=False)
     fitted = peak_gigabytes()
     with tempfile.TemporaryDirectory() as folder:
-        fit.save(path := Path(folder, "fit.nc"))
+        fit.save(Path(folder, "fit.nc"))
         fit.report(Path(folder, "report.html"))
-        megabytes, reported = path.stat().st_size / 1e6, peak_gigabytes()
+        megabytes, reported = (
+            sum(x.stat().st_size for x in Path(folder).glob("*.nc")) / 1e6,
+            peak_gigabytes(),
+        )
     report(
         packed=not whole,
         file_megabytes=megabytes,

@@ -20,6 +20,7 @@ from ppl_topics.fitting.hosts import Hosts
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.feeds import Feed
 from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.packing import PackedDraws
 from ppl_topics.runtime.run import Position, Run
 
 _LONGEST_BLOCK = 128
@@ -136,10 +137,14 @@ def _run_chain(run: Run, chain: int, batch: Any, stop: int) -> Any:
 
 
 def _keep_draw(run: Run, states: tuple[Any, ...], steps: int) -> tuple[np.ndarray, ...]:
-    sums, earlier = [], run.position.intensity_sums
+    sums, earlier, number = [], run.position.intensity_sums, run.plan.draws_after(steps) - 1
     for chain, state in enumerate(states):
         for name, value in draw_of(state).items():
-            run.draws[name][chain, run.plan.draws_after(steps) - 1] = value
+            if isinstance(draws := run.draws[name], PackedDraws):
+                key = np.random.SeedSequence([run.plan.seed, chain, steps]).generate_state(2)
+                draws.keep(chain, number, run.plan.method.topic_counts(state), key)
+            else:
+                draws[chain, number] = value
         if (intensity := document_intensity(run.plan.method, state)) is not None:
             sums.append(sharding.at_hand(intensity) + (earlier[chain] if earlier else 0))
     return tuple(sums)

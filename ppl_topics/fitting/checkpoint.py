@@ -19,6 +19,7 @@ from ppl_topics.runtime.states import from_arrays, to_arrays
 FORMAT = "ppl-topics checkpoint"
 FORMAT_VERSION = 3
 
+_PACKED = ("packed.", "counted.")  # the prefixes of truncated draws, and of counted ones
 _UNRECORDED = {"start": INDEPENDENT, "earlier fit": None}  # what a file without these keys means
 
 
@@ -60,9 +61,11 @@ def run_identity(
 
 def write_checkpoint(run: Run, identity: dict[str, Any], path: Path) -> None:
     plan, position, draws = run.plan, run.position, run.kept_draws()
-    packed = draws.pop(SITE).parts() if isinstance(draws.get(SITE), PackedDraws) else {}
+    draws = draws if run.num_draws else {name: np.asarray(x) for name, x in draws.items()}
+    packed = draws.pop(SITE).parts() if isinstance(draws.get(SITE), PackedDraws) else ({}, {})
     arrays: dict[str, Any] = {f"draws.{name}": values for name, values in draws.items()}
-    arrays |= {f"packed.{name}": values for name, values in packed.items()}
+    for kind, parts in zip(_PACKED, packed, strict=True):
+        arrays |= {kind + name: values for name, values in parts.items()}
     arrays |= {f"traces.{name}": values for name, values in run.kept_traces().items()}
     arrays |= {f"intensity.{chain}": sums for chain, sums in enumerate(position.intensity_sums)}
     if run.exploration:
@@ -162,9 +165,13 @@ def _read_arrays(run: Run, header: dict[str, Any], arrays: Any) -> None:
         run.history.append({"event": "restarted", "step": run.plan.discarded_steps})
     if "explored.runs" in arrays:
         run.exploration = Exploration(arrays["explored.words"], tuple(arrays["explored.runs"]))
-    parts = {name.removeprefix("packed."): arrays[name] for name in arrays if "packed." in name}
+    parts = [{x.removeprefix(k): arrays[x] for x in arrays if x.startswith(k)} for k in _PACKED]
     for name, room in run.draws.items():
-        saved = PackedDraws(**parts) if parts and name == SITE else arrays[f"draws.{name}"]
+        saved = (
+            PackedDraws.from_parts(*parts)
+            if any(parts) and name == SITE
+            else arrays[f"draws.{name}"]
+        )
         if saved.shape != (len(room), run.num_draws, *room.shape[2:]):
             raise ValueError(f"the draws of {name} have another shape")
         run.draws[name] = saved

@@ -25,7 +25,6 @@ from ppl_topics.runtime.abilities import Explores
 from ppl_topics.runtime.consensus import CONSENSUS, FEWEST_RUNS, Exploration
 from ppl_topics.runtime.feeds import Feed
 from ppl_topics.runtime.method import Method
-from ppl_topics.runtime.packing import blank_draws
 from ppl_topics.runtime.run import Plan, Position, Run
 from ppl_topics.runtime.states import from_arrays
 
@@ -56,7 +55,7 @@ def _at_random(plan: Plan) -> Run:
     run = Run(
         plan,
         Position(0, time.perf_counter() - began, states),
-        {name: blank_draws(name, none + x.shape) for name, x in draw_of(states[0]).items()},
+        {name: np.zeros(none + x.shape, np.float32) for name, x in draw_of(states[0]).items()},
         {name: np.zeros(none, np.float32) for name in scalars_of(states[0])},
     )
     run.follow(plan)

@@ -1,23 +1,39 @@
-"""Packed draws in a DataTree: a group of their own, and a posterior variable made as it is read."""
+"""Packed draws in a DataTree: groups of their own, and a posterior variable made as it is read."""
 
-from typing import Any
+import dataclasses
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from ppl_topics.runtime.packing import SITE, PackedDraws
 
-GROUP = "packed_topics"
-_BY_RANK, _BY_WORD = ("chain", "draw", "topic", "rank"), ("chain", "topic", "word")
-DIMS = {
-    "words": _BY_RANK,
-    "values": _BY_RANK,
-    "scale": _BY_RANK[:3],
-    "rest": _BY_WORD,
-    "left_out": _BY_WORD,
+_BY_DRAW = ("chain", "draw")
+_TRUNCATED, _COUNTED = "packed_topics", "topic_counts"
+# "source" gives each topic's place along "own_topic", which is as its chain numbered them.
+GROUPS = {
+    _TRUNCATED: {
+        "words": (*_BY_DRAW, "topic", "rank"),
+        "values": (*_BY_DRAW, "topic", "rank"),
+        "scale": (*_BY_DRAW, "topic"),
+        "rest": ("chain", "topic", "word"),
+    },
+    _COUNTED: {
+        "smoothing": _BY_DRAW,
+        "key": (*_BY_DRAW, "key_part"),
+        "log_totals": (*_BY_DRAW, "own_topic"),
+        "generator": (*_BY_DRAW, "generator_part"),
+        "source": (*_BY_DRAW, "topic"),
+        "table": _BY_DRAW,
+        "sizes": ("tables", "own_topic"),
+        "word_index": ("entry",),
+        "word_count": ("entry",),
+        "offsets": ("word", "own_topic"),
+    },
 }
+_COMPRESSED = ("word_index", "word_count", "offsets")
 
 
 class _Unpacked(BackendArray):
@@ -25,43 +41,59 @@ class _Unpacked(BackendArray):
         self.draws, self.shape, self.dtype = draws, draws.shape, np.dtype(np.float32)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        support = indexing.IndexingSupport.BASIC
+        support = indexing.IndexingSupport.OUTER_1VECTOR
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 
     def _read(self, key: tuple) -> np.ndarray:
-        found = np.empty(np.broadcast_to(0, self.shape)[key].shape, self.dtype)
-        chains, draws = (axis[key[:2]] for axis in np.indices(self.shape[:2]))
-        for place in np.ndindex(chains.shape):
-            found[place] = self.draws[chains[place], draws[place]][key[2:]]
-        return found
+        chains, draws, topics, words = (
+            np.atleast_1d(np.arange(size)[part]) for size, part in zip(self.shape, key, strict=True)
+        )
+        chosen = dataclasses.replace(self.draws, cells=self.draws.cells[np.ix_(chains, draws)])
+        found = chosen[..., topics[:, None], words]
+        return found[tuple(0 if np.isscalar(part) else slice(None) for part in key)]
 
 
 def add(tree: xr.DataTree, draws: PackedDraws) -> None:
-    coords = {name: np.asarray(tree["posterior"][name]) for name in _BY_RANK[:3]}
-    tree[GROUP] = xr.Dataset({name: (DIMS[name], x) for name, x in draws.parts().items()}, coords)
+    coords = {name: np.asarray(tree["posterior"][name]) for name in (*_BY_DRAW, "topic")}
+    labels = np.split(coords["draw"], [draws.truncated])
+    for (group, dims), parts, own in zip(GROUPS.items(), draws.parts(), labels, strict=True):
+        if parts:
+            data = xr.Dataset({k: (dims[k], x) for k, x in parts.items()}, coords | {"draw": own})
+            for name in data.keys() & _COMPRESSED:
+                data[name].encoding = {"zlib": True, "complevel": 1, "shuffle": True}
+            tree[group] = data
     unpack(tree)
 
 
 def unpack(tree: xr.DataTree) -> None:
     """Give the posterior its variable, if the draws are packed."""
     if (draws := read(tree)) is not None:
-        lazy, dims = indexing.LazilyIndexedArray(_Unpacked(draws)), (*_BY_RANK[:3], "word")
-        tree["posterior"][SITE] = xr.Variable(dims, lazy, {"approximation": note(tree)})
+        lazy, dims = indexing.LazilyIndexedArray(_Unpacked(draws)), (*_BY_DRAW, "topic", "word")
+        attrs = {"approximation": note(tree)} if draws.truncated else {}
+        tree["posterior"][SITE] = xr.Variable(dims, lazy, attrs)
 
 
 def read(tree: xr.DataTree) -> PackedDraws | None:
     """Of the chains and draws that the posterior has, which a user may have thinned."""
-    if GROUP not in tree.children:
+    groups = {name: tree[name].to_dataset() for name in GROUPS if name in tree.children}
+    if not groups:
         return None
-    group: Any = tree[GROUP].to_dataset()
-    for name in _BY_RANK[:2]:
-        if not (wanted := tree["posterior"].indexes[name]).equals(group.indexes[name]):
-            group = group.sel({name: wanted})
-    return PackedDraws(**{name: group[name].to_numpy() for name in DIMS})
+    parts = [
+        {name: groups[group][name].to_numpy() for name in dims} if group in groups else {}
+        for group, dims in GROUPS.items()
+    ]
+    draws, wanted = PackedDraws.from_parts(*parts), tree["posterior"].indexes
+    chains = next(iter(groups.values())).indexes["chain"]
+    labels = pd.Index(np.concatenate([group["draw"] for group in groups.values()]))
+    places = (
+        [held.get_loc(label) for label in wanted[name]]
+        for held, name in [(chains, "chain"), (labels, "draw")]
+    )
+    return dataclasses.replace(draws, cells=draws.cells[np.ix_(*places)])
 
 
 def for_saving(tree: xr.DataTree) -> xr.DataTree:
-    if GROUP not in tree.children:
+    if not GROUPS.keys() & tree.children.keys():
         return tree
     lean = tree.copy()
     lean["posterior"] = tree["posterior"].to_dataset().drop_vars(SITE)
@@ -69,9 +101,10 @@ def for_saving(tree: xr.DataTree) -> xr.DataTree:
 
 
 def note(tree: xr.DataTree) -> str:
-    if GROUP not in tree.children:
+    if _TRUNCATED not in tree.children:
         return ""
     return (
-        f"To save memory, a draw keeps only each topic's {tree[GROUP].sizes['rank']:,} likeliest "
-        "words exactly. Rarer words have their right means, but vary too little between draws."
+        f"Draws from an earlier release keep only each topic's {tree[_TRUNCATED].sizes['rank']:,} "
+        "likeliest words exactly. Rarer words have their right means, but vary too little between "
+        "draws: fit again for exact ones."
     )

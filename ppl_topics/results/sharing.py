@@ -18,7 +18,7 @@ PAIR_ID = "documents_id"  # in both parts
 
 _MODEL_GROUPS = {
     *("posterior", "sample_stats", "step_stats", "alignment", "support", "half_samples"),
-    *("held_out", "topic_names", "packed_topics", "stream_state", WORD_TOTALS),
+    *("held_out", "topic_names", "packed_topics", "topic_counts", "stream_state", WORD_TOTALS),
 }
 _MODEL_ATTRIBUTES = {
     *("format", "format_version", "model", "inference", "text_settings", "seed", "approximation"),

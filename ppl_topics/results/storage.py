@@ -27,7 +27,7 @@ _REQUIRED = {
 _COMPLETE_IF_PRESENT = {
     "training_data": ("distinct_words", "word_index", "word_count"),
     "document_text": ("utf8", "size"),
-    packed.GROUP: tuple(packed.DIMS),
+    **{group: tuple(dims) for group, dims in packed.GROUPS.items()},
 }
 _ATTRIBUTES = ("model", "inference", "text_settings", "seed", "approximation")
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"

@@ -8,9 +8,11 @@ from ppl_topics.models.base import global_sites
 from ppl_topics.runtime.abilities import PlansMemory
 from ppl_topics.runtime.family import Family
 from ppl_topics.runtime.feeds import WINDOW_TOKENS
-from ppl_topics.runtime.packing import stored_bytes
+from ppl_topics.runtime.packing import SITE, packed_bytes
 from ppl_topics.runtime.quotas import available_bytes
 from ppl_topics.runtime.run import Plan
+
+_FEWER_TOKENS = "use fewer tokens"
 
 
 def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
@@ -18,13 +20,16 @@ def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
     model, chains = plan.model, plan.num_chains
     sites, draws = global_sites(model, plan.shape[1]), (chains, plan.room)
     draw = 4 * sum(math.prod(site.shape) for site in sites.values())
-    kept = sum(stored_bytes(name, (*draws, *site.shape)) for name, site in sites.items())
+    sizes = {name: 4 * math.prod((*draws, *site.shape)) for name, site in sites.items()}
+    if plan.counts_topics:  # which are copied into one array for the result
+        sizes[SITE] = 2 * packed_bytes((*draws, *sites[SITE].shape), tokens)
+    kept = sum(sizes.values())
     # One chain is copied as its topics are renumbered, and all of them as they are thinned.
     kept += kept if plan.must_thin else kept // chains
     parts = {"raise thinning, or lower num_samples or num_chains": kept}
     if isinstance(family, PlansMemory):
         parts |= family.working_bytes(plan.method, plan.shape, draw, chains)
-    return parts | {"use fewer tokens": 8 * tokens}
+    return parts | {_FEWER_TOKENS: 8 * tokens}
 
 
 def streamed(plan: Plan, corpus: AnyCorpus) -> CorpusStore | None:
@@ -33,17 +38,19 @@ def streamed(plan: Plan, corpus: AnyCorpus) -> CorpusStore | None:
 
 
 def check_memory(family: Family, plan: Plan, corpus: AnyCorpus) -> None:
-    tokens, parts = corpus.num_tokens, estimate(family, plan, 0)
+    tokens, parts = corpus.num_tokens, estimate(family, plan, corpus.num_tokens)
     if streamed(plan, corpus):
         # Each chain has one window in use and one read ahead, and reading makes copies.
         batch = plan.method.documents_per_step(len(corpus)) * tokens // len(corpus)
         windows = 4 * max(WINDOW_TOKENS, batch) * (3 * plan.num_chains + 8)
-        require_room(parts | {"lower batch_size or num_chains": windows})
+        require_room(parts | {_FEWER_TOKENS: 0, "lower batch_size or num_chains": windows})
     elif isinstance(corpus, CorpusStore):
         advice = 'use a method that reads the store in minibatches, such as method="sgnht"'
-        require_room(parts | {advice: 8 * tokens + 2 * corpus.path.stat().st_size})
+        require_room(
+            parts | {_FEWER_TOKENS: 0, advice: 8 * tokens + 2 * corpus.path.stat().st_size}
+        )
     else:
-        require_room(estimate(family, plan, tokens))
+        require_room(parts)
 
 
 def require_room(parts: dict[str, int]) -> None:

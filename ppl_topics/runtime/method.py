@@ -10,6 +10,7 @@ from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.consensus import INDEPENDENT
 from ppl_topics.runtime.feeds import Feed, WindowFeed
+from ppl_topics.runtime.packed_draw import TopicCounts
 
 
 class Lengths(NamedTuple):
@@ -76,6 +77,14 @@ class Method(ABC):
     def document_intensity(self, state: Any) -> jax.Array | None:
         """Each training document's expected intensities, if the state holds the documents."""
         return None
+
+    def counts_topics(self, model: Any, num_words: int) -> bool:
+        """Whether a draw of the topics is kept as its `topic_counts`, to save memory."""
+        return False
+
+    def topic_counts(self, state: Any) -> TopicCounts:
+        """What the last step's topics were drawn from."""
+        raise NotImplementedError
 
     def approximation(self) -> str:
         """Why the draws are not from the exact posterior; empty if they are."""

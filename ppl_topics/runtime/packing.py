@@ -1,27 +1,30 @@
-"""Draws of the topics over a large vocabulary, in a tenth of the memory.
-
-Nearly all of a topic's words are rare in it. A packed draw keeps the probabilities of each topic's
-likeliest words. The other words share what is left, each in proportion to its mean over the chain's
-draws that left it out. So a chain's mean of every word stays as it was, to within that rescaling.
-"""
+"""Draws of the topics over a large vocabulary, in a small part of their memory."""
 
 import dataclasses
+import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from ppl_topics.errors import warn
+from ppl_topics.runtime.packed_draw import CountedDraw, SparseCounts, TopicCounts, TruncatedDraw
+
 SITE = "topic_word"
-KEPT_WORDS = 2_000
-MOST_WHOLE_WORDS, MOST_WHOLE_BYTES = 15_000, 250_000_000
+MOST_WHOLE_WORDS, MOST_WHOLE_ENTRIES = 15_000, 150_000  # 400 draws of those entries take 240 MB
 
-_FEWEST_DRAWS = 8  # in a chain; the means take the room of two
+_HEAPS_EXPONENT = 0.85  # a topic with n tokens has about n to this power of distinct words
+
+type Parts = dict[str, np.ndarray]
 
 
-@jax.tree_util.register_dataclass
+class _Cell(NamedTuple):
+    draw: Any
+    source: np.ndarray  # (topic,): the draw's own number for each topic
+
+
 @dataclass(frozen=True, eq=False)
 class PackedDraws:
     """Stands for an array of (chain, draw, topic, word), or of one chain's (draw, topic, word).
@@ -29,150 +32,175 @@ class PackedDraws:
     Choosing a chain or a slice of draws gives packed draws. Any other index gives an array.
     """
 
-    words: np.ndarray  # (chain, draw, topic, rank), in the vocabulary's order
-    values: np.ndarray  # their probabilities
-    scale: np.ndarray  # (chain, draw, topic): the multiple of `rest` that makes a topic add up to 1
-    rest: np.ndarray  # (chain, topic, word)
-    left_out: np.ndarray  # (chain, topic, word): how many draws `rest` is the mean of
-
-    @classmethod
-    def blank(cls, shape: tuple[int, ...], kept: int) -> "PackedDraws":
-        (chains, _, topics, words), ranks = shape, (*shape[:3], kept)
-        return cls(
-            np.zeros(ranks, np.min_scalar_type(words - 1)),
-            np.zeros(ranks, np.float32),
-            np.zeros(shape[:3], np.float32),
-            np.zeros((chains, topics, words), np.float32),
-            np.zeros((chains, topics, words), np.int32),
-        )
+    cells: np.ndarray  # of objects: (chain, draw) or (draw,)
+    offsets: np.ndarray  # see `CountedDraw`
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*self.scale.shape, self.rest.shape[-1])
+        return (*self.cells.shape, *self.offsets.shape[::-1])
 
     def __len__(self) -> int:
-        return len(self.scale)
-
-    def parts(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return len(self.cells)
 
     def copy(self) -> "PackedDraws":
-        return jax.tree.map(np.copy, self)
+        return dataclasses.replace(self, cells=self.cells.copy())
 
-    def __setitem__(self, place: tuple[int, int], draw: Any) -> None:
-        """Keep a chain's draw. That changes `rest`, so `rescale` before reading."""
-        draw, kept = np.asarray(draw), self.words.shape[-1]
-        words = np.sort(np.argpartition(draw, -kept)[:, -kept:])
-        self.words[place], self.values[place] = words, np.take_along_axis(draw, words, 1)
-        lacking = np.ones(draw.shape, bool)
-        np.put_along_axis(lacking, words, False, 1)
-        rest, left_out = self.rest[place[0]], self.left_out[place[0]]
-        left_out += lacking
-        rest += lacking * (draw - rest) / np.maximum(left_out, 1, dtype=np.float32)
-
-    def rescale(self) -> None:
-        for chain, rest in enumerate(self.rest):
-            total = rest.sum(1, dtype=float)
-            for draw, words in enumerate(self.words[chain]):
-                shared = total - np.take_along_axis(rest, words, 1).sum(1, dtype=float)
-                left = np.maximum(1 - self.values[chain, draw].sum(1, dtype=float), 0)
-                self.scale[chain, draw] = np.divide(left, shared, 0 * left, where=shared > 1e-9)
+    def keep(self, chain: int, number: int, given: TopicCounts, key: np.ndarray) -> None:
+        table, topics = SparseCounts.of(np.asarray(given.counts)), self.shape[-2]
+        last = self.cells[chain, number - 1].draw if number else None
+        if isinstance(last, CountedDraw) and all(map(np.array_equal, table, last.table)):
+            table = last.table  # a filter's counts no longer change
+        unknown = np.zeros(topics, np.float32), np.zeros(1, np.int64)
+        draw = CountedDraw(table, float(given.smoothing), self.offsets, key, *unknown)
+        draw.probabilities()  # for its totals
+        self.cells[chain, number] = _Cell(draw, np.arange(topics))
 
     def reorder_topics(self, chain: int, order: np.ndarray) -> None:
-        for name, part in self[chain].parts().items():
-            part[...] = part.take(order, axis=0 if name in ("rest", "left_out") else 1)
+        for number, (draw, source) in enumerate(self.cells[chain]):
+            self.cells[chain, number] = _Cell(draw, source[order])
 
     def __getitem__(self, key: Any) -> Any:
-        first, *others = key if isinstance(key, tuple) else (key,)
-        if len(self.shape) == 4:
-            chains = jax.tree.map(lambda part: part[first], self)
-            if not others:
-                return chains
-            return chains._draws(*others) if isinstance(first, slice) else chains[tuple(others)]
-        if first is Ellipsis:
-            return self._entries((..., *others))
-        if isinstance(first, slice):
-            return self._draws(first)._entries(tuple(others)) if others else self._draws(first)
-        return self._whole(first)[tuple(others)] if others else self._whole(first)
-
-    def _draws(self, chosen: slice) -> "PackedDraws":
-        place = (*[slice(None)] * (len(self.shape) - 3), chosen)
-        by_draw = self.words[place], self.values[place], self.scale[place]
-        return PackedDraws(*by_draw, self.rest, self.left_out)
-
-    def _whole(self, draw: Any) -> Any:
-        whole, words = self.rest * self.scale[draw][:, None], self.words[draw]
-        if isinstance(whole, jax.Array):
-            return jnp.put_along_axis(
-                whole, words.astype(int), self.values[draw], 1, inplace=False, mode="clip"
-            )
-        np.put_along_axis(whole, words, self.values[draw], 1)
-        return whole
+        key = key if isinstance(key, tuple) else (key,)
+        if key[0] is Ellipsis:
+            key = (*[slice(None)] * (len(self.shape) + 1 - len(key)), *key[1:])
+        cells, entries = self.cells[key[: self.cells.ndim]], key[self.cells.ndim :]
+        if isinstance(cells, _Cell):
+            return cells.draw.probabilities()[cells.source][entries]
+        chosen = dataclasses.replace(self, cells=cells)
+        return chosen._entries(entries) if entries else chosen
 
     def _entries(self, key: tuple) -> np.ndarray:
-        """Every draw at an index of (topic, word), without making any draw whole."""
-        grid = np.broadcast_arrays(*np.indices(self.rest.shape, sparse=True))
+        """Every draw at an index of (topic, word). Only the words that it names are made."""
+        grid = np.broadcast_arrays(*np.indices(self.shape[-2:], sparse=True))
         topic, word = (axis[key] for axis in grid)
-        size = self.rest.size
-        starts = np.arange(0, size, self.shape[-1], dtype=np.min_scalar_type(size))
-        wanted = np.ravel(starts[topic] + word).astype(starts.dtype)
-        found = np.ascontiguousarray(self.scale[:, topic] * self.rest[topic, word])
-        by_draw = found.reshape(len(self), -1)
-        for row, words, values in zip(by_draw, self.words, self.values, strict=True):
-            kept = (starts[:, None] + words).ravel()
-            at = kept[:-1].searchsorted(wanted)
-            hits = np.flatnonzero(kept.take(at) == wanted)
-            row[hits] = values.take(at[hits])
+        words, place = np.unique(word, return_inverse=True)
+        found = np.empty(self.cells.shape + topic.shape, np.float32)
+        for at, (draw, source) in np.ndenumerate(self.cells):
+            found[at] = draw.probabilities(words)[source[topic], place.reshape(topic.shape)]
         return found
 
     def mean(self, axis: int, dtype: Any = np.float32) -> np.ndarray:
-        """Over the draws, which `axis` must name."""
-        if axis != len(self.shape) - 3:
+        """Over the draws, if `axis` names them, without making any."""
+        if axis != self.cells.ndim - 1:
             return np.asarray(self).mean(axis, dtype)
-        if len(self.shape) == 4:
+        if self.cells.ndim == 2:
             return np.stack([self[chain].mean(0, dtype) for chain in range(len(self))])
-        total = self.rest * self.scale.sum(0, dtype=float)[:, None]
-        for topic, rest in enumerate(self.rest):
-            words = self.words[:, topic]
-            excess = self.values[:, topic] - self.scale[:, topic, None] * rest[words]
-            total[topic] += np.bincount(words.ravel(), excess.ravel(), len(rest))
-        return (total.clip(min=0) / len(self)).astype(dtype)
+        total = np.zeros(self.shape[-2:])
+        for (kind, source), alike in itertools.groupby(self.cells, _kind_and_order):
+            total += kind.total([cell.draw for cell in alike])[list(source)]
+        return (total / len(self)).astype(dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         whole = np.empty(self.shape, dtype or np.float32)
-        for place in np.ndindex(self.shape[:-2]):
+        for place in np.ndindex(self.cells.shape):
             whole[place] = self[place]
         return whole
 
+    @property
+    def truncated(self) -> int:
+        """How many of a chain's draws, which are its first, are approximate ones."""
+        return sum(isinstance(cell.draw, TruncatedDraw) for cell in self.cells[0])
 
-def is_packed(name: str, shape: tuple[int, ...]) -> bool:
-    """Whether to pack a site's draws of (chain, draw, ...)."""
-    large = 4 * math.prod(shape) > MOST_WHOLE_BYTES
-    return name == SITE and large and shape[-1] > MOST_WHOLE_WORDS and shape[1] >= _FEWEST_DRAWS
+    def parts(self) -> tuple[Parts, Parts]:
+        """The arrays of the truncated draws, and of the counted ones. Either may be empty."""
+        old, new = np.split(self.cells, [self.truncated], axis=1)
+        return _truncated_parts(old) if old.size else {}, _counted_parts(new) if new.size else {}
 
-
-def stored_bytes(name: str, shape: tuple[int, ...]) -> int:
-    if not is_packed(name, shape):
-        return 4 * math.prod(shape)
-    chains, draws, topics, words = shape
-    return 8 * chains * topics * (draws * KEPT_WORDS + words)
-
-
-def blank_draws(name: str, shape: tuple[int, ...]) -> Any:
-    if is_packed(name, shape):
-        return PackedDraws.blank(shape, KEPT_WORDS)
-    return np.zeros(shape, np.float32)
+    @classmethod
+    def from_parts(cls, truncated: Mapping[str, Any], counted: Mapping[str, Any]) -> "PackedDraws":
+        blocks = [_truncated_cells(truncated)] if truncated else []
+        if not counted:
+            return cls(blocks[0], np.broadcast_to(np.float32(0), truncated["rest"].shape[:0:-1]))
+        return cls(np.concatenate([*blocks, _counted_cells(counted)], 1), counted["offsets"])
 
 
-def with_room(name: str, draws: Any, size: int) -> Any:
-    """A copy with room for `size` draws in a chain. Packed draws cannot be made exact again."""
-    shape, count = (len(draws), size, *draws.shape[2:]), draws.shape[1]
-    if isinstance(draws, PackedDraws) and count:
-        longer = PackedDraws.blank(shape, draws.words.shape[-1])
-        for target, source in zip(*map(jax.tree.leaves, (longer[:, :count], draws)), strict=True):
-            target[...] = source
-        return longer
-    longer = blank_draws(name, shape)
+def _kind_and_order(cell: _Cell) -> tuple[Any, tuple[int, ...]]:
+    return type(cell.draw), tuple(cell.source)
+
+
+def _stacked(cells: np.ndarray, part: Any) -> np.ndarray:
+    return np.array([[part(*cell) for cell in chain] for chain in cells])
+
+
+def _counted_parts(cells: np.ndarray) -> Parts:
+    tables = {id(cell.draw.table): cell.draw.table for cell in cells.flat}
+    numbers = {name: number for number, name in enumerate(tables)}
+    sizes, words, counts = zip(*tables.values(), strict=True)
+    by_draw = {
+        name: _stacked(cells, lambda draw, _, name=name: getattr(draw, name))
+        for name in ("smoothing", "key", "log_totals", "generator")
+    }
+    return by_draw | {
+        "source": _stacked(cells, lambda _, source: source),
+        "table": _stacked(cells, lambda draw, _: numbers[id(draw.table)]),
+        "sizes": np.stack(sizes),
+        "word_index": np.concatenate(words),
+        "word_count": np.concatenate(counts),
+        "offsets": cells.flat[0].draw.offsets,
+    }
+
+
+def _counted_cells(parts: Mapping[str, Any]) -> np.ndarray:
+    ends = parts["sizes"].sum(1).cumsum()[:-1]
+    entries = (np.split(parts[name], ends) for name in ("word_index", "word_count"))
+    tables = list(map(SparseCounts, parts["sizes"], *entries))
+    cells = np.empty(parts["table"].shape, object)
+    for at, number in np.ndenumerate(parts["table"]):
+        own = (parts[name][at] for name in ("key", "log_totals", "generator"))
+        draw = CountedDraw(tables[number], parts["smoothing"][at], parts["offsets"], *own)
+        cells[at] = _Cell(draw, parts["source"][at])
+    return cells
+
+
+def _truncated_parts(cells: np.ndarray) -> Parts:
+    by_draw = {
+        name: _stacked(cells, lambda draw, source, name=name: getattr(draw, name)[source])
+        for name in ("words", "values", "scale")
+    }
+    return by_draw | {"rest": np.stack([draw.rest[source] for draw, source in cells[:, 0]])}
+
+
+def _truncated_cells(parts: Mapping[str, Any]) -> np.ndarray:
+    cells, source = np.empty(parts["scale"].shape[:2], object), np.arange(parts["scale"].shape[2])
+    for at in np.ndindex(cells.shape):
+        own = (parts[name][at] for name in ("words", "values", "scale"))
+        cells[at] = _Cell(TruncatedDraw(*own, parts["rest"][at[0]]), source)
+    return cells
+
+
+def is_large(topics: int, words: int) -> bool:
+    """The number of draws plays no part, so that a run can be lengthened."""
+    return words > MOST_WHOLE_WORDS and topics * words > MOST_WHOLE_ENTRIES
+
+
+def keyword_offsets(model: Any, words: int) -> np.ndarray:
+    prior = np.broadcast_to(model.topic_prior(0.0, words), (model.topics, words))
+    return np.ascontiguousarray(np.transpose(model.barring(prior, -np.inf)), np.float32)
+
+
+def packed_bytes(shape: tuple[int, ...], tokens: int) -> int:
+    """An estimate, for draws of (chain, draw, topic, word) from a corpus of that many tokens."""
+    topics, words = shape[2:]
+    distinct = min(words, (tokens / topics) ** _HEAPS_EXPONENT)
+    return math.ceil(6 * math.prod(shape[:3]) * distinct)
+
+
+def with_room(draws: Any, size: int, offsets: np.ndarray | None = None) -> Any:
+    """A copy with room for `size` draws in a chain. `offsets` says that new ones can be counted.
+
+    Whole draws have no counts, so a run that has some goes on keeping them whole.
+    """
+    count, packed = draws.shape[1], isinstance(draws, PackedDraws)
+    if packed and count == size:
+        return draws.copy()
+    if offsets is not None and (packed or not count):
+        cells = np.empty((len(draws), size), object)
+        if count:
+            cells[:, :count] = draws.cells
+        return PackedDraws(cells, offsets)
+    if packed and draws.truncated:
+        warn(f"In each chain's first {draws.truncated:,} draws, rare words vary too little.")
+    longer = np.zeros((len(draws), size, *draws.shape[2:]), np.float32)
     for place in np.ndindex(draws.shape[:2]):
         longer[place] = draws[place]
     return longer

@@ -10,7 +10,7 @@ import numpy as np
 from ppl_topics.errors import InputError, one_of, warn, whole_number
 from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT, STARTS, Exploration
 from ppl_topics.runtime.method import Method
-from ppl_topics.runtime.packing import PackedDraws, with_room
+from ppl_topics.runtime.packing import SITE, keyword_offsets, with_room
 
 _DEFAULT_DRAWS = 100
 _MOST_FIRST_THINNING = 10
@@ -92,6 +92,10 @@ class Plan:
     @property
     def filtering_steps(self) -> int:
         return self.method.filtering_steps(self.shape[0])
+
+    @property
+    def counts_topics(self) -> bool:
+        return self.method.counts_topics(self.model, self.shape[1])
 
     @property
     def discarded_steps(self) -> int:
@@ -188,7 +192,11 @@ class Run:
         same_warmup, steps = plan.discarded_steps == self.plan.discarded_steps, self.position.steps
         stride = plan.thinning // self.plan.thinning if same_warmup and self.num_draws else 0
         chosen = slice(stride - 1, None, stride) if stride else slice(0)
-        draws = {n: with_room(n, x[:, chosen], plan.room) for n, x in self.kept_draws().items()}
+        offsets = keyword_offsets(plan.model, plan.shape[1]) if plan.counts_topics else None
+        draws = {
+            name: with_room(values[:, chosen], plan.room, offsets if name == SITE else None)
+            for name, values in self.kept_draws().items()
+        }
         to_come = (0, 0), (0, min(plan.total_steps, plan.step_of_draw(plan.room)) - steps)
         traces = {name: np.pad(x, to_come) for name, x in self.kept_traces().items()}
         position = (
@@ -202,11 +210,7 @@ class Run:
         return dataclasses.replace(self, position=dataclasses.replace(self.position, states=states))
 
     def kept_draws(self) -> dict[str, Any]:
-        kept = {name: values[:, : self.num_draws] for name, values in self.draws.items()}
-        for values in kept.values():
-            if isinstance(values, PackedDraws):
-                values.rescale()
-        return kept
+        return {name: values[:, : self.num_draws] for name, values in self.draws.items()}
 
     def kept_traces(self) -> dict[str, np.ndarray]:
         return {name: values[:, : self.position.steps] for name, values in self.traces.items()}

@@ -6,59 +6,60 @@ from pathlib import Path
 import arviz
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import ppl_topics as pt
+from ppl_topics.families.registry import choose_method
+from ppl_topics.fitting.chains import run_block
 from ppl_topics.runtime import packing
+from ppl_topics.runtime.packed_draw import TopicCounts
 from ppl_topics.runtime.packing import PackedDraws
 
+pytestmark = pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-KEPT = 8
 RUN = {"num_chains": 2, "num_warmup": 60, "num_samples": 12, "progress_bar": False}
 
 
-def packed_and_whole(seed, kept):
-    rng = np.random.default_rng(seed)
-    shapes = 300 * rng.dirichlet(np.full(12, 0.7), 3) + 0.1
-    whole = np.stack([rng.dirichlet(own, (2, 9)) for own in shapes], 2).astype(np.float32)
-    packed = PackedDraws.blank(whole.shape, kept)
-    for place in np.ndindex(whole.shape[:2]):
-        packed[place] = whole[place]
-    packed.rescale()
-    return packed, whole
+def packed(draws, words=1100):
+    """Two topics with the same counts in every draw. Word 0 is a keyword of the first."""
+    counts, offsets = np.zeros((words, 2), np.int32), np.zeros((words, 2), np.float32)
+    counts[:4], offsets[0] = [[5, 2], [300, 0], [1, 40], [0, 1]], [10, -np.inf]
+    found = packing.with_room(np.zeros((1, 0, 2, words)), draws, offsets)
+    for number in range(draws):
+        found.keep(0, number, TopicCounts(counts, 0.1), np.uint32([7, number]))
+    return found, np.maximum(counts + offsets + 0.1, 0).T
 
 
-@given(st.integers(0, 99), st.integers(1, 12))
-def test_packing_keeps_the_likeliest_words_the_total_and_nearly_the_means(seed, kept):
-    packed, whole = packed_and_whole(seed, kept)
-    found, top = np.asarray(packed), np.argsort(-whole)[..., :kept]
-    np.testing.assert_array_equal(*(np.take_along_axis(x, top, 3) for x in (found, whole)))
-    np.testing.assert_allclose(found.sum(-1), 1, atol=1e-5)
-    np.testing.assert_allclose(packed.mean(1), found.mean(1), atol=1e-6)
-    np.testing.assert_allclose(packed.mean(1), whole.mean(1), atol=0.004)
+def test_each_word_has_its_exact_distribution_however_rare():
+    draws, shapes = packed(400)
+    draws.reorder_topics(0, np.array([1, 0]))
+    shapes, found = shapes[::-1], draws[0][..., :5]
+    assert found[:, 0, 0].max() < 1e-29
+    for topic, word in [(0, 1), (0, 2), (0, 3), (1, 0), (1, 1), (1, 2), (1, 4)]:
+        beta = stats.beta(shapes[topic, word], shapes[topic].sum() - shapes[topic, word])
+        assert stats.kstest(found[:, topic, word], beta.cdf).pvalue > 0.001
+    np.testing.assert_allclose(draws.mean(1)[0], shapes / shapes.sum(1)[:, None], rtol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "key",
-    [-1, slice(1, None, 3), (..., [4, 0, 0, 11]), (slice(None), [[2], [0]], [[1, 2], [3, 9]])],
-)
-def test_a_chain_is_indexed_as_an_array_is(key):
-    packed, _ = packed_and_whole(0, 4)
-    np.testing.assert_array_equal(packed[1][key], np.asarray(packed)[1][key])
+@given(st.lists(st.integers(0, 1099), min_size=1, max_size=5), st.slices(3))
+def test_a_part_of_the_draws_is_that_part_of_the_whole(words, some):
+    draws = PackedDraws.from_parts(*packed(3)[0].parts())
+    whole = np.asarray(draws)
+    np.testing.assert_allclose(whole.sum(-1), 1, atol=1e-5)
+    np.testing.assert_allclose(draws[0][some][..., words], whole[0][some][..., words], rtol=1e-5)
+    np.testing.assert_allclose(draws[0][:, 1, words], whole[0][:, 1, words], rtol=1e-5)
 
 
-def test_a_draw_can_be_chosen_in_compiled_code():
-    packed, _ = packed_and_whole(0, 4)
-    found = jax.jit(lambda chain, draw: chain[draw])(packed[0], 5)
-    np.testing.assert_allclose(found, np.asarray(packed)[0, 5], rtol=1e-6)
-
-
-def test_only_many_draws_over_a_large_vocabulary_are_packed():
-    assert packing.stored_bytes("topic_word", (4, 100, 32, 50_000)) < 260e6
-    for shape in [(4, 100, 128, 15_000), (4, 9, 32, 50_000), (1, 1, 2_000, 50_000)]:
-        assert not packing.is_packed("topic_word", shape)
+def test_totals_from_other_random_numbers_are_made_again():
+    draws = packed(1)[0]
+    expected, (_, parts) = draws[..., :3], draws.parts()
+    parts |= {"generator": parts["generator"] + 1, "log_totals": parts["log_totals"] + 1}
+    np.testing.assert_allclose(PackedDraws.from_parts({}, parts)[..., :3], expected, rtol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +69,8 @@ def whole(truth):
 
 @pytest.fixture
 def low_limits(monkeypatch):
-    for name, value in [("KEPT_WORDS", KEPT), ("MOST_WHOLE_WORDS", 10), ("MOST_WHOLE_BYTES", 0)]:
-        monkeypatch.setattr(packing, name, value)
+    monkeypatch.setattr(packing, "MOST_WHOLE_WORDS", 10)
+    monkeypatch.setattr(packing, "MOST_WHOLE_ENTRIES", 0)
 
 
 @pytest.fixture
@@ -77,20 +78,36 @@ def fit(truth, low_limits):
     return pt.fit(truth.model, truth.corpus, **RUN)
 
 
-def test_a_packed_fit_answers_as_a_whole_one_does(fit, whole, truth):
-    ours, theirs = (x.idata["posterior"]["topic_word"] for x in (fit, whole))
-    assert ours.sizes == theirs.sizes
-    np.testing.assert_array_equal(
-        *(x.isel(chain=1, draw=[2, 0]).max("word") for x in (ours, theirs))
-    )
-    np.testing.assert_allclose(fit.word_probabilities(), whole.word_probabilities(), atol=3e-4)
-    columns = ["word", "lower", "upper"]
-    assert fit.top_words(3)[columns].equals(whole.top_words(3)[columns])
-    assert "8 likeliest words" in fit.top_words(3).attrs["note"]
-    parts = truth.corpus.take(np.flatnonzero(truth.corpus.lengths > 9)[:100]).split_tokens(0.5)
+def test_a_packed_fit_answers_as_a_whole_one_does(whole, fit, truth):
+    assert fit.idata["posterior/smoothing"].equals(whole.idata["posterior/smoothing"])
+    ours, theirs = (x.idata["posterior/topic_word"] for x in (fit, whole))
+    some = {"chain": 1, "draw": [2, 0], "word": [5, 1, 5]}
+    np.testing.assert_allclose(ours.isel(some), ours.compute().isel(some), rtol=1e-5)
+    np.testing.assert_allclose(fit.word_probabilities(), theirs.mean(["chain", "draw"]), atol=0.004)
+    assert 0.8 < np.median(ours.std("draw") / theirs.std("draw")) < 1.25
+    np.testing.assert_allclose(*(x.top_words(3)["upper"] for x in (fit, whole)), rtol=0.1)
+    some = truth.corpus.take(np.flatnonzero(truth.corpus.lengths > 9)[:100])
+    parts = some.split_tokens(0.5)
     assert fit.score(*parts).perplexity == pytest.approx(whole.score(*parts).perplexity, rel=0.01)
-    ours, theirs = (x.diagnose().summary["mean"] for x in (fit, whole))
-    np.testing.assert_allclose(ours, theirs, rtol=0.01)
+    together = fit.transform(truth.corpus)
+    pd.testing.assert_frame_equal(
+        together.loc[some.ids], fit.transform(some), check_index_type=False
+    )
+    assert np.abs(together - whole.transform(truth.corpus)).to_numpy().mean() < 0.02
+
+
+@pytest.mark.parametrize("method", ["gibbs", "sgnht", "bcdf"])
+def test_a_methods_own_topics_are_a_draw_from_the_counts_that_it_gives(method, truth, low_limits):
+    model, options = pt.models.lda(4), {} if method == "gibbs" else {"local_warmup": 2}
+    chosen = choose_method(model, method, options)
+    state = chosen.init(jax.random.key(0), model, truth.corpus.shape, 5)
+    batch, ranks = chosen.prepare(model, truth.corpus), []
+    for _ in range(12):
+        state = run_block(chosen, state, batch, 6)[1]
+        counts, smoothing = chosen.topic_counts(state)
+        shapes = np.asarray(counts + smoothing, float).T
+        ranks += [stats.beta(shapes, shapes.sum(1)[:, None] - shapes).cdf(state.z["topic_word"])]
+    assert stats.kstest(np.ravel(ranks), "uniform").pvalue > 0.001
 
 
 def test_a_packed_fit_is_saved_packed_and_opens_whole(fit, tmp_path):
@@ -103,14 +120,14 @@ def test_a_packed_fit_is_saved_packed_and_opens_whole(fit, tmp_path):
 def test_a_packed_fit_can_be_thinned_and_extended_and_is_left_as_it_was(fit):
     before = fit.idata["posterior"]["topic_word"].to_numpy()
     one = pt.Fit(fit.idata.isel(chain=[0], draw=slice(6), missing_dims="ignore"))
-    np.testing.assert_allclose(one.word_probabilities(), before[0, :6].mean(0), atol=1e-6)
+    np.testing.assert_allclose(one.word_probabilities(), before[0, :6].mean(0), atol=0.01)
     longer = fit.extend(num_samples=4, progress_bar=False).idata["posterior"]["topic_word"]
     assert longer.sizes["draw"] == 16
-    np.testing.assert_array_equal(longer.to_numpy()[:, :12].max(-1), before.max(-1))
+    np.testing.assert_array_equal(longer[:, :12], before)
     np.testing.assert_array_equal(fit.idata["posterior"]["topic_word"], before)
 
 
-@pytest.mark.parametrize("stop", [4, 9])  # before and after there are enough draws to pack
+@pytest.mark.parametrize("stop", [1, 9])
 def test_a_checkpoint_resumes_to_the_same_packed_draws(fit, truth, tmp_path, stop):
     pt.fit(truth.model, truth.corpus, **RUN | {"num_samples": stop}, checkpoint=tmp_path / "c.npz")
     resumed = pt.fit(truth.model, truth.corpus, **RUN, checkpoint=tmp_path / "c.npz")
@@ -119,9 +136,22 @@ def test_a_checkpoint_resumes_to_the_same_packed_draws(fit, truth, tmp_path, sto
 
 def test_files_of_version_2_open(truth, tmp_path):
     """Both are of the run above, with the limits lowered."""
-    saved = pt.load(FIXTURES / "fit-v2.nc").idata["posterior"]["topic_word"].to_numpy()
+    old = pt.load(FIXTURES / "fit-v2.nc")
+    saved = old.idata["posterior"]["topic_word"].to_numpy()
     assert saved.shape == (2, 12, 4, 24)
     np.testing.assert_allclose(saved.sum(-1), 1, atol=1e-5)
     path = shutil.copy(FIXTURES / "checkpoint-v2.npz", tmp_path)
-    resumed = pt.fit(truth.model, truth.corpus, **RUN, checkpoint=path)
+    resumed = pt.fit(old.model, truth.corpus, **RUN, checkpoint=path)
     np.testing.assert_array_equal(resumed.idata["posterior"]["topic_word"], saved)
+
+
+def test_approximate_draws_go_on_with_exact_ones_and_keep_their_note(low_limits, tmp_path):
+    old = pt.load(FIXTURES / "fit-v2.nc")
+    before = old.idata["posterior/topic_word"].to_numpy()
+    old.extend(num_samples=4, progress_bar=False).save(tmp_path / "fit.nc")
+    fit = pt.load(tmp_path / "fit.nc")
+    draws = fit.idata["posterior/topic_word"]
+    np.testing.assert_array_equal(draws[:, :12], before)
+    np.testing.assert_allclose(fit.word_probabilities(), draws.mean(["chain", "draw"]), atol=0.002)
+    assert fit.idata["topic_counts"].sizes["draw"] == 4
+    assert "8 likeliest words" in fit.top_words(3).attrs["note"]

@@ -13,6 +13,7 @@ from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Pair, Params
 from ppl_topics.models.options import WEIGHTS, Keywords
 from ppl_topics.models.priors.base import Conjugate
+from ppl_topics.runtime.packing import is_large
 
 
 def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
@@ -101,6 +102,11 @@ def draw_topics(
     smoothing: Any = drawn.get("smoothing", model.smoothing)
     prior = model.barring(model.topic_prior(smoothing, len(counts)))
     return drawn | {"topic_word": draw_topic_word(topic_key, prior, counts)}
+
+
+def counts_topics(model: TopicModel, num_words: int) -> bool:
+    """Whether whole draws would be large, and η is one number, so that counts stand for them."""
+    return is_large(model.topics, num_words) and isinstance(model.smoothing, float | tuple)
 
 
 def draw_smoothing(

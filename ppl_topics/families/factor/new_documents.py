@@ -4,7 +4,8 @@ Documents go through in blocks of one fixed size, each with a random stream keye
 so a document's result does not depend on the others or on its position.
 """
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ from ppl_topics.runtime.packing import PackedDraws
 
 WARMUP = 30
 _SWEEPS_A_PACKED_DRAW = 4
+_BLOCKS_TOGETHER = 16
 # Tokens and words are padded to these times a power of four, so that few sizes need compiling.
 _FEWEST_TOKENS, _FEWEST_WORDS = 1 << 16, 1 << 8
 
@@ -59,21 +61,36 @@ def read_again(
     return sweep(key, model, params, batch, local, tally=False)[0]
 
 
-@partial(jax.jit, static_argnames="with_words")
-def _infer_block(
-    key: jax.Array,
+class _Reading(NamedTuple):
+    """One chain's progress through a block of documents."""
+
+    key: jax.Array
+    local: Locals
+    intensity: jax.Array  # the sum of the topics' weights
+    rates: jax.Array  # of the words' rates, if they are wanted
+    again: jax.Array  # of the weight of a repeat
+
+
+@partial(jax.jit, static_argnames="words")
+def _begin(key: jax.Array, model: TopicModel, draws: Params, words: int) -> _Reading:
+    local = fresh_locals(model, DOCUMENT_BLOCK, params={name: x[0] for name, x in draws.items()})
+    sums = (jnp.zeros((DOCUMENT_BLOCK, size), jnp.float32) for size in (model.topics, words, 1))
+    return _Reading(key, local, *sums)
+
+
+@jax.jit
+def _use_draws(
     model: TopicModel,
     draws: Params,
     batch: ops.Batch,
+    reading: _Reading,
+    warmup: int,
     sweeps_per_draw: int,
-    with_words: bool,
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Sums of the topics' weights, of the words' rates, and of the weight of a repeat."""
-    documents, (num_draws, topics, words) = len(batch.lengths), draws["topic_word"].shape
-    no_intensity = jnp.zeros((documents, topics), jnp.float32)
+) -> _Reading:
+    with_words = reading.rates.size > 0
 
-    def use_draw(draw: jax.Array, carry: tuple) -> tuple:
-        key, local, intensity, rates, again = carry
+    def use_draw(draw: jax.Array, reading: _Reading) -> _Reading:
+        key, local, intensity, rates, again = reading
         params = {name: values[draw] for name, values in draws.items()}
 
         def one_sweep(number: jax.Array, carry: tuple) -> tuple:
@@ -86,17 +103,39 @@ def _infer_block(
             total += (number >= 0) * weights
             return key, read_again(sweep_key, model, params, batch, local), total, again
 
-        first = jnp.where(draw == 0, -WARMUP, 0)
-        start = key, local, no_intensity, again
+        first = jnp.where(draw == 0, -warmup, 0)
+        start = key, local, jnp.zeros_like(intensity), again
         key, local, total, again = jax.lax.fori_loop(first, sweeps_per_draw, one_sweep, start)
         if with_words:
             rates += jnp.matmul(total, params["topic_word"], precision="highest")
-        return key, local, intensity + total, rates, again
+        return _Reading(key, local, intensity + total, rates, again)
 
-    no_rates = jnp.zeros((documents, words if with_words else 0), jnp.float32)
-    local = fresh_locals(model, documents, params={name: x[0] for name, x in draws.items()})
-    start = key, local, no_intensity, no_rates, no_intensity[:, :1]
-    return jax.lax.fori_loop(0, num_draws, use_draw, start)[2:]
+    return jax.lax.fori_loop(0, len(draws["topic_word"]), use_draw, reading)
+
+
+def _read_blocks(
+    key: jax.Array,
+    model: TopicModel,
+    chain: Params,
+    blocks: list[ops.Batch],
+    sweeps_per_draw: int,
+    words: int,
+) -> list[_Reading]:
+    """Packed draws are made one at a time, and each then serves all the blocks."""
+    pieces: Iterable[Params] = [chain]
+    if isinstance(chain["topic_word"], PackedDraws):
+        numbers = range(len(chain["topic_word"]))
+        pieces = (jax.device_put({k: x[n][None] for k, x in chain.items()}) for n in numbers)
+    readings: list[_Reading] = []
+    for draws in pieces:
+        warmup = 0 if readings else WARMUP
+        readings = [
+            _use_draws(model, draws, block, reading, warmup, sweeps_per_draw)
+            for block, reading in zip(
+                blocks, readings or [_begin(key, model, draws, words)] * len(blocks), strict=True
+            )
+        ]
+    return readings
 
 
 def infer(
@@ -110,29 +149,33 @@ def infer(
 ) -> Iterator[Inferred]:
     """`chains` holds each chain's draws. The `sweeps` are shared equally among all the draws."""
     per_chain = -(-whole_number("sweeps", sweeps) // len(chains))
-    # Unpacking a draw costs about as much as a sweep, and proportions differ little between draws.
+    # Unpacking a draw costs several sweeps, and proportions differ little between draws.
     sparing = not with_words and isinstance(chains[0]["topic_word"], PackedDraws)
     most = -(-per_chain // _SWEEPS_A_PACKED_DRAW) if sparing else per_chain
     chains, words = thinned(chains, most), None
     if not with_words:
         chains, words = _narrowed(chains, corpus.counts)
-    chains = jax.device_put(chains)
-    sweeps_per_draw = -(-per_chain // len(chains[0]["topic_word"]))
+    packed = isinstance(chains[0]["topic_word"], PackedDraws)
+    chains = chains if packed else jax.device_put(chains)
+    work = -(-per_chain // len(chains[0]["topic_word"])), corpus.shape[1] if with_words else 0
     keys = jax.random.split(reading_key(seed), len(chains))
 
-    for rows, block in padded_blocks(corpus.counts, model.known_covariates(corpus.metadata), words):
-        results = [
-            _infer_block(key, model, draws, block, sweeps_per_draw, with_words)
-            for key, draws in zip(keys, chains, strict=True)
+    blocks = padded_blocks(corpus.counts, model.known_covariates(corpus.metadata), words)
+    for group in itertools.batched(blocks, _BLOCKS_TOGETHER if packed and sparing else 1):
+        batches = [batch for _, batch in group]
+        by_chain = [
+            _read_blocks(key, model, chain, batches, *work)
+            for key, chain in zip(keys, chains, strict=True)
         ]
-        intensity, rates, again = (
-            [np.asarray(chain)[: rows.stop - rows.start] for chain in part]
-            for part in zip(*results, strict=True)
-        )
-        summed = np.sum(rates, axis=0, dtype=float)
-        if with_words and model.bursty:
-            summed += np.sum(again, axis=0) * corpus.counts[rows].toarray()
-        yield Inferred(rows, np.array(intensity, float), summed)
+        for (rows, _), *readings in zip(group, *by_chain, strict=True):
+            intensity, rates, again = (
+                [np.asarray(getattr(x, part))[: rows.stop - rows.start] for x in readings]
+                for part in ("intensity", "rates", "again")
+            )
+            summed = np.sum(rates, axis=0, dtype=float)
+            if with_words and model.bursty:
+                summed += np.sum(again, axis=0) * corpus.counts[rows].toarray()
+            yield Inferred(rows, np.array(intensity, float), summed)
 
 
 def proportion_draws(

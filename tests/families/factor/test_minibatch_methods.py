@@ -53,7 +53,7 @@ def test_a_step_makes_no_array_that_grows_with_the_corpus(truth):
 def test_the_cir_step_keeps_its_gamma_and_forgets_at_its_rate():
     for shape in (0.05, 30.0):
         before = np.log(np.random.default_rng(0).gamma(shape, size=(200, 500)))
-        after = np.asarray(topic_moves.cir_step(KEY, jnp.float32(before), shape, 0.3), float)
+        after = np.asarray(topic_moves.cir_step(KEY, jnp.float32(before), shape, 0.3)[0], float)
         assert stats.kstest(np.exp(after).ravel(), stats.gamma(shape).cdf).pvalue > 1e-4
         memory = np.corrcoef(np.exp(before).ravel(), np.exp(after).ravel())[0, 1]
         assert memory == pytest.approx(np.exp(-0.3), abs=0.03)

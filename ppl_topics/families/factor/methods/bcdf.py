@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from ppl_topics import ops
 from ppl_topics.errors import whole_number
-from ppl_topics.families.factor.conditionals import draw_globals, initial_globals
+from ppl_topics.families.factor.conditionals import counts_topics, draw_globals, initial_globals
 from ppl_topics.families.factor.sweep import (
     Statistics,
     blank_summary,
@@ -33,6 +33,7 @@ from ppl_topics.runtime.minibatches import (
     rows_per_batch,
     steps_per_pass,
 )
+from ppl_topics.runtime.packed_draw import TopicCounts
 
 
 class BcdfState(NamedTuple):
@@ -100,6 +101,13 @@ class BcdfMethod(Method):
             i=state.i + 1,
             rng_key=key,
         )
+
+    def counts_topics(self, model: TopicModel, num_words: int) -> bool:
+        return counts_topics(model, num_words)
+
+    def topic_counts(self, state: BcdfState) -> TopicCounts:
+        smoothing = state.z.get("smoothing", state.model.smoothing)
+        return TopicCounts(state.running.word_counts, smoothing)
 
     def filtering_steps(self, num_documents: int) -> int:
         return self.passes * steps_per_pass(num_documents, self.batch_size)

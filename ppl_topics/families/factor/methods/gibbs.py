@@ -15,7 +15,7 @@ from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.families.factor import scales
-from ppl_topics.families.factor.conditionals import draw_globals, initial_globals
+from ppl_topics.families.factor.conditionals import counts_topics, draw_globals, initial_globals
 from ppl_topics.families.factor.covariates import draw_weights
 from ppl_topics.families.factor.sweep import (
     Locals,
@@ -38,6 +38,7 @@ from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.packed_draw import TopicCounts
 
 HOLD_GATES = 50
 _SHAPE_GIVEN_TOPICS = 3.0
@@ -70,6 +71,7 @@ class GibbsState(NamedTuple):
     rng_key: jax.Array
     model: TopicModel  # static
     corpus: CorpusName | None = None  # static; only NumPyro's MCMC needs it
+    last_counts: jax.Array | None = None  # (words, topics), if they stand for the topics' draws
 
 
 @partial(jax.jit, static_argnames=("num_documents", "num_words"))
@@ -126,6 +128,7 @@ def step(
         local=local,
         prevalence=token_shares(statistics.word_counts),
         stats=summarise(statistics.totals),
+        last_counts=None if state.last_counts is None else statistics.word_counts,
         i=state.i + 1,
         rng_key=key,
     )
@@ -189,7 +192,16 @@ class GibbsMethod(Method):
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
     ) -> GibbsState:
-        return init(key, model, *shape, min(self.hold_gates, num_warmup))
+        state = init(key, model, *shape, min(self.hold_gates, num_warmup))
+        if self.counts_topics(model, shape[1]):
+            return state._replace(last_counts=jnp.zeros((shape[1], model.topics), jnp.int32))
+        return state
+
+    def counts_topics(self, model: TopicModel, num_words: int) -> bool:
+        return counts_topics(model, num_words)
+
+    def topic_counts(self, state: GibbsState) -> TopicCounts:
+        return TopicCounts(state.last_counts, state.z.get("smoothing", state.model.smoothing))
 
     def step(
         self, state: GibbsState, batch: ops.Batch, present: jax.Array | None = None

@@ -17,7 +17,7 @@ from ppl_topics import ops
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import one_of, positive_number, whole_number
 from ppl_topics.families.factor import repeats, scales
-from ppl_topics.families.factor.conditionals import draw_smoothing, initial_globals
+from ppl_topics.families.factor.conditionals import counts_topics, draw_smoothing, initial_globals
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood, schedule
 from ppl_topics.families.factor.sweep import (
@@ -39,6 +39,7 @@ from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.feeds import Feed, WindowFeed
 from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
+from ppl_topics.runtime.packed_draw import TopicCounts
 from ppl_topics.samplers import thermostat, thermostat_checks
 from ppl_topics.samplers.slicing import slice_step
 from ppl_topics.samplers.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
@@ -70,6 +71,7 @@ class TopicDynamicsState(NamedTuple):
     model: TopicModel  # static
     recent_burstiness: jax.Array | None = None  # its moments, as `recent_words`
     recent_scales: jax.Array | None = None  # likewise
+    last_counts: TopicCounts | None = None  # if they stand for the topics' draws
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,17 @@ class SgnhtMethod(Method):
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
     ) -> TopicDynamicsState:
-        return _init(self, key, model, self.documents_per_step(shape[0]), shape[1], num_warmup)
+        state = _init(self, key, model, self.documents_per_step(shape[0]), shape[1], num_warmup)
+        if self.counts_topics(model, shape[1]):
+            return state._replace(last_counts=TopicCounts(state.recent_words, jnp.float32(0)))
+        return state
+
+    def counts_topics(self, model: TopicModel, num_words: int) -> bool:
+        return self.topic_dynamics == "cir" and counts_topics(model, num_words)
+
+    def topic_counts(self, state: TopicDynamicsState) -> TopicCounts:
+        assert state.last_counts is not None
+        return state.last_counts
 
     def step(self, state: TopicDynamicsState, batch: ops.Batch) -> TopicDynamicsState:
         key, noise_key, sweep_key, topic_key, hyper_key, repeat_key = jax.random.split(
@@ -131,7 +143,11 @@ class SgnhtMethod(Method):
             smoothing = jnp.maximum(_smoothing(state.model, state.z), floor)
             prior = state.model.topic_prior(smoothing, state.log_mass.shape[1])
             shape = statistics.word_counts.T + prior
-            log_mass = cir_step(topic_key, state.log_mass, shape, self.topic_step_size * rate)
+            time = self.topic_step_size * rate
+            log_mass, remembered = cir_step(topic_key, state.log_mass, shape, time)
+            if state.last_counts is not None:  # the floor is 0 by the time that draws are kept
+                counts = statistics.word_counts + remembered.T
+                state = state._replace(last_counts=TopicCounts(counts, smoothing.min()))
         kept = 1 - jnp.maximum(1 / weight, rate / 3)
         recent_words = kept * state.recent_words + statistics.word_counts / weight
         forgetting = jnp.where(state.i < state.num_warmup, _TABLES_RATE, 0)

@@ -35,15 +35,15 @@ def schedule(
 
 def cir_step(
     key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: jax.Array | float
-) -> jax.Array:
+) -> tuple[jax.Array, jax.Array]:
     """The exact transition of a Cox-Ingersoll-Ross process whose equilibrium is Gamma(shape, 1).
 
     It has no discretisation error near zero, where sparse topics live (Baker, Fearnhead, Fox and
-    Nemeth 2018).
+    Nemeth 2018). Also returns the counts that it added to `shape` for its gamma draws.
     """
     poisson_key, gamma_key = ops.split(key)
     remembered = ops.poisson(poisson_key, jnp.exp(log_mass) / jnp.expm1(time))
-    return jnp.log(-jnp.expm1(-time)) + ops.log_gamma(gamma_key, shape + remembered)
+    return jnp.log(-jnp.expm1(-time)) + ops.log_gamma(gamma_key, shape + remembered), remembered
 
 
 def gamma_likelihood(
