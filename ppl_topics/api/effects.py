@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ppl_topics.api.checking import these_or_training
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.effects import clusters, grouping, word_use
+from ppl_topics.evaluation.effects import clusters, correlations, grouping, predictors, word_use
 from ppl_topics.evaluation.effects.questions import Study
+from ppl_topics.evaluation.effects.reading import Reader
 from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.evaluation.effects.sampling import POPULATION, IntervalOptions
-from ppl_topics.evaluation.effects.unmixing import Reader
 from ppl_topics.results.record import Record
 
 
@@ -104,6 +105,50 @@ def groups(
     return study.answers([study.groups(values, bins, sample)], *notes)[0]
 
 
+def regress(
+    fit: Record,
+    outcome: Any,
+    documents: Any = None,
+    *,
+    topics: Any = None,
+    controls: str | None = None,
+    family: str = "gaussian",
+    cluster: Any = None,
+    weights: Any = None,
+    scope: str = POPULATION,
+    draws: int = 100,
+    probability: float = 0.9,
+    seed: int = 0,
+) -> Effects:
+    """Regress an outcome, such as a vote or a rating, on the topics' proportions.
+
+    A slope is the change in the outcome as a topic's proportion goes from 0 to 1, at the expense of
+    the topics that are left out. It allows for the noise in a short document's proportions, which
+    flattens the slopes of a plain regression on them.
+
+    Args:
+        outcome: A metadata column's name, or a value for each document. Documents without one are
+            left out, and counted in the notes. Of two labels, the later one counts as 1.
+        documents: By default the training documents.
+        topics: Their ids or names. By default all but the largest.
+        controls: A formula of metadata columns, as in "age + party".
+        family: "gaussian" for a linear model, or "bernoulli" for the log odds of a binary outcome.
+        cluster, weights, scope, draws, probability: As in `effects`.
+        seed: Fixes the draws, and the parts into which many documents are split for the intervals.
+
+    Returns:
+        An `Effects`, whose `table` has a row for each term: "topic_0", "topic_3", "age" and so on.
+
+    Example:
+        >>> votes = fit.regress("party", topics=[0, 3], controls="year", family="bernoulli")
+        >>> votes.table.loc["topic_0"]
+        >>> pt.reporting.plot_effects(votes)
+    """
+    study, notes = _study(fit, documents, cluster, weights, scope, draws, probability, seed=seed)
+    values = grouping.column(study.reader.corpus, outcome, "outcome")
+    return predictors.regress(study, values, topics, controls, family, *notes)
+
+
 def word_contrast(
     fit: Record,
     by: Any,
@@ -114,6 +159,7 @@ def word_contrast(
     words: int = 100,
     bins: Any = None,
     cluster: Any = None,
+    scope: str = POPULATION,
     draws: int = 20,
     probability: float = 0.9,
     seed: int = 0,
@@ -126,7 +172,7 @@ def word_contrast(
         documents: By default the training documents.
         words: How many of each topic's most probable words to compare.
         bins: For numbers and dates, as in `groups`.
-        cluster: What was sampled from the population, if not single documents, as in `effects`.
+        cluster, scope: As in `effects`.
         draws: The most posterior draws, over all the chains.
         probability: What each interval holds.
         seed: Fixes the draws.
@@ -140,7 +186,7 @@ def word_contrast(
         >>> words = fit.word_contrast("party", "Democratic", "Republican", cluster="president")
         >>> pt.reporting.plot_word_contrast(words, topic=0)
     """
-    study, notes = _study(fit, documents, cluster, None, POPULATION, draws, probability, seed=seed)
+    study, notes = _study(fit, documents, cluster, None, scope, draws, probability, seed=seed)
     corpus = study.reader.corpus
     values = grouping.column(corpus, by, "by")
     grouped = grouping.group_by(values, bins)
@@ -176,6 +222,32 @@ def together(
     return compared, regressed
 
 
+def regress_for_report(
+    fit: Record,
+    outcome: str,
+    *,
+    topics: Any = None,
+    controls: str | None = None,
+    family: str = "gaussian",
+    cluster: Any = None,
+    weights: Any = None,
+    smallest: int = 1,
+) -> Effects:
+    """`regress`, with the controls' levels of fewer than `smallest` documents pooled."""
+    study, notes = _study(fit, None, cluster, weights, smallest=smallest)
+    values = grouping.column(study.reader.corpus, outcome, "outcome")
+    return predictors.regress(study, values, topics, controls, family, *notes)
+
+
+def proportion_correlations(
+    fit: Record, scope: str, probability: float, draws: int
+) -> tuple[np.ndarray, list[str]]:
+    """(3, pair) estimates and intervals, and notes, for a model that has no gates to correlate."""
+    study, notes = _study(fit, None, None, None, scope, draws, probability)
+    found, own = correlations.correlations(study)
+    return found, [*notes, *own]
+
+
 def own_formula(fit: Record) -> str | None:
     prevalence = getattr(fit.model, "prevalence", None)
     return prevalence.formula if prevalence else None
@@ -203,5 +275,7 @@ def _study(
         None if unnamed else clusters.named_clusters(corpus, cluster),
         clusters.survey_weights(corpus, weights),
     )
-    reader = Reader(fit, corpus, draws, adjust, seed)
-    return Study(reader, options, chooses_cluster=cluster is None, smallest=smallest), notes
+    # Respondents of one kind share a weight, which does not make them a cluster.
+    weighing = weights if isinstance(weights, str) else None
+    columns = [str(x) for x in corpus.metadata if x != weighing] if cluster is None else []
+    return Study(Reader(fit, corpus, options, adjust), options, columns, smallest), notes

@@ -64,6 +64,7 @@ class Fit(record.Record):
     effects = covariates.effects
     groups = covariates.groups
     word_contrast = covariates.word_contrast
+    regress = covariates.regress
 
     # What does it make of new documents?
     transform = predicting.transform

@@ -37,6 +37,7 @@ for command in (
     applying.topics,
     applying.match,
     effects.effects,
+    effects.regress,
     applying.transform,
     applying.score,
     comparing.compare,

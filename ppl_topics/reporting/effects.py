@@ -26,8 +26,10 @@ def plot_effects(
 ) -> Figure:
     """The coefficients with their intervals: a panel for each term, and a row for each topic.
 
+    A regression on topics has one panel, with a row for each topic's slope.
+
     Args:
-        effects: The result of `Fit.effects`.
+        effects: The result of `Fit.effects` or `Fit.regress`.
         terms: As named in `effects.table`. By default the first four, less the intercept and the
             pieces of splines, for which see `plot_curves`.
         topics: Their ids. By default the 30 on which the first term has most effect.
@@ -39,6 +41,8 @@ def plot_effects(
         >>> pt.reporting.plot_effects(fit.effects("party + year"))
     """
     table = _checked(effects).table
+    if effects.outcome is not None:
+        return _plot_slopes(effects, terms, topics)
     known = table.index.unique("term").tolist()
     if terms is None:
         slopes = [term for term in known if term != INTERCEPT] or known
@@ -158,6 +162,34 @@ def plot_word_contrast(
     ax.set_title(estimates.topic_label(attrs, topic, 50), loc="left", fontsize="medium")
     style.keep_literal(ax)
     return ax
+
+
+def _plot_slopes(effects: Effects, terms: Any, topics: Iterable[int] | None) -> Figure:
+    """The controls have units of their own, so they are left to the table."""
+    if terms is not None:
+        raise InputError("A regression's plot shows the topics' slopes: choose them with topics.")
+    table, attrs = effects.table, effects.table.attrs
+    slopes = {f"topic_{k}": k for k in effects.topic_labels.index}
+    own = table[table["reproducible"].notna()].rename(index=slopes)[["mean", "lower", "upper"]] / 10
+    if topics is None:
+        own = own.loc[own["mean"].abs().nlargest(_MOST_TOPICS).index]
+        own = own.sort_values("mean", ascending=False)
+    else:
+        chosen = estimates.topic_ids(topics, len(slopes))
+        if absent := sorted({*chosen} - {*own.index}):
+            raise InputError(f"Topic {absent[0]} is not in this regression.")
+        own = own.loc[chosen]
+    figure = pyplot.figure(figsize=(6.4, 1.6 + 0.24 * len(own)), layout="constrained")
+    ax = style.axes(figure.add_subplot())
+    estimates.changes(ax, own, attrs)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
+    caption = (
+        f"{estimates.short(attrs['label'], 90)} for ten more percentage points of the topic, "
+        f"against the topics that are left out{_bands(effects)}"
+    )
+    estimates.caption(figure, caption, estimates.footnote(attrs, own.index))
+    style.keep_literal(figure)
+    return figure
 
 
 def _checked(effects: Effects) -> Effects:

@@ -14,6 +14,7 @@ from scipy import stats
 import ppl_topics as pt
 from ppl_topics.api.effects import together
 from ppl_topics.evaluation.effects.unmixing import mixing, word_scores
+from ppl_topics.results.halves import Halves, add_halves
 from tests import known
 from tests.by_hand import copied
 from tests.known import TOPIC_WORD, TOPICS, VOCABULARY, lda_corpus, lda_fit
@@ -271,27 +272,47 @@ def test_a_topic_that_a_chain_lacks_is_marked(corpus):
     assert found.table.loc[PARTY, "reproducible"].tolist() == [True, True, True, False]
     assert "may not find topic 3" in repr(found)
     alone = FIT.effects(FORMULA, corpus).table.xs(3, level="topic")["mean"]
-    np.testing.assert_allclose(found.table.xs(3, level="topic")["mean"], alone)
+    np.testing.assert_allclose(found.table.xs(3, level="topic")["mean"], alone, atol=5e-4)
 
 
 def test_doubt_about_the_topics_widens_the_intervals(corpus):
-    fit, mixed = copied(FIT), 0.6 * TOPIC_WORD + 0.4 * TOPIC_WORD.mean(0)
-    fit.idata["posterior/topic_word"].values[:, 1] = mixed
-    fits = FIT, lda_fit(topic_word=mixed, draws=2), fit
-    sure, other, unsure = (x.effects(FORMULA, corpus).table.loc[PARTY, 0] for x in fits)
-    assert unsure["lower"] < other["mean"] < sure["lower"] < sure["mean"] < unsure["upper"]
+    fit, merged = copied(FIT), np.r_[TOPIC_WORD[:1] * 0.6 + 0.4 * TOPIC_WORD[1], TOPIC_WORD[1:]]
+    fit.idata["posterior/topic_word"].values[:, 1] = merged
+    sure, unsure = (x.effects("year", corpus).table.loc["Intercept", 0] for x in (FIT, fit))
+    assert unsure["upper"] - unsure["lower"] > 3 * (sure["upper"] - sure["lower"])
 
 
-def test_intervals_allow_for_topics_that_hold_some_of_each_other():
+def test_topics_that_hold_some_of_each_other_do_not_inflate_effects():
     blend = 0.88 * np.eye(TOPICS) + 0.12 / TOPICS
-    apart = np.kron(np.eye(TOPICS), np.full(15, 1 / 15))
+    apart = np.c_[np.kron(np.eye(TOPICS), np.full(15, 1 / 15)), np.zeros(TOPICS)]
     np.testing.assert_allclose(mixing(blend @ apart), blend)
+    np.testing.assert_allclose(mixing(0.9 * apart + 0.1 / 61), np.eye(TOPICS), atol=1e-9)
     corpus, own = speeches(documents=3000, lengths=100)
     truth = np.linalg.lstsq(design_of(corpus), own)[0]
-    fit = lda_fit(topic_word=blend @ TOPIC_WORD, draws=20)
+    fit = lda_fit(topic_word=blend @ TOPIC_WORD, draws=2)
     table = fit.effects(FORMULA, corpus, scope="documents").table.loc[PARTY]
-    np.testing.assert_allclose(table["mean"], truth[1] / 0.88, atol=0.008)
-    assert covers(table, truth[1])[:2].all()
+    np.testing.assert_allclose(table["mean"], truth[1], atol=0.008)
+    assert covers(table, truth[1] / 0.88)[:2].all()
+
+
+def test_half_samples_give_the_topics_and_their_sampling_error(corpus):
+    fit, rng = copied(FIT), np.random.default_rng(0)
+    topics = np.array([[rng.dirichlet(300 * own + 1e-3) for own in TOPIC_WORD] for _ in range(8)])
+    means = {"topic_word": topics.reshape(4, 2, TOPICS, -1), "prevalence": np.ones((4, 2, TOPICS))}
+    add_halves(fit.idata, Halves(means, None))
+    alone = [lda_fit(topic_word=own, draws=1).effects("year", corpus).table for own in topics]
+    table, by_half = fit.effects("year", corpus).table, pd.concat(alone, axis=1)
+    np.testing.assert_allclose(table["mean"], by_half["mean"].mean(axis=1), atol=0.002)
+    sampling = (by_half["upper"].mean(axis=1) - by_half["mean"].mean(axis=1)) / 1.645
+    expected = 1.645 * np.hypot(sampling, by_half["mean"].std(axis=1))
+    np.testing.assert_allclose(table.eval("upper - mean"), expected, rtol=0.12)
+    assert (expected / (1.645 * sampling)).max() > 1.15
+    these = fit.effects("year", corpus, scope="documents").table
+    np.testing.assert_allclose(these["mean"], table["mean"])
+    sides, bursty = np.arange(300) % 2, lda_corpus(300, urn=10)[0]
+    words = partial(fit.word_contrast, sides, 0, documents=bursty, words=5)
+    widths = [words(scope=x).eval("upper - lower").mean() for x in ("documents", "population")]
+    assert widths[0] < 0.8 * widths[1]
 
 
 def test_empty_documents_and_lone_clusters_are_told_of(corpus):

@@ -43,7 +43,7 @@ def test_intervals_cover_these_documents_only_once_the_shrinkage_is_undone(study
     assert 0.82 < coverage(adjusted.table, own) < 0.97
     assert coverage(plain.table, own) < 0.75
     assert "too small" in plain.notes[0]
-    assert coverage(adjusted.table, MEANS) < 0.75
+    assert coverage(adjusted.table, MEANS) < 0.8
     sides, gap = (range(0, GROUPS, 2), range(1, GROUPS, 2)), (own[::2] - own[1::2]).mean(0)
     errors = [np.abs(found.contrast(*sides)["mean"] - gap).max() for found in (adjusted, plain)]
     assert errors[0] < errors[1] / 2

@@ -41,6 +41,16 @@ def test_curves_are_written_and_drawn(run, saved):
     assert "<svg" in Path("a.svg").read_text()
 
 
+def test_a_regression_agrees_with_python_and_is_written_and_drawn(run, saved):
+    command = "regress", saved, "kind", "--topics", "1", "--weights", "author", "--no-cluster"
+    found = pd.DataFrame(run(*command, "--json").json).set_index("term")
+    expected = pt.load(saved).regress("kind", topics=[1], weights="author", cluster=False).table
+    np.testing.assert_allclose(found[["mean", "upper"]], expected[["mean", "upper"]])
+    assert "chance that kind is fruit" in run(*command).out
+    assert run(*command, "--out", "a.md", "--plot", "a.svg").status == 0
+    assert "Topic 1" in Path("a.md").read_text()
+
+
 def test_mistakes_take_one_line_and_write_nothing(run, saved):
     for arguments, message in [
         ([], "give a formula"),

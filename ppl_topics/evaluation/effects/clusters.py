@@ -12,7 +12,7 @@ from ppl_topics.errors import InputError
 from ppl_topics.evaluation.effects import grouping
 from ppl_topics.evaluation.effects.sampling import Clusters
 
-_LONGEST_SCALE = 7  # points of a rating, whose labels are often a column of their own
+LONGEST_SCALE = 7  # points of a rating, whose labels are often a column of their own
 _COINCIDENCE = 1e-3  # the chance below which a constant term is not put down to luck
 
 
@@ -56,7 +56,7 @@ def _candidates(
         # Where the terms give each unit a mean of its own, the question is about those units.
         if name == fitted and count > max((variables[x][1] for x in within), default=1):
             reason = "the fit was sampled so"
-        elif count <= _LONGEST_SCALE and within and count == _count(*within.values()):
+        elif count <= LONGEST_SCALE and within and count == _count(*within.values()):
             continue  # it only spells the variables another way
         elif owned := [
             x

@@ -9,6 +9,7 @@ from scipy import linalg, stats
 
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.effects import sampling
+from ppl_topics.evaluation.effects.reading import Error, Reader, Reading, Sums
 from ppl_topics.evaluation.effects.sampling import (
     MANY,
     POPULATION,
@@ -19,15 +20,19 @@ from ppl_topics.evaluation.effects.sampling import (
     dense,
     scaled,
 )
-from ppl_topics.evaluation.effects.unmixing import Reader, Reading, Sums
-from ppl_topics.results.record import array
 
 
 class Variance(NamedTuple):
     """A part of the coefficients' variance whose degrees of freedom are known."""
 
     covariances: np.ndarray  # (outcome, term, term)
-    degrees: np.ndarray | float
+    degrees: float
+
+    @classmethod
+    def of(cls, error: Error) -> "Variance":
+        """From deviations of (term, outcome)."""
+        deviations = error.deviations.T
+        return cls(deviations @ deviations.mT, error.degrees)
 
     def variance(self, combinations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return sampling.quadratic(self.covariances, combinations), np.asarray(self.degrees)
@@ -81,16 +86,10 @@ class LeastSquares:
         self.sums = Sums(rows, scaled(self._basis, np.sqrt(self._weights)))
 
     def coefficients(self, reader: Reader, reading: Reading) -> Coefficients:
-        close = array(reader.record, "alignment/close")
-        pooled = [np.concatenate(reading.draws[own, ..., k]) for k, own in enumerate(close.T)]
         weighted = scaled(reading.documents, np.sqrt(self._weights))
         residuals = weighted - self._basis @ (self._basis.T @ weighted)
-        parts = list(self._sampling(reader, residuals))
-        if reader.has_spread:
-            centred = [draws - draws.mean(0) for draws in pooled]
-            degrees = np.array([len(draws) - 1 for draws in pooled])
-            parts.append(Variance(np.array([x.T @ x / (len(x) - 1) for x in centred]), degrees))
-        means = np.array([draws.mean(0) for draws in pooled])
+        parts = [*self._sampling(reader, residuals), *map(Variance.of, reading.errors)]
+        means = (self._basis.T @ weighted).T
         unit = residuals / (np.linalg.norm(residuals, axis=0) + 1e-300)
         return Coefficients(self._root, means, parts, unit.T @ unit)
 
@@ -102,7 +101,7 @@ class LeastSquares:
             units = self._options.units(rows)
             yield Sandwich(*Leverages.of(self._basis, units, self._weights, residuals))
         if self._taken.any():
-            noise = scaled(reader.word_variances(rows), self._taken)
+            noise = scaled(reader.noise(rows).variances(reader.scores), self._taken)
             covariances = np.array([dense(scaled(weights, own).T @ weights) for own in noise.T])
             yield Variance(covariances, MANY if reader.has_spread or sampled else np.nan)
 

@@ -11,9 +11,9 @@ from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.effects import clusters, grouping, marks, pooling, sampling
 from ppl_topics.evaluation.effects.covariates import Covariates
 from ppl_topics.evaluation.effects.least_squares import Coefficients, LeastSquares
+from ppl_topics.evaluation.effects.reading import Reader
 from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.evaluation.effects.sampling import POPULATION, IntervalOptions
-from ppl_topics.evaluation.effects.unmixing import Reader
 from ppl_topics.models import formulas
 from ppl_topics.runtime.simulation import positions_by_value
 
@@ -32,10 +32,11 @@ class Study:
     """Puts questions to the same documents. Groups of fewer than `smallest` are pooled."""
 
     def __init__(
-        self, reader: Reader, options: IntervalOptions, *, chooses_cluster: bool, smallest: int = 1
+        self, reader: Reader, options: IntervalOptions, candidates: list[str], smallest: int = 1
     ) -> None:
+        """`candidates` are the columns from which clusters may be chosen."""
         self.reader, self._options, self._smallest = reader, options, smallest
-        self._chooses_cluster = chooses_cluster
+        self._candidates = candidates
         counted = reader.legible if options.weights is None else reader.legible * options.weights
         self.rows = np.flatnonzero(counted)
         if not len(self.rows):
@@ -43,20 +44,34 @@ class Study:
         self.metadata = reader.corpus.metadata.rename(columns=str).reset_index(drop=True)
 
     def formula(self, formula: str) -> Question:
-        frame = self.metadata.iloc[self.rows]
-        if self._smallest > 1:
-            frame = pooling.pooled_levels(formula, frame, self._smallest)
-        design = formulas.learn_design(formula, frame)
-        frame, rows = frame[list(design.columns)], frame.index.to_numpy()
-        if self._smallest > 1:
-            pooling.require_no_small_cell(design, frame, self._smallest)
-        options = self.options_for(self.variables(design))
+        design, frame, notes = self.design(formula, self.metadata.iloc[self.rows])
+        options, rows = self.options_for(self.variables(design)), frame.index.to_numpy()
         return Question(
             Covariates(design, frame, options.weights_of(rows)),
             options,
             LeastSquares(options, rows, design.matrix(frame), np.ones(len(rows))),
-            tuple(pooling.notes(frame, len(self.rows), self._smallest)),
+            tuple(notes),
         )
+
+    def design(
+        self, formula: str, given: pd.DataFrame
+    ) -> tuple[formulas.Design, pd.DataFrame, list[str]]:
+        """Also the rows and columns that it reads, once small groups are pooled, and notes."""
+        pools = self._smallest > 1
+        frame = pooling.pooled_levels(formula, given, self._smallest) if pools else given
+        design = formulas.learn_design(formula, frame)
+        frame = frame[list(design.columns)]
+        if pools:
+            pooling.require_no_small_cell(design, frame, self._smallest)
+        return design, frame, list(pooling.notes(frame, len(given), self._smallest))
+
+    def require_no_small_class(self, outcome: np.ndarray) -> None:
+        """Slopes would give away the topics of the few documents whose outcome stands out."""
+        if len(outcome) - np.unique(outcome, return_counts=True)[1].max() < self._smallest:
+            raise InputError(
+                f"The outcome singles out fewer than {self._smallest} documents, which a report "
+                "does not show: use fit.regress."
+            )
 
     def groups(self, values: pd.Series, bins: Any = None, sample: int | None = None) -> Question:
         by, (every_key, measured) = grouping.name_of(values), grouping.binned(values, bins)
@@ -98,10 +113,10 @@ class Study:
 
     def options_for(self, variables: dict[str, tuple[pd.Series, int]]) -> IntervalOptions:
         """With clusters that suit these variables, unless the user has settled that."""
-        if not self._chooses_cluster or self._options.scope != POPULATION:
+        if not self._candidates or self._options.scope != POPULATION:
             return self._options
         fitted = self.reader.record.settings.get("cluster")
-        chosen = clusters.chosen_clusters(self.metadata, variables, fitted)
+        chosen = clusters.chosen_clusters(self.metadata[self._candidates], variables, fitted)
         return replace(self._options, clusters=chosen)
 
     def answers(self, questions: Sequence[Question], *notes: str) -> list[Effects]:
@@ -122,16 +137,7 @@ class Study:
                 *rest,
             )
             found.append(
-                Effects(
-                    options.scope,
-                    options.probability,
-                    options.cluster,
-                    said,
-                    coefficients,
-                    covariates,
-                    topics,
-                    reader.sums_to_one,
-                )
+                Effects(options, said, coefficients, covariates, topics, reader.sums_to_one)
             )
         return found
 

@@ -1,10 +1,9 @@
-"""The one type of result of `Fit.effects` and `Fit.groups`."""
+"""The one type of result of `Fit.effects`, `Fit.groups` and `Fit.regress`."""
 
 import html
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from ppl_topics.evaluation.effects import marks
 from ppl_topics.evaluation.effects.covariates import Covariates
 from ppl_topics.evaluation.effects.grouping import Grouping, two_sides
 from ppl_topics.evaluation.effects.least_squares import Coefficients
-from ppl_topics.evaluation.effects.sampling import DOCUMENTS
+from ppl_topics.evaluation.effects.sampling import DOCUMENTS, IntervalOptions
 from ppl_topics.evaluation.effects.unmixing import feasible
 from ppl_topics.models.formulas import INTERCEPT
 
@@ -24,9 +23,19 @@ _ENDS = ["mean", "lower", "upper"]
 _TERMS_SHOWN, _TOPICS_SHOWN, _DRAWS = 8, 4, 1000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class Predictors(NamedTuple):
+    """The terms of a regression on topics."""
+
+    outcome: str
+    quantity: str  # what a coefficient changes, such as the outcome's log odds
+    controls: str | None
+    topics: tuple[int, ...]
+    terms: tuple[str, ...]  # the topics' come first
+    documents: int
+
+
 class Effects:
-    """Estimates with intervals, from `Fit.effects` or `Fit.groups`.
+    """Estimates with intervals, from `Fit.effects`, `Fit.groups` or `Fit.regress`.
 
     Attributes:
         scope: "population" or "documents": what the intervals are about.
@@ -35,18 +44,31 @@ class Effects:
         notes: What was chosen, what does not apply, and what is approximate.
     """
 
-    scope: str
-    probability: float
-    cluster: str | None
-    notes: tuple[str, ...]
-    _coefficients: Coefficients
-    _covariates: Covariates
-    _marks: pd.DataFrame
-    _sums_to_one: bool
+    def __init__(
+        self,
+        options: IntervalOptions,
+        notes: tuple[str, ...],
+        coefficients: Coefficients,
+        terms: Covariates | Predictors,
+        topics: pd.DataFrame,
+        sums_to_one: bool,
+    ) -> None:
+        self.scope, self.probability = options.scope, options.probability
+        self.cluster, self.notes = options.cluster, notes
+        self._coefficients, self._terms = coefficients, terms
+        self._marks, self._sums_to_one = topics, sums_to_one
 
     @property
     def formula(self) -> str:
-        return self._covariates.design.formula
+        """The terms on the right-hand side."""
+        if isinstance(terms := self._terms, Predictors):
+            return " + ".join(filter(None, (*terms.terms[: len(terms.topics)], terms.controls)))
+        return terms.design.formula
+
+    @property
+    def outcome(self) -> str | None:
+        """What the topics predict. None if this is not from `Fit.regress`."""
+        return self._terms.outcome if isinstance(self._terms, Predictors) else None
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -61,7 +83,8 @@ class Effects:
     @property
     def by(self) -> str | None:
         """The column that made the groups. None if this is not from `Fit.groups`."""
-        return self.formula if isinstance(self._covariates.design, Grouping) else None
+        grouped = isinstance(self._terms, Covariates) and isinstance(self._terms.design, Grouping)
+        return self.formula if grouped else None
 
     @property
     def sizes(self) -> pd.Series:
@@ -82,12 +105,14 @@ class Effects:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each topic and each term, or each group.
+        """A row for each topic and each term, or each group. From `regress`, one for each term.
 
         `mean`, `lower` and `upper` are the estimate and its interval: a term's effect on the
         proportion, or a group's mean proportion. `p_positive` is the chance that an effect is
         above zero. `chains` and `reproducible` are as in `Fit.topics`.
         """
+        if isinstance(self._terms, Predictors):
+            return self._regression_table(self._terms)
         terms = self._covariates.design.terms
         if self.by is None:
             summary = self._coefficients.summary(np.eye(len(terms)), self.probability)
@@ -230,10 +255,25 @@ class Effects:
         return self._marks.index[order].tolist()
 
     @property
+    def _covariates(self) -> Covariates:
+        if isinstance(self._terms, Predictors):
+            raise InputError("That is not for a regression on topics: use its table, or combine.")
+        return self._terms
+
+    @property
     def _groups(self) -> Grouping:
         if not isinstance(design := self._covariates.design, Grouping):
             raise InputError("That is for groups: use the result of fit.groups.")
         return design
+
+    def _regression_table(self, predictors: Predictors) -> pd.DataFrame:
+        terms = pd.Index(predictors.terms, name="term")
+        summary = self._coefficients.summary(np.eye(len(terms)), self.probability)
+        table = self._tidy(terms, summary, f"Change in {predictors.quantity}")
+        topics = self._marks.loc[list(predictors.topics)].set_axis(terms[: len(predictors.topics)])
+        table.insert(0, "name", topics["name"].reindex(terms, fill_value=""))
+        table["reproducible"] = topics["reproducible"].astype("boolean")
+        return table
 
     def _combination(self, weights: np.ndarray, label: str) -> pd.DataFrame:
         table = self.combine(weights).droplevel("row")
@@ -254,16 +294,24 @@ class Effects:
         self, keys: pd.DataFrame | pd.Index, summary: dict[str, np.ndarray], label: str, *notes: str
     ) -> pd.DataFrame:
         keys = keys.to_frame(index=False) if isinstance(keys, pd.Index) else keys
-        table = keys.merge(self._marks.reset_index(), how="cross").set_index([*keys, "topic"])
-        table = table.assign(**{name: values.ravel() for name, values in summary.items()})
-        table = table[["name", *summary, "chains", "reproducible"]]
+        columns = {name: values.ravel() for name, values in summary.items()}
+        if self.outcome is None:
+            table = keys.merge(self._marks.reset_index(), how="cross").set_index([*keys, "topic"])
+            table = table.assign(**columns)[["name", *summary, "chains", "reproducible"]]
+        else:
+            table = keys.assign(**columns).set_index([*keys])
         table.attrs = marks.for_plots(self._marks, label, " ".join((*self.notes, *notes)))
         table.attrs["probability"] = self.probability
         return table
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
-        table, terms = self.table, self._covariates.design.terms
         whose = "these documents" if self.scope == DOCUMENTS else "their population"
+        table, intervals = self.table, f"{100 * self.probability:g}% intervals"
+        if isinstance(own := self._terms, Predictors):
+            heading = f"Changes in {own.quantity} from {own.documents:,} documents"
+            labels = {f"topic_{k}": f"topic_{self.topic_labels[k]}" for k in own.topics}
+            return f"{heading}, with {intervals} for {whose}.", table[_ENDS].rename(index=labels)
+        terms = own.design.terms
         if self.by is not None:
             means = table["mean"].to_numpy().reshape(len(terms), -1)
             shown = pd.DataFrame(means, self.sizes.index, self._marks.index)[self.varying()]
@@ -274,8 +322,8 @@ class Effects:
             (x, k) for x in slopes[:_TERMS_SHOWN] for k in sizes[x].nlargest(_TOPICS_SHOWN).index
         ]
         heading = (
-            f"Effects of {self.formula} on proportions in {whose}, with "
-            f"{100 * self.probability:g}% intervals. These are the largest: see table for all."
+            f"Effects of {self.formula} on proportions in {whose}, with {intervals}. "
+            "These are the largest: see table for all."
         )
         shown = table.loc[rows, [*_ENDS, "reproducible"]]
         return heading, shown.rename(index=self.topic_labels, level="topic")
