@@ -1,11 +1,13 @@
 import arviz
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import ppl_topics as pt
+from ppl_topics.evaluation.checks.predictive import outlying
 from ppl_topics.evaluation.checks.text_statistics import Summariser
 from tests import known
 from tests.known import TOPIC_WORD, lda_corpus, lda_fit, rsm_corpus, rsm_fit
@@ -56,6 +58,39 @@ def test_a_topic_that_merges_two_others_is_the_one_flagged():
     assert table.loc[table["flagged"], "name"].to_dict() == {3: "<b>merged</b>"}
 
 
+def test_a_pruned_vocabulary_raises_no_alarm_and_a_whole_one_is_checked():
+    """The fit has the topics' exact posterior, given the topic of each document."""
+    rng, words = np.random.default_rng(0), np.array([f"w{i}" for i in range(4000)])
+    topics = rng.dirichlet(np.full(len(words), 0.05), known.TOPICS)
+    counts = rng.multinomial(40, np.tile(topics, (50, 1)))
+
+    def checked(kept, smoothing):
+        by_topic = counts[:, kept].reshape(50, known.TOPICS, -1).sum(0)
+        draws = [[rng.dirichlet(own + smoothing) for own in by_topic] for _ in range(10)]
+        chains = [{"topic_word": x, "topic_shape": np.full(known.TOPICS, 1e-3)} for x in draws]
+        corpus = pt.Corpus(counts[:, kept], words[kept])
+        return known.known_fit(known.LDA, chains, corpus, draws=1).check(replicates=40)
+
+    pruned = checked((counts > 0).sum(0) >= 2, 0.05)
+    assert not flagged(pruned)
+    assert "vocabulary may have been chosen" in " ".join(pruned.notes)
+    assert not flagged(checked(slice(None), 0.05))
+    assert "words_used" in flagged(checked(slice(None), 0.5))
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 30))
+def test_at_most_one_of_exchangeable_corpora_is_flagged_however_skewed(seed, size):
+    values = np.random.default_rng(seed).lognormal(0, 2, (30, size))
+    turns = [outlying(np.roll(values, i, axis=0), pd.RangeIndex(size)) for i in range(30)]
+    assert np.any(turns, axis=1).sum() <= 1
+
+
+def test_a_count_that_hardly_varies_hides_no_other_misfit():
+    values = np.column_stack([np.random.default_rng(0).normal(size=101), np.full(101, 60)])
+    values[0, 0], values[1, 1] = 6, 59
+    assert outlying(values, pd.Index(["burstiness", "words_used"])).tolist() == [True, False]
+
+
 def test_a_poisson_model_is_checked_on_its_lengths():
     rng, shape = np.random.default_rng(0), 8 * known.ALPHA
     counts = rng.poisson(rng.gamma(shape, 3, (300, known.TOPICS)) @ TOPIC_WORD)
@@ -90,7 +125,7 @@ def test_statistics_are_stored_in_arviz_groups_and_saved(planted_fit, tmp_path):
     fit = pt.Fit(planted_fit.idata.copy())
     check = fit.check(replicates=12, store=True)
     assert "observed_data" not in planted_fit.idata.children
-    assert check.summary["applies"].all()
+    assert check.summary["applies"].drop("words_used").all()
     assert check.summary.equals(fit.check(replicates=12).summary)
     fit.save(tmp_path / "fit.nc")
     saved = pt.load(tmp_path / "fit.nc").idata
@@ -107,7 +142,7 @@ def test_stored_groups_always_describe_the_same_documents():
     assert "topic_npmi" in fit.idata["observed_data"]
     check = fit.check(replicates=10, sample=20, store=True)
     assert "prior_predictive" not in fit.idata.children
-    assert "sample of 20 of the 60" in check.notes[1]
+    assert "sample of 20 of the 60" in check.notes[-1]
 
 
 @given(arrays(int, st.tuples(st.integers(1, 6), st.integers(1, 6)), elements=st.integers(0, 9)))

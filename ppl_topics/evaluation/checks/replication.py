@@ -10,32 +10,47 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.checks import text_statistics
 from ppl_topics.evaluation.checks.predictive import Check
-from ppl_topics.evaluation.checks.text_statistics import CURVES, TOP_WORDS, Summariser
+from ppl_topics.evaluation.checks.text_statistics import (
+    CURVES,
+    TOP_WORDS,
+    Summariser,
+    has_whole_tail,
+)
 from ppl_topics.evaluation.topics import words as ranking
 from ppl_topics.evaluation.topics.tables import word_strengths
 from ppl_topics.families.registry import family_of
 from ppl_topics.models import Model, TopicModel
 from ppl_topics.models.base import covariates_note
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.results.record import Record, chain_draws, topic_names
+from ppl_topics.results.record import (
+    Record,
+    array,
+    chain_draws,
+    has_training_data,
+    sample_note,
+    topic_names,
+    training_counts,
+)
 from ppl_topics.runtime.abilities import Simulates, require
 from ppl_topics.runtime.simulation import Replica
 
 REPLICATES = 100
 _FEWEST_REPLICATES = 10
+_UNSMOOTHED_REPLICATES = 16
 _SAMPLED_TOKENS, _SAMPLED_DOCUMENTS = 150_000, (50, 2000)
 
 
 def prior_check(
     model: Model, corpus: Corpus, replicates: int, sample: int | None, seed: int
 ) -> Check:
+    whole_tail = has_whole_tail(corpus.counts)
     rng, corpus, notes = _start(corpus, replicates, sample, seed)
     simulator, words = require(family_of(model), Simulates).simulator(rough=True), corpus.shape[1]
     replicas = (
         next(simulator.replicas(rng, simulator.prior_draw(rng, words), corpus, 1))
         for _ in range(replicates)
     )
-    tree = _statistics("prior", corpus, replicas, chains=1, top_words=None)
+    tree = _statistics("prior", corpus, replicas, chains=1, top_words=None, whole_tail=whole_tail)
     return Check(tree, (*notes, *filter(None, [simulator.approximation])))
 
 
@@ -44,17 +59,47 @@ def posterior_check(
 ) -> Check:
     rng, corpus, sampled = _start(corpus, replicates, sample, seed)
     simulator = require(family_of(record.model), Simulates).simulator()
-    chains = chain_draws(record)
-    shares = _shares(chains, replicates, simulator.affordable_draws)
-    replicas = (
-        replica for params, n in shares for replica in simulator.replicas(rng, params, corpus, n)
-    )
-    top_words = ranking.best(word_strengths(record), TOP_WORDS)
-    tree = _statistics("posterior", corpus, replicas, len(chains), top_words)
+    chains, top_words = chain_draws(record), ranking.best(word_strengths(record), TOP_WORDS)
+
+    def replicas(chains: list[Params], count: int) -> Iterator[Replica]:
+        for params, share in _shares(chains, count, simulator.affordable_draws):
+            yield from simulator.replicas(rng, params, corpus, share)
+
+    known = has_training_data(record) and not sample_note(record)
+    whole_tail = known and has_whole_tail(training_counts(record))
+    plain = replicas(chains, replicates)
+    tree = _statistics("posterior", corpus, plain, len(chains), top_words, whole_tail)
+    unsmoothed = {}
+    if has_training_data(record) and "topic_word" in chains[0]:
+        summariser = Summariser(corpus.lengths, len(corpus.vocabulary), top_words)
+        sharp = replicas(_without_smoothing(record, chains), _UNSMOOTHED_REPLICATES)
+        rows = [summariser.of_words(counts) for counts, _ in sharp]
+        unsmoothed = {name: np.mean([row[name] for row in rows], 0) for name in rows[0]}
+        del unsmoothed["words_used"]  # which is there to test the smoothing
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
     said += (covariates_note(record.model, corpus),)
     bursty = isinstance(record.model, TopicModel) and record.model.bursty
-    return Check(tree, tuple(filter(None, said)), topic_names(record), bursty)
+    return Check(tree, tuple(filter(None, said)), topic_names(record), bursty, unsmoothed)
+
+
+def _without_smoothing(record: Record, chains: list[Params]) -> list[Params]:
+    """Some of each chain's draws, less the words to which a topic gives under two training tokens.
+
+    The topics' prior alone can put one token anywhere. It takes all words alike, which never suits
+    a pruned vocabulary, and so blurs the topics enough for a check to notice.
+    """
+    data = record.idata["training_data"]
+    documents = data.attrs.get("sampled_from") or data.sizes["document"]
+    tokens = documents * float(data["word_count"].sum()) / data.sizes["document"]
+    by_chain = np.maximum(tokens * array(record, "posterior/prevalence"), 1)
+    sharpened = []
+    for chain, sizes in zip(chains, by_chain, strict=True):
+        step = -(-len(sizes) * len(chains) // _UNSMOOTHED_REPLICATES)
+        some = {name: values[::step] for name, values in chain.items()}
+        words = some["topic_word"]
+        kept = words * (words >= np.minimum(2 / sizes[::step, :, None], words.max(-1)[..., None]))
+        sharpened.append(some | {"topic_word": kept / kept.sum(-1, keepdims=True)})
+    return sharpened
 
 
 def _start(
@@ -103,6 +148,7 @@ def _statistics(
     replicas: Iterable[Replica],
     chains: int,
     top_words: np.ndarray | None,
+    whole_tail: bool,
 ) -> xr.DataTree:
     summariser = Summariser(corpus.lengths, len(corpus.vocabulary), top_words)
     rows, frequencies = [], []
@@ -112,12 +158,12 @@ def _statistics(
         frequencies.append(text_statistics.word_frequencies(counts))
     replicated = {name: np.array([row[name] for row in rows], float) for name in rows[0]}
     observed = text_statistics.of_lengths(corpus.lengths) | summariser.of_words(corpus.counts)
+    if not whole_tail:
+        del replicated["words_used"]
     coords = summariser.coordinates()
     if top_words is not None:  # a prior treats all words alike, so it expects no frequencies
-        observed["frequency_error"], replicated["frequency_error"] = (
-            text_statistics.frequency_errors(
-                text_statistics.word_frequencies(corpus.counts), np.array(frequencies)
-            )
+        observed["frequency_error"], replicated["frequency_error"] = summariser.frequency_errors(
+            text_statistics.word_frequencies(corpus.counts), np.array(frequencies)
         )
         coords["topic"] = np.arange(len(top_words))
     coords |= {"chain": np.arange(chains), "draw": np.arange(len(rows) // chains)}

@@ -1,9 +1,16 @@
-"""Summaries of a corpus on which topic models are known to fail. Each is a number or a curve."""
+"""Summaries of a corpus on which topic models are known to fail. Each is a number or a curve.
 
+A vocabulary is nearly always pruned by how often its words occur, and no model describes that. So
+word frequencies are compared among the √N / 2 commonest words of N tokens. Pruning does not reach
+those, and the bias from fitting their frequencies, which is about their number over N, stays within
+the noise, which is about 1 / √N.
+"""
+
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 
 class Statistic(NamedTuple):
@@ -18,9 +25,9 @@ SCALARS = {
     "distinct_words": Statistic("distinct words", "Different words in the average document"),
     "burstiness": Statistic("burstiness", "Chance that a word in a document occurs there again"),
     "words_used": Statistic("word frequencies", "Words of the vocabulary that occur at all"),
-    "word_entropy": Statistic("word frequencies", "Entropy of the word frequencies, in nats"),
+    "word_entropy": Statistic("word frequencies", "Entropy of the commonest words, in nats"),
     "frequency_error": Statistic(
-        "word frequencies", "Share of tokens to change to get the frequencies the model expects"
+        "word frequencies", "Share of the commonest words' tokens to change to get what is expected"
     ),
     "co_occurrence": Statistic("co-occurrence", "Mean NPMI among the 20 commonest words"),
     "topic_co_occurrence": Statistic("co-occurrence", "Mean NPMI among a topic's 10 top words"),
@@ -45,6 +52,7 @@ class Summariser:
     def __init__(self, lengths: np.ndarray, num_words: int, top_words: np.ndarray | None) -> None:
         """`top_words` is (topics, words), or None where there are no topics to speak of."""
         self._lengths, self._top_words = lengths, top_words
+        self._common = math.ceil(math.sqrt(lengths.sum()) / 2)
         edges = np.quantile(lengths[lengths > 0], np.arange(1, _LENGTH_BINS) / _LENGTH_BINS)
         bins = np.searchsorted(edges, lengths[lengths > 0])
         self._bins = np.unique(bins, return_inverse=True)[1]
@@ -56,7 +64,7 @@ class Summariser:
 
     def of_words(self, counts: sparse.csr_array) -> dict[str, Any]:
         distinct, frequencies = np.diff(counts.indptr), word_frequencies(counts)
-        ranked, used = np.argsort(-frequencies, kind="stable"), frequencies[frequencies > 0]
+        ranked = np.argsort(-frequencies, kind="stable")
         times = np.bincount(np.minimum(counts.data, _TIMES[-1]), minlength=_TIMES[-1] + 1)
         repeats = times[::-1].cumsum()[::-1][_TIMES] / counts.nnz
         found = {
@@ -64,8 +72,8 @@ class Summariser:
             "distinct_share": self._by_length(distinct) / self._by_length(self._lengths),
             "burstiness": repeats[0],
             "repeats": repeats,
-            "words_used": len(used),
-            "word_entropy": -(used @ np.log(used)),
+            "words_used": np.count_nonzero(frequencies),
+            "word_entropy": special.entr(_shares(frequencies[ranked[: self._common]])).sum(),
             "rank_frequency": frequencies[ranked[self._ranks - 1]],
             "co_occurrence": mean_npmi(counts, ranked[None, :_COMMON_WORDS])[0],
         }
@@ -73,6 +81,15 @@ class Summariser:
             found["topic_npmi"] = mean_npmi(counts, self._top_words)
             found["topic_co_occurrence"] = found["topic_npmi"].mean()
         return found
+
+    def frequency_errors(
+        self, observed: np.ndarray, replicated: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Total variation from the mean of the other corpora, the real one among them."""
+        corpora = np.vstack([observed, replicated])
+        shares = _shares(corpora[:, np.argsort(-corpora.sum(0), kind="stable")[: self._common]])
+        errors = np.abs(shares - (shares.sum(0) - shares) / len(replicated)).sum(1) / 2
+        return errors[0], errors[1:]
 
     def _by_length(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._bins, values[self._lengths > 0])
@@ -92,11 +109,17 @@ def word_frequencies(counts: sparse.csr_array) -> np.ndarray:
     return np.bincount(counts.indices, counts.data, counts.shape[1]) / counts.data.sum()
 
 
-def frequency_errors(observed: np.ndarray, replicated: np.ndarray) -> tuple[float, np.ndarray]:
-    """Total variation from the replicas' mean, which leaves out the replica being measured."""
-    total, count = replicated.sum(0), len(replicated)
-    errors = [np.abs(own - (total - own) / (count - 1)).sum() / 2 for own in replicated]
-    return np.abs(observed - total / count).sum() / 2, np.array(errors)
+def has_whole_tail(counts: sparse.csr_array) -> bool:
+    """Whether the vocabulary is plainly not these documents' own: more of its words never occur
+    than occur once. One that was made from them, or from a set that they are most of, has fewer.
+    """
+    totals = counts.sum(axis=0)
+    return bool((totals == 0).sum() > (totals == 1).sum())
+
+
+def _shares(frequencies: np.ndarray) -> np.ndarray:
+    total = frequencies.sum(-1, keepdims=True)
+    return frequencies / np.where(total > 0, total, 1)
 
 
 def mean_npmi(counts: sparse.csr_array, word_sets: np.ndarray) -> np.ndarray:
