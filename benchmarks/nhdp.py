@@ -20,7 +20,7 @@ def main() -> None:
         pt.fit_spec(SPECS / "nhdp-svb.toml", train, seed=given.seed).save(given.fit)
     fit = pt.load(given.fit)
     tree = fit.topic_tree()
-    pt.reporting.plot_topic_tree(tree, count=50).figure.savefig(given.out, dpi=90)
+    pt.reporting.plot_topic_tree(tree, count=50).savefig(given.out, dpi=90)
 
     documents = observed.take(observed.lengths > 0).take(slice(DOCUMENTS))
     fit.log_likelihood(documents.take([0]))  # compiles

@@ -71,8 +71,7 @@ def plot_check(check: Check, columns: int = 3) -> Figure:
     observed = Line2D([], [], color=_OBSERVED, marker="o", markersize=4, label="Observed")
     simulated = Patch(color=_MODEL, alpha=0.35, label=f"90% of {check.kind} replicas")
     figure.legend(handles=[observed, simulated], loc="outside upper center", ncols=2, frameon=False)
-    style.keep_literal(figure)
-    return figure
+    return style.finished(figure)
 
 
 def _curve(ax: Axes, check: Check, name: str) -> None:

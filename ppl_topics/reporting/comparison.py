@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.prediction.comparison import Comparison, total_error
@@ -13,7 +14,7 @@ from ppl_topics.reporting.ticks import plain_log_ticks
 _MOST_VECTOR_POINTS = 2000
 
 
-def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
+def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Figure:
     """Each model's perplexity, with the error of its difference from the best, and its chains'.
 
     Args:
@@ -21,7 +22,7 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_comparison(pt.compare({"dpfa": fit, "lda": other}, test))
@@ -44,7 +45,7 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
     return _finish(ax)
 
 
-def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Axes:
+def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Figure:
     """Perplexity against the number of topics, for a result of `search_sizes`.
 
     Args:
@@ -53,7 +54,7 @@ def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Axes:
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_sizes(pt.search_sizes(pt.models.lda, [10, 20, 40], corpus))
@@ -85,7 +86,7 @@ def plot_sizes(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def plot_document_scores(
     comparison: Comparison, first: Any = None, second: Any = None, ax: Axes | None = None
-) -> Axes:
+) -> Figure:
     """Each document's perplexity under two models, by default the best two.
 
     Args:
@@ -95,7 +96,7 @@ def plot_document_scores(
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> comparison = pt.compare({"dpfa": fit, "lda": other}, test)
@@ -146,10 +147,9 @@ def _perplexity_label(comparison: Comparison) -> str:
     return f"{comparison.measure.capitalize()} perplexity (lower is better)"
 
 
-def _finish(ax: Axes) -> Axes:
+def _finish(ax: Axes) -> Figure:
     ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def _check(comparison: object) -> None:

@@ -35,8 +35,7 @@ def plot_traces(diagnosis: Diagnosis) -> Figure:
     """
     traces = diagnosis.idata["posterior"].to_dataset()
     if not traces:
-        note = only_note("This fit recorded no quantity that varies.", None)
-        return note.get_figure(root=True)  # type: ignore[return-value]
+        return only_note("This fit recorded no quantity that varies.", None)
     size = (9, 0.7 + 1.45 * len(traces))
     figure, panels = pyplot.subplots(
         len(traces), 2, figsize=size, layout="constrained", squeeze=False, width_ratios=(2, 1)
@@ -50,8 +49,7 @@ def plot_traces(diagnosis: Diagnosis) -> Figure:
         _ranks(style.axes(right), draws.values)
     panels[-1, 0].set_xlabel("Step after warm-up")
     panels[-1, 1].set_xlabel("Rank among all chains' draws")
-    style.keep_literal(figure)
-    return figure
+    return style.finished(figure)
 
 
 def _trace(ax: Axes, draws: np.ndarray) -> Axes:
@@ -74,7 +72,7 @@ def _ranks(ax: Axes, draws: np.ndarray) -> None:
     ax.grid(False)
 
 
-def plot_agreement(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
+def plot_agreement(diagnosis: Diagnosis, ax: Axes | None = None) -> Figure:
     """How like the reference chain's topic each chain's match for it is.
 
     Args:
@@ -82,7 +80,7 @@ def plot_agreement(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_agreement(fit.diagnose())
@@ -108,5 +106,4 @@ def plot_agreement(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
     else:
         by_topic.set_label_text("Topic")
     ax.grid(False)
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)

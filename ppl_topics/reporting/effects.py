@@ -63,8 +63,7 @@ def plot_effects(
         f"Change in proportion for one unit of the term, in percentage points{_bands(effects)}"
     )
     estimates.caption(figure, caption, estimates.footnote(table.attrs, rows))
-    style.keep_literal(figure)
-    return figure
+    return style.finished(figure)
 
 
 def plot_curves(
@@ -118,13 +117,12 @@ def plot_curves(
         )
     caption = f"Expected proportion of a document{_bands(effects)}"
     estimates.caption(figure, caption, estimates.footnote(attrs, chosen))
-    style.keep_literal(figure)
-    return figure
+    return style.finished(figure)
 
 
 def plot_word_contrast(
     table: pd.DataFrame, topic: int, count: int = 20, ax: Axes | None = None
-) -> Axes:
+) -> Figure:
     """The words of one topic on which two groups differ most clearly.
 
     Args:
@@ -135,7 +133,7 @@ def plot_word_contrast(
         ax: Where to draw; by default a new figure.
 
     Returns:
-        The Matplotlib axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_word_contrast(fit.word_contrast("party", "Democratic"), topic=0)
@@ -160,8 +158,7 @@ def plot_word_contrast(
     label = textwrap.fill(estimates.short(attrs["label"], 110), 60)
     ax.set_xlabel(f"{label}\n{estimates.footnote(attrs, [topic])}".strip())
     ax.set_title(estimates.topic_label(attrs, topic, 50), loc="left", fontsize="medium")
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def _plot_slopes(effects: Effects, terms: Any, topics: Iterable[int] | None) -> Figure:

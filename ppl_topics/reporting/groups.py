@@ -66,11 +66,10 @@ def plot_groups(groups: Effects, topics: Iterable[int] | None = None, columns: i
     figure.suptitle(textwrap.fill(title, 40 * columns), fontsize="medium")
     if note := estimates.footnote(groups.table.attrs, chosen):
         estimates.caption(figure, "", note)
-    style.keep_literal(figure)
-    return figure
+    return style.finished(figure)
 
 
-def plot_contrast(table: pd.DataFrame, count: int = 15, ax: Axes | None = None) -> Axes:
+def plot_contrast(table: pd.DataFrame, count: int = 15, ax: Axes | None = None) -> Figure:
     """The topics that change most, with their intervals.
 
     Args:
@@ -79,7 +78,7 @@ def plot_contrast(table: pd.DataFrame, count: int = 15, ax: Axes | None = None) 
         ax: Where to draw; by default a new figure.
 
     Returns:
-        The Matplotlib axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_contrast(fit.groups("party").contrast("Democratic"))
@@ -92,13 +91,12 @@ def plot_contrast(table: pd.DataFrame, count: int = 15, ax: Axes | None = None) 
     estimates.changes(ax, shown, labels)
     label = f"{estimates.short(labels.get('label', 'Difference'), 90)}, in percentage points"
     ax.set_xlabel(f"{textwrap.fill(label, 50)}\n{estimates.footnote(labels, shown.index)}".strip())
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def plot_group_map(
     groups: Effects, topics: Iterable[int] | None = None, ax: Axes | None = None
-) -> Axes:
+) -> Figure:
     """Topics x groups: each proportion as a multiple of the topic's over all the groups.
 
     Args:
@@ -107,7 +105,7 @@ def plot_group_map(
         ax: Where to draw; by default a new figure.
 
     Returns:
-        The Matplotlib axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_group_map(fit.groups("president"))
@@ -131,8 +129,7 @@ def plot_group_map(
     bar = ax.figure.colorbar(image, ax=ax, extend="both", label="Times the overall proportion")
     bar.set_ticks(_RATIOS, labels=[f"{ratio:g}" for ratio in _RATIOS])
     bar.minorticks_off()
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def _topics(groups: Effects, topics: Any, usual: int) -> list[int]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.reporting import style
@@ -26,7 +27,7 @@ _NEEDED = {
 _TINTS = style.COLOURS[:6]  # the rest are black, and too pale for a thin line
 
 
-def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None) -> Axes:
+def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None) -> Figure:
     """The `count` largest branches in `Fit.topic_tree`, or in some rows of it.
 
     Each topic is written above its line, which is thicker for a larger branch.
@@ -37,7 +38,7 @@ def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None)
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_topic_tree(fit.topic_tree(), count=30)
@@ -61,8 +62,7 @@ def plot_topic_tree(tree: pd.DataFrame, count: int = 80, ax: Axes | None = None)
     ax.set(xlim=(-0.02, columns), ylim=(rows - 0.5, -1))
     ax.set_axis_off()
     ax.set_title(_caption(shown, tree), loc="left", fontsize=9)
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def _placed(tree: pd.DataFrame, count: int) -> pd.DataFrame:

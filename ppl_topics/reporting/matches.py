@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ppl_topics.errors import InputError
 from ppl_topics.reporting import style
 from ppl_topics.reporting.labels import shortened
 
 
-def plot_matches(matches: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+def plot_matches(matches: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """Draw each topic's similarity to its match, with the topic on the left and the match right.
 
     Args:
@@ -17,7 +18,7 @@ def plot_matches(matches: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax: Axes to draw on. By default new ones.
 
     Returns:
-        The axes. A hollow dot is a match that is not close.
+        The Matplotlib figure. A hollow dot is a match that is not close.
 
     Example:
         >>> pt.reporting.plot_matches(pt.match_topics(fit, other))
@@ -34,8 +35,7 @@ def plot_matches(matches: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(0, 1.03), ylim=(len(table) - 0.5, -0.5), xlabel="Similarity (hollow: not close)")
     for edge, side, heading in (0, "right", "Topic  "), (1, "left", "  Its match"):
         ax.text(edge, 1, heading, transform=ax.transAxes, ha=side, va="bottom", weight="bold")
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def _label(topic: int, name: str, words: list[str]) -> str:

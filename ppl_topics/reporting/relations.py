@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 
 from ppl_topics.errors import InputError, whole_number
 from ppl_topics.reporting import style
@@ -18,7 +19,7 @@ _LINE = 11  # characters
 _TINTS = [colour for colour in style.COLOURS if colour != "#000000"]
 
 
-def plot_topic_graph(graph: nx.Graph, ax: Axes | None = None) -> Axes:
+def plot_topic_graph(graph: nx.Graph, ax: Axes | None = None) -> Figure:
     """A result of `Fit.topic_graph`. Colours are clusters, and a thicker edge is a stronger one.
 
     Args:
@@ -26,7 +27,7 @@ def plot_topic_graph(graph: nx.Graph, ax: Axes | None = None) -> Axes:
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_topic_graph(fit.topic_graph())
@@ -44,8 +45,7 @@ def plot_topic_graph(graph: nx.Graph, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.set_axis_off()
     ax.set_title(_caption(graph, len(places)), loc="left", fontsize=9)
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)
 
 
 def _colour(cluster: int) -> str:
@@ -80,7 +80,7 @@ def _caption(graph: nx.Graph, shown: int) -> str:
     return f"Correlations of {min(strengths):.2f} to {max(strengths):.2f}.{ending}"
 
 
-def plot_upper_units(table: pd.DataFrame, count: int = 12, ax: Axes | None = None) -> Axes:
+def plot_upper_units(table: pd.DataFrame, count: int = 12, ax: Axes | None = None) -> Figure:
     """From `Fit.upper_units`: the `count` units that matter most, each with its top three topics.
 
     An arrow runs from the topic's chance when the unit is off to its chance when the unit is on.
@@ -91,7 +91,7 @@ def plot_upper_units(table: pd.DataFrame, count: int = 12, ax: Axes | None = Non
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_upper_units(fit.upper_units(), count=6)
@@ -117,5 +117,4 @@ def plot_upper_units(table: pd.DataFrame, count: int = 12, ax: Axes | None = Non
     ax.set(xlim=(0, 1), ylim=(row - 0.6, -0.8))
     ax.set_xlabel("Chance that the topic is on: from the unit off to the unit on")
     ax.grid(False, axis="y")
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)

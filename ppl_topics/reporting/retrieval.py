@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from ppl_topics.errors import InputError
@@ -13,7 +14,7 @@ from ppl_topics.errors import InputError
 _DASHES = ("-", "--", "-.", ":")  # so that the curves can be told apart without colour
 
 
-def plot_retrieval(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Axes:
+def plot_retrieval(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Figure:
     """A line for each named result of `evaluation.precision_recall`, with recall on a log axis.
 
     Args:
@@ -21,7 +22,7 @@ def plot_retrieval(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> import pandas as pd

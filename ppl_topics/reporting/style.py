@@ -1,9 +1,11 @@
 """What every plot shares: its colours, its frame, and labels that stay text."""
 
+from typing import cast
+
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, ScalarFormatter
 
@@ -24,11 +26,12 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     return ax
 
 
-def keep_literal(drawn: Axes | Figure | SubFigure) -> None:
-    """Call it last: a word or name with $ in it is then drawn as it is, and not as mathematics."""
+def finished(drawn: Axes | Figure) -> Figure:
+    """What every plot returns. Text with $ in it is then drawn as it is, not as mathematics."""
     numbers = {text for axis in drawn.findobj(Axis) for text in _typeset_numbers(axis)}
     for text in set(drawn.findobj(Text)) - numbers:
         text.set(parse_math=False, usetex=False)
+    return cast(Figure, drawn.get_figure(root=True))
 
 
 def _typeset_numbers(axis: Axis) -> list[Text]:

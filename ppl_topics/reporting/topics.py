@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ppl_topics.corpus import Corpus, match_vocabulary
@@ -20,7 +21,7 @@ from ppl_topics.runtime.family import SWEEPS_PER_DRAW
 _PROBABILITY = 0.9
 
 
-def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
+def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Figure:
     """The `count` most prevalent topics. A hollow dot is one that a rerun may not find.
 
     Args:
@@ -29,7 +30,7 @@ def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_topics(fit, count=10)
@@ -44,7 +45,7 @@ def plot_topics(fit: Record, count: int = 30, ax: Axes | None = None) -> Axes:
     return _finished(ax, "Prevalence", shown)
 
 
-def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None = None) -> Axes:
+def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None = None) -> Figure:
     """The top words of one topic, which is given by id or by name.
 
     Args:
@@ -54,7 +55,7 @@ def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None =
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_words(fit, 0, words=15)
@@ -66,7 +67,7 @@ def plot_words(fit: Record, topic: int | str, words: int = 10, ax: Axes | None =
     return _finished(ax, "Probability", shown)
 
 
-def plot_document(fit: Record, document: Any, count: int = 8, ax: Axes | None = None) -> Axes:
+def plot_document(fit: Record, document: Any, count: int = 8, ax: Axes | None = None) -> Figure:
     """The main topics of a training document's id, or of a new one: `[text]` or a Corpus.
 
     Args:
@@ -76,7 +77,7 @@ def plot_document(fit: Record, document: Any, count: int = 8, ax: Axes | None = 
         ax: The Matplotlib axes to draw on; by default, new ones.
 
     Returns:
-        The axes.
+        The Matplotlib figure.
 
     Example:
         >>> pt.reporting.plot_document(fit, ["We will cut taxes and balance the budget."])
@@ -128,9 +129,8 @@ def _dots(
     return ax
 
 
-def _finished(ax: Axes, quantity: str, table: pd.DataFrame) -> Axes:
+def _finished(ax: Axes, quantity: str, table: pd.DataFrame) -> Figure:
     has_interval = table["lower"].notna().any()
     ending = f"with a {_PROBABILITY:.0%} interval" if has_interval else "a point estimate"
     ax.set_xlabel(f"{quantity}, {ending}")
-    style.keep_literal(ax)
-    return ax
+    return style.finished(ax)

@@ -99,7 +99,7 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     fit = load_fit(study, tasks(study)[DESCRIBED].needs[0])
     graph = fit.topic_graph()
     page.table("topics", topic_table(fit, graph), {"Topic": "{:d}", "Tokens": "{:.1%}"})
-    page.figure("topic-graph", pt.reporting.plot_topic_graph(graph).figure)
+    page.figure("topic-graph", pt.reporting.plot_topic_graph(graph))
 
 
 def perplexity_table(scored: pt.Corpus, results: dict[str, Any]) -> pd.DataFrame:

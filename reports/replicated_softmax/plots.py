@@ -33,4 +33,4 @@ def document_scatter(results: dict[str, Result]) -> Any:
 
 
 def retrieval(curves: dict[str, pd.DataFrame]) -> Any:
-    return pt.reporting.plot_retrieval(curves, axes(None)).figure
+    return pt.reporting.plot_retrieval(curves, axes(None))

@@ -216,7 +216,7 @@ def test_correlations_and_upper_units_agree_with_enumeration(fit, prior):
 def test_what_does_not_apply_is_said(fit, truth):
     flat = with_model(fit, pt.models.pfa(4))
     assert (len(flat.topic_graph()), len(flat.topic_graph().edges)) == (4, 0)
-    assert "dpfa" in reporting.plot_topic_graph(flat.topic_graph()).texts[0].get_text()
+    assert "dpfa" in reporting.plot_topic_graph(flat.topic_graph()).axes[0].texts[0].get_text()
     assert "no units" in flat.upper_units().attrs["note"]
     pyplot.close("all")
 
@@ -241,8 +241,8 @@ def test_a_name_shows_as_text_in_every_plot_and_page(fit, graph):
         reporting.plot_upper_units(fit.upper_units(draws=2), 3),
         reporting.plot_topic_graph(graph),
     ]
-    for ax in plots:
-        named = [text for text in ax.findobj(Text) if "<script>$" in text.get_text()]
+    for figure in plots:
+        named = [text for text in figure.findobj(Text) if "<script>$" in text.get_text()]
         assert named
         assert not any(text.get_parse_math() for text in named)
     assert len(reporting.plot_traces(diagnosis).axes) == 2 * (len(diagnosis.summary) - 1)

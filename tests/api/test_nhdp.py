@@ -173,7 +173,7 @@ def test_the_picture_keeps_the_largest_branches_whole_and_names_as_text(fit):
     named = pt.Fit(fit.idata.copy(deep=True))
     tree = named.topic_tree()
     named.name_topics({int(tree.index[0]): "$a_{$"})
-    ax = pt.reporting.plot_topic_tree(named.topic_tree(), count=4)
+    (ax,) = pt.reporting.plot_topic_tree(named.topic_tree(), count=4).axes
     ax.figure.canvas.draw()
     shown = [int(text.get_text().split()[0]) for text in ax.texts]
     assert set(shown) == set(tree["branch_prevalence"].nlargest(4).index)

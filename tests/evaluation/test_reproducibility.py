@@ -132,7 +132,7 @@ def test_topics_are_paired_by_word_across_sizes_and_vocabularies(planted_fit):
     fit.name_topics({3: "Mine"})
     fit.name_topics(other)
     assert fit.topic_names.tolist() == ["$x$", "", "", "Mine"]
-    ax = pt.reporting.plot_matches(matches)
+    (ax,) = pt.reporting.plot_matches(matches).axes
     ax.figure.canvas.draw()
     assert "no match" in [label.get_text() for label in ax.child_axes[0].get_yticklabels()]
     pyplot.close(ax.figure)

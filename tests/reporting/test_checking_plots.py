@@ -48,10 +48,10 @@ def test_a_check_says_what_is_flagged_and_what_does_not_apply(fit):
 def test_comparisons_show_the_tables_numbers(fit):
     other = known.known_fit(fit.model, known.rsm_params(seed=1), chains=1, draws=1)
     table = pt.compare({ODD: fit, "b": other}, known.rsm_corpus(30, 1), measure="whole-document")
-    ax = plot_comparison(table)
+    (ax,) = plot_comparison(table).axes
     assert ODD in drawn(ax)
     np.testing.assert_allclose(ax.containers[0][0].get_xdata().astype(float), table["perplexity"])
-    ax = plot_document_scores(table)
+    (ax,) = plot_document_scores(table).axes
     assert f"Perplexity under {ODD}" in drawn(ax)
     heights = ax.collections[0].get_offsets()[:, 1]
     np.testing.assert_allclose(heights, np.exp(-table.per_document[ODD] / table.tokens))
@@ -97,7 +97,7 @@ def test_a_plot_of_words_takes_the_clearest_on_each_side():
     words = pd.MultiIndex.from_product([[0], ["rare", ODD, "even", "b"]], names=["topic", "word"])
     table = pd.DataFrame(ends, words)
     table.attrs = {"sides": ["a", "b"], "label": "Rate"}
-    ax = pt.reporting.plot_word_contrast(table, 0, count=2)
+    (ax,) = pt.reporting.plot_word_contrast(table, 0, count=2).axes
     assert ODD in drawn(ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == [ODD, "b"]
     ticks = {x.get_text(): np.exp(x.get_position()[0]) for x in ax.get_xticklabels()}
