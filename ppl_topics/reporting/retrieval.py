@@ -4,14 +4,12 @@ import itertools
 from collections.abc import Mapping
 
 import pandas as pd
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from ppl_topics.errors import InputError
-
-_DASHES = ("-", "--", "-.", ":")  # so that the curves can be told apart without colour
+from ppl_topics.reporting import style
 
 
 def plot_retrieval(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -> Figure:
@@ -31,20 +29,16 @@ def plot_retrieval(curves: Mapping[str, pd.DataFrame], ax: Axes | None = None) -
     """
     if not isinstance(curves, Mapping) or not curves or not all(map(_is_curve, curves.values())):
         raise InputError('Give a dictionary of curves, as in {"LDA": precision_recall(...)}.')
-    if ax is None:
-        ax = pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
+    ax = style.axes(ax)
     lines = [
         ax.plot(curve["recall"], curve["precision"], linestyle=dashes, linewidth=2)[0]
-        for curve, dashes in zip(curves.values(), itertools.cycle(_DASHES))
+        for curve, dashes in zip(curves.values(), itertools.cycle(style.DASHES))
     ]
     ax.set(xscale="log", xlabel="Recall", ylabel="Precision", ylim=(0, None))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.grid(alpha=0.25)
-    ax.spines[["top", "right"]].set_visible(False)
-    for text in ax.legend(lines, list(map(str, curves)), frameon=False).get_texts():
-        text.set(parse_math=False, usetex=False)  # a name with $ in it is still only a name
-    return ax
+    ax.legend(lines, list(map(str, curves)), frameon=False)
+    return style.finished(ax)
 
 
 def _is_curve(curve: object) -> bool:

@@ -96,7 +96,7 @@ def _without_smoothing(record: Record, chains: list[Params]) -> list[Params]:
     for chain, sizes in zip(chains, by_chain, strict=True):
         step = -(-len(sizes) * len(chains) // _UNSMOOTHED_REPLICATES)
         some = {name: values[::step] for name, values in chain.items()}
-        words = some["topic_word"]
+        words = np.asarray(some["topic_word"])
         kept = words * (words >= np.minimum(2 / sizes[::step, :, None], words.max(-1)[..., None]))
         sharpened.append(some | {"topic_word": kept / kept.sum(-1, keepdims=True)})
     return sharpened
