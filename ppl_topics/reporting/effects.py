@@ -185,8 +185,7 @@ def _plot_slopes(effects: Effects, terms: Any, topics: Iterable[int] | None) -> 
         f"against the topics that are left out{_bands(effects)}"
     )
     estimates.caption(figure, caption, estimates.footnote(attrs, own.index))
-    style.keep_literal(figure)
-    return figure
+    return style.finished(figure)
 
 
 def _checked(effects: Effects) -> Effects:
