@@ -39,6 +39,8 @@ def plain_column(column: pd.Series) -> pd.Series:
         return inferred(pd.Series(numbers, column.index, object, column.name))
     if kind == "date" and not any(isinstance(cell, datetime.datetime) for cell in column):
         return column.astype("datetime64[s]")
+    if kind == "time":  # as time since midnight, which is how it is read from text
+        return pd.to_timedelta(column.map(lambda x: f"{x:%H:%M:%S.%f}", na_action="ignore"))
     return column.infer_objects() if kind == "timedelta" else column
 
 

@@ -87,12 +87,21 @@ def test_a_table_of_references_with_unused_columns_is_not_counts(saved):
     assert bags(corpus) == BAGS[:1] * 2
 
 
+def test_web_of_sciences_table_has_stray_quotes_and_a_tab_too_many(saved):
+    rows = "".join(f'"Wet" years\t{text}\t{"Doe J, 1999; " * 30}\t\r\n' for text in TEXTS)
+    with pytest.warns(pt.TopicsWarning, match="taken from 'AB'"):
+        assert (
+            bags(pt.read_corpus(saved("a.txt", f"TI\tAB\tCR\r\n{rows}".encode("utf-16")))) == BAGS
+        )
+
+
 def test_ratings_are_not_counts_without_a_word(saved):
     ratings = pd.DataFrame({"age": [20, 30], "trust": [3, 4], "worry": [1, 5]})
     with pytest.warns(pt.TopicsWarning, match="it has no zeros"):
         pt.read_corpus(ratings)
     ticks = pd.DataFrame(0, range(2), [f"option {n}" for n in range(25)]).assign(why=TEXTS[:2])
-    for table in (ratings.assign(why=["high prices", "crime"]), ticks):
+    answered = ratings.assign(why=["high prices", "crime"])
+    for table in (answered, answered.assign(worry=0), ticks):
         with pytest.raises(pt.InputError, match="column of text, such as 'why'"):
             pt.read_corpus(table)
 
@@ -160,6 +169,10 @@ SERVICES = {
     "Reddit": json.dumps({"data": {"children": [{"data": {"selftext": x}} for x in TEXTS]}}),
     "Crossref": json.dumps({"message": {"items": [{"title": [text]} for text in TEXTS]}}),
     "OpenAlex": json.dumps({"results": [{"abstract_inverted_index": x} for x in PLACES]}),
+    "Telegram": json.dumps(
+        {"messages": [{"text": [{"text": TEXTS[0]}]}, *({"text": x} for x in TEXTS[1:])]}
+    ),
+    "Elasticsearch": "".join(f'{{"index": {{"_id": 1}}}}\n{json.dumps(x)}\n' for x in POSTS),
     "Google Sheets": json.dumps({"range": "A1", "values": [["n", "said"], *enumerate(TEXTS)]}),
 }
 
@@ -199,6 +212,11 @@ UNREAD = {
     "read_xml": "<DOC>\n<TEXT>\nIt rains.\n</TEXT>\n</DOC>\n",
     "HTML page": "<!DOCTYPE html>\n<html><body><p>It rains.</p></body></html>",
     "SQL": "-- dump\nINSERT INTO posts VALUES (1,'rain');\nINSERT INTO posts VALUES (2,'fog');\n",
+    "Ovid": "<1>\nTitle\n  Rain\n<2>\nTitle\n  Fog\n",
+    "'review/score'": "review/score: 5.0\nreview/text: It keeps the rain off\n" * 2,
+    "time and speaker": "Ann Hill  0:01\nIs it raining?\nBo  0:04\nYes\n",
+    "rules between": "It rains.\nIt pours.\n-----\n" * 2,
+    "read_fwf": "id  year  text\n1   2015  it rains\n2   2016  fog again\n",
     "json.dumps": "{'text': 'rain'}\n{'text': 'fog'}\n",
     "fastText": "__label__wet it rains\n__label__dry the sun shines\n",
     "wrapped": textwrap.fill(PROSE * 12, 70),
@@ -225,6 +243,19 @@ def test_structure_that_is_not_read_is_named(saved, kind):
 )
 def test_plain_lines_are_still_documents(saved, content):
     assert len(pt.read_corpus(saved("a.txt", content))) == content.count("\n")
+
+
+def test_lists_within_the_only_list(saved):
+    path = saved("a.json", json.dumps({"data": [{"title": "Pets", "posts": POSTS}]}))
+    with pytest.raises(pt.InputError, match="choose one of 'posts' with variable="):
+        pt.read_corpus(path)
+    assert bags(pt.read_corpus(path, variable="posts")) == BAGS
+
+
+def test_twitters_whole_archive_names_the_file_to_give(saved, tmp_path):
+    saved("Your archive.html", "Turn JavaScript on"), saved("data/tweets.js", "")
+    with pytest.raises(pt.InputError, match=r"give its posts, .*tweets\.js"):
+        pt.read_corpus(tmp_path)
 
 
 def test_a_tables_cells_may_hold_such_structure(saved):

@@ -174,12 +174,13 @@ def is_spaced_table(lines: list[str]) -> bool:
     return bool(filled) and all(" " in line and _NUMBERS.fullmatch(line) for line in filled)
 
 
-def _fit(trial: Trial) -> tuple[float, bool, int]:
+def _fit(trial: Trial) -> tuple[float, int, int]:
     separator = trial.dialect.separator
     if trial.width < 2:
-        return 0.0, False, 0
-    # A decimal comma, or one comma in each text, can be as regular as the true separator.
-    return round(trial.agreement, 1), separator != ",", trial.width
+        return 0.0, 0, 0
+    # A decimal comma, or one comma in each text, can be as regular as the true separator. Tabs
+    # are the least likely to be there by chance.
+    return round(trial.agreement, 1), {",": 0, "\t": 2}.get(separator, 1), trial.width
 
 
 def _names_columns(trial: Trial, source: Source) -> bool:
@@ -196,7 +197,7 @@ def _best_quoting(source: Source, lines: list[str], separator: str) -> Trial:
     if quotes[0] and "\\" + quotes[0] in text and "\\" not in (separator, quotes[0]):
         dialects.insert(1, Dialect(separator, quotes[0], "\\"))
     trials = [_trial(dialect, lines, source.is_all_sampled) for dialect in dialects]
-    return max(trials, key=lambda trial: trial.agreement)
+    return max(trials, key=lambda trial: (trial.agreement, len(trial.rows) > 1))
 
 
 def _likely_quotes(text: str, separator: str) -> list[str]:

@@ -59,7 +59,7 @@ def detect_format(source: Source, by_name: str | None) -> str:
         return "csv"
     if _is_mallet(lines, source):
         return "mallet"
-    unread.refuse(unread.other_structure(lines))
+    unread.refuse(unread.other_structure(lines, source.suffix))
     if sum("\t" in line for line in lines) > max(1, len(lines) / 2):
         source.reading.doubts.append(
             "Each line was read as one document, though most have tabs: if it is a table, pass "

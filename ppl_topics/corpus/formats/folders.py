@@ -38,6 +38,13 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(paths)
 
 
+def refuse_archive(folder: Path) -> None:
+    """Its pages and notes would pass for documents."""
+    for posts in folder.glob("data/tweet*.js"):
+        if posts.stem in ("tweet", "tweets"):
+            raise InputError(f"{folder} is an archive of Twitter's: give its posts, {posts}.")
+
+
 def suffix(path: Path) -> str:
     return Path(without_packing(path.name)).suffix.lower()
 

@@ -37,7 +37,8 @@ def read_json(source: Source) -> Table:
 
 def _unpaged(sized: Iterable[tuple[int, Record]], source: Source) -> Iterator[tuple[int, Record]]:
     """Pages of results, or threads, hold their documents in a list that `variable` names."""
-    sized = iter(sized)
+    # Elasticsearch puts a line of instructions before each record.
+    sized = (x for x in sized if not (x[1] and all(key.startswith("index._") for key in x[1])))
     first = list(itertools.islice(sized, _RECORDS_JUDGED))
     nested = _nested_words([record for _, record in first], source)
     if (name := source.layout.variable) is None:
@@ -85,6 +86,10 @@ def _whole_table(source: Source) -> pd.DataFrame:
         items = [
             next(iter(x.values())) if isinstance(x, dict) and len(x) == 1 else x for x in items
         ]
+    return _list_table(items, source)
+
+
+def _list_table(items: list[Any], source: Source) -> pd.DataFrame:
     if _are_rows(items):
         return _table(items)
     records = _unpaged(((0, _as_record(item)) for item in items), source)
@@ -169,8 +174,11 @@ def _are_records(items: list[Any]) -> bool:
 def _object_table(content: dict[str, Any], source: Source) -> pd.DataFrame:
     flat = dict(_flattened(content))
     lists = {name: value for name, value in flat.items() if isinstance(value, list)}
-    if source.layout.variable is not None:
-        return _table(lists[one_of("list", source.layout.variable, list(lists))])
+    if (name := source.layout.variable) is not None:
+        inner = [x for items in lists.values() for x in items if name in _as_record(x)]
+        if name in lists or not inner:
+            return _table(lists[one_of("list", name, list(lists))])
+        return _list_table(inner, source)
     if lists.keys() >= {"columns", "data"}:
         return _split_table(lists["columns"], lists["data"], lists.get("index"))
     if len(lists) == len(content) and len({len(value) for value in lists.values()}) == 1:
@@ -188,11 +196,12 @@ def _object_table(content: dict[str, Any], source: Source) -> pd.DataFrame:
         isinstance(value, str) and names.has_text_name([name], source.layout)
         for name, value in flat.items()
     )
-    if is_record and not any(map(_are_records, lists.values())):
+    has_texts = any(names.key(name) in ("texts", "documents") for name in lists)
+    if is_record and not has_texts and not any(map(_are_records, lists.values())):
         return _table([content])
     if all(isinstance(value, str | None) for value in content.values()):
         return _keyed_table(content)
-    return _table(_only_list(lists, source))
+    return _list_table(_only_list(lists, source), source)
 
 
 def _only_list(lists: dict[str, list[Any]], source: Source) -> list[Any]:

@@ -106,6 +106,7 @@ def read_path(
 def _read_folder(
     folder: Path, layout: Layout, reading: Reading, space: Workspace
 ) -> Iterator[Documents]:
+    folders.refuse_archive(folder)
     paths = folders.files_in(folder)
     documents = folders.document_files(paths)
     proper = [path for path in documents if not folders.is_about_the_folder(path)]

@@ -37,7 +37,7 @@ _MARKS = {
         "XML, such as a feed or a database's export: export RIS or CSV instead, or read its "
         "records with pandas.read_xml and give the data frame"
     ),
-    r"(?i)^@[a-z]+ ?[{(][^\s,]*,\s*\w+\s*=": (
+    r"(?i)^@[a-z]+ ?[{(][^\n,]*,\s*[\w-]+\s*=": (
         "BibTeX: open it in a reference manager and export it as RIS or CSV"
     ),
     r"\AScopus\nEXPORT DATE": "Scopus's plain text: export it as RIS or CSV",
@@ -47,10 +47,11 @@ _MARKS = {
     r"^End of Document$|^\d+ of \d+ DOCUMENTS$|^_{20,}\n(.*\n){0,5}(Author|Full text|Abstract):": (
         f"a database's export of articles: export a table, or {_AS_TABLE} article"
     ),
+    r"^<\d+>\n(.*\n)+^<\d+>$": "Ovid's plain text: export it as RIS or a workbook",
     r"\AWEBVTT|^\d*:?\d\d:\d\d[.,]\d+ ?(-->|,\d+:\d\d:)|\A\[Script Info\]": (
         f"subtitles: take out the times, and {_AS_TABLE} passage or film"
     ),
-    r"\AFrom \S+ .*\d{4}.*\n[\w-]+:|\A([\w-]+: .*\n)*(Received|Message-I[Dd]|MIME-Version): ": (
+    r"\AFrom \S+ .*\d{4}.*\n[\w-]+:|\A([\w-]+: .*\n)+(Received|Message-I[Dd]|Subject): ": (
         "e-mail, such as an mbox file: read the messages with Python's mailbox or email module "
         "and give their texts"
     ),
@@ -68,15 +69,32 @@ _LINE_STARTS = {
         0.2,
         f"a chat or a log, such as WhatsApp's: {_AS_TABLE} message, with its date and sender",
     ),
-    rf"\[?(\d\d?:\d\d|{_DATE}[T ]\d\d:\d\d)[:.\d]*\]?( +\S|$)": (
+    rf"\[?(\d\d?:\d\d|{_DATE}[T ]\d\d:\d\d)[:.,\d]*\]?( +\S|$)|[\w .]{{1,30}}  [:\d]{{4,8}}$": (
         0.3,
         f"a transcript or a log with times: {_AS_TABLE} passage, with its time and speaker",
     ),
+    r"[-=_*#~]{4,}$": (0.05, f"texts with rules between them: {_AS_TABLE} text"),
+    r"\S+( \S+){0,2} (O|[BI]-[A-Z]+)$": (0.9, "tagged words, one on each line: give the text"),
     r"__label__": (0.5, f"fastText's labelled lines: {_AS_TABLE} text, with its label"),
     r"\[?\{'\w+': ": (0.5, "Python's dictionaries: write them with json.dumps"),
     r"</?\w[^<>]*>$|<(\w+)[^<>]*>.*</\1>$": (0.3, f"XML or HTML: {_AS_TABLE} record"),
 }
-_TAG = re.compile(r"(?:- )?([^\W\d][\w -]{0,24}?) ?[:=](?:\s|$)|([A-Z][A-Z\d])\s")
+_TAG = re.compile(
+    r'(?:- |")?([^\W\d][\w /.-]{0,24}?)"? ?(?::\s|:$|= ?[{"]|= )|([A-Z][A-Z\d]\s|#[*@!%])'
+)
+_ALIGNED = re.compile(r"(?<=  )\S")
+_STRUCTURED_SUFFIXES = {
+    ".bib",
+    ".eml",
+    ".ini",
+    ".js",
+    ".mbox",
+    ".sql",
+    ".toml",
+    ".xml",
+    ".yaml",
+    ".yml",
+}
 _WIDEST_WRAPPED = 120
 
 
@@ -118,9 +136,9 @@ def many_documents(lines: list[str]) -> str | None:
     return None if is_one else problem.partition(":")[0] or None
 
 
-def other_structure(lines: list[str]) -> str | None:
+def other_structure(lines: list[str], suffix: str) -> str | None:
     """Signs that lines are parts of something, and not documents."""
-    tags = Counter(found[1] or found[2] for line in lines if (found := _TAG.match(line)))
+    tags = Counter((x[1] or x[2]).strip() for x in map(_TAG.match, lines) if x)
     usual = {tag: uses for tag, uses in tags.most_common(40) if uses > 1}
     if len(usual) > 1 and sum(usual.values()) > len(lines) / 2:
         shown = ", ".join(map(repr, list(usual)[:3]))
@@ -128,6 +146,11 @@ def other_structure(lines: list[str]) -> str | None:
             f"tagged records or a dialogue, as its lines start with {shown}: export RIS or CSV, "
             f"or {_AS_TABLE} document"
         )
+    if suffix in _STRUCTURED_SUFFIXES:
+        return f"a {suffix} file, which is not read: {_AS_TABLE} document"
+    starts = [{found.start() for found in _ALIGNED.finditer(line[:300])} for line in lines]
+    if len(lines) > 2 and len(set.intersection(*starts)) > 1:
+        return "a table aligned with spaces: read it with pandas.read_fwf and give the data frame"
     if _is_wrapped(lines):
         return (
             "running text that is wrapped at a margin: put each document on one line, or in a "

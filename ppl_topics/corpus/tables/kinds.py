@@ -91,9 +91,15 @@ def _kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
     if longest <= 1 or (longest < 3 and len(used) >= 3):
         if len(numeric) < 2 and others:
             return "text"
-        # Nearly every table of word counts has zeros. One of ages and ratings has few.
-        if zeros > 0.1 or not any(n for i, n in words.items() if i and i not in labels):
-            _report_dense(zeros, layout, reading)
+        # Nearly every table of word counts has zeros, and short labels if any. A survey need not.
+        answers = max((n for i, n in words.items() if i and i not in labels), default=0)
+        if not answers or (zeros > 0.1 and (answers <= 1 or len(used) >= 20)):
+            if (answers > 1 or not zeros) and not layout.given() & {"vocabulary", "not_words"}:
+                reading.doubts.append(
+                    "The table was read as counts, a column for each word, though it has "
+                    f"{'short texts' if zeros else 'no zeros'}: confirm that with "
+                    f"{option('format', 'wide')}, or name a column with {option('text')}."
+                )
             return "wide"
     elif len(used) < 3 or zeros <= 0.4:
         return "text"
@@ -109,14 +115,6 @@ def _kind_of(table: pd.DataFrame, layout: Layout, reading: Reading) -> str:
         f"{names.listed(worded)}, with {option('text')}. If each column of numbers stands for a "
         f"word, pass {option('format', 'wide')}."
     )
-
-
-def _report_dense(zeros: float, layout: Layout, reading: Reading) -> None:
-    if not zeros and not layout.given() & {"vocabulary", "not_words"}:
-        reading.doubts.append(
-            "The table was read as counts, a column for each word, though it has no zeros: confirm "
-            f"that with {option('format', 'wide')}, or name a column with {option('text')}."
-        )
 
 
 def _is_mallet(table: pd.DataFrame, layout: Layout, reading: Reading) -> bool:

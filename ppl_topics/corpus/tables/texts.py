@@ -31,12 +31,15 @@ def table_texts(table: pd.DataFrame, chosen: list[int], *, as_tokens: bool = Fal
 
 def are_passages(column: pd.Series) -> bool:
     """Whether its lists hold paragraphs or titles, as web services give them, and not tokens."""
-    items = [item for cell in cells.sample(column) if is_list(cell) for item in cell]
-    return cells.mean_words(items) > 3
+    sample = cells.sample(column)
+    items = [item for cell in sample if is_list(cell) for item in cell]
+    return cells.mean_words(items) > 3 or any(isinstance(x, dict) and "text" in x for x in items)
 
 
 def _passages(cell: Any) -> str:
-    return "\n\n".join(map(_as_text, cell)) if is_list(cell) else _as_text(cell)
+    if isinstance(cell, dict) and "text" in cell:  # Telegram's links and bold words
+        return _passages(cell["text"])
+    return "\n\n".join(map(_passages, cell)) if is_list(cell) else _as_text(cell)
 
 
 def as_documents(items: Iterable[Any], *, as_tokens: bool = False) -> Documents:
