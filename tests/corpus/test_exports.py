@@ -88,10 +88,11 @@ def test_a_table_of_references_with_unused_columns_is_not_counts(saved):
 
 
 def test_web_of_sciences_table_has_stray_quotes_and_a_tab_too_many(saved):
-    rows = "".join(f'"Wet" years\t{text}\t{"Doe J, 1999; " * 30}\t\r\n' for text in TEXTS)
+    rows = "".join(f'2015\t"Wet" years\t{text}\t{"Doe J, 1999; " * 30}\t\r\n' for text in TEXTS)
     with pytest.warns(pt.TopicsWarning, match="taken from 'AB'"):
         assert (
-            bags(pt.read_corpus(saved("a.txt", f"TI\tAB\tCR\r\n{rows}".encode("utf-16")))) == BAGS
+            bags(pt.read_corpus(saved("a.txt", f"PY\tTI\tAB\tCR\r\n{rows}".encode("utf-16"))))
+            == BAGS
         )
 
 

@@ -24,7 +24,7 @@ COLUMNS = {
     "Float32": pd.array([0.5, None, 3], "Float32"),
     "boolean": pd.array([True, None, False], "boolean"),
     "text": ["nan", None, "a\0b"],
-    "string": pd.array(["", None, "007"], "string"),
+    "string": pd.array(["NA", None, "007"], "string"),
     "category": pd.Categorical(["b", None, "a"], ["z", "b", "a"], ordered=True),
     "years": pd.Categorical([1990, None, 2000]),
     "bins": pd.cut([1, 5, np.nan], [0, 2, 10]),
@@ -68,7 +68,8 @@ def test_any_text_comes_back(texts):
     table = pd.DataFrame({"same": pd.Series(texts, dtype=object)})
     tree = xr.DataTree()
     annotations.annotate(tree, pt.Corpus(np.ones((len(texts), 1)), metadata=table, texts=texts))
-    assert annotations.texts(tree) == annotations.metadata(tree)["same"].tolist() == texts
+    assert annotations.texts(tree) == texts
+    assert annotations.metadata(tree)["same"].dropna().tolist() == list(filter(str.strip, texts))
 
 
 def test_joined_corpora_leave_blank_what_one_lacks():
