@@ -10,8 +10,10 @@ import xarray as xr
 from ppl_topics.api import matching
 from ppl_topics.corpus import Corpus
 from ppl_topics.evaluation.diagnosis import verdict
+from ppl_topics.evaluation.intervals import POPULATION
 from ppl_topics.evaluation.topics import documents as contents
 from ppl_topics.evaluation.topics import hierarchy, matches, relations, tables
+from ppl_topics.evaluation.topics.support import MIN_SUPPORT
 from ppl_topics.results import record
 from ppl_topics.results.record import Record
 from ppl_topics.runtime.family import SWEEPS_PER_DRAW
@@ -22,13 +24,22 @@ if TYPE_CHECKING:
 _TOPICS_SHOWN = 20
 
 
-def diagnose(fit: Record, *, ais: bool = True) -> verdict.Diagnosis:
+def diagnose(
+    fit: Record,
+    *,
+    ais: bool = True,
+    max_error: float = verdict.MAX_ERROR,
+    min_support: float = MIN_SUPPORT,
+) -> verdict.Diagnosis:
     """Say whether to trust this fit, and what to do next.
 
     Args:
         ais: Whether to check, by annealed importance sampling, that the model's normalising
             constant can be estimated. Only the Replicated Softmax and the RBM prior have one.
             The check is slow for a large model.
+        max_error: For the verdict "stable", the most that the chains' own error may be, as a share
+            of the sampling error.
+        min_support: The least `support` of a reproducible topic.
 
     Returns:
         A `Diagnosis`, with the `verdict`, the `advice` and the `checks` behind them.
@@ -36,32 +47,47 @@ def diagnose(fit: Record, *, ais: bool = True) -> verdict.Diagnosis:
     Example:
         >>> print(fit.diagnose())
     """
-    return verdict.diagnose(fit, ais=ais)
+    return verdict.diagnose(fit, ais=ais, max_error=max_error, min_support=min_support)
 
 
-def topics(fit: Record, words: int = 10, *, probability: float = 0.9) -> pd.DataFrame:
+def topics(
+    fit: Record,
+    words: int = 10,
+    *,
+    probability: float = 0.9,
+    scope: str = POPULATION,
+    min_support: float = MIN_SUPPORT,
+) -> pd.DataFrame:
     """List the topics, with their sizes and their top words.
 
     Args:
         words: How many words to list for each topic.
-        probability: The posterior probability that each interval holds.
+        probability: The probability that each interval holds.
+        scope: "population" allows for a new sample of documents. "documents" gives the posterior
+            for the documents in hand.
+        min_support: The least `support` of a `reproducible` topic.
 
     Returns:
         A table with a row for each topic. `prevalence` is its share of the tokens (for a
         Replicated Softmax, of the documents in which the unit is on), with an interval from
         `lower` to `upper`. `chains` is how many chains found it, and `top_words` has its most
-        probable words. `support` is the share of independent runs that found it, and
-        `reproducible` says whether to expect it in a rerun; if not, `otherwise` says what becomes
+        probable words. `support` is the chance that a new sample of documents gives the topic,
+        and `reproducible` says whether that is enough; if not, `otherwise` says what becomes
         of it. `docs/results.md` explains the other columns.
 
     Example:
         >>> fit.topics(words=5)[["prevalence", "top_words"]]
     """
-    return tables.topic_table(fit, words, probability)
+    return tables.topic_table(fit, words, probability, scope, min_support)
 
 
 def top_words(
-    fit: Record, words: int = 10, by: str = "probability", *, probability: float = 0.9
+    fit: Record,
+    words: int = 10,
+    by: str = "probability",
+    *,
+    probability: float = 0.9,
+    scope: str = POPULATION,
 ) -> pd.DataFrame:
     """Rank each topic's words, with an interval for each word's probability.
 
@@ -69,7 +95,8 @@ def top_words(
         words: How many words to list for each topic.
         by: "probability" (for a Replicated Softmax, the weight); or "frex" or "relevance", which
             both favour words that are rare in the other topics.
-        probability: The posterior probability that each interval holds.
+        probability: The probability that each interval holds.
+        scope: As in `topics`.
 
     Returns:
         A table with a row for each topic and rank: the `word`, its `probability` in the topic
@@ -78,7 +105,7 @@ def top_words(
     Example:
         >>> fit.top_words(5, by="frex").loc[0]
     """
-    return tables.word_table(fit, words, by, probability)
+    return tables.word_table(fit, words, by, probability, scope)
 
 
 def word_probabilities(fit: Record) -> pd.DataFrame:
@@ -136,6 +163,7 @@ def proportions(
     documents: Any = None,
     *,
     probability: float = 0.9,
+    scope: str = POPULATION,
     draws: int = 100,
     sweeps: int = SWEEPS_PER_DRAW,
 ) -> pd.DataFrame:
@@ -143,7 +171,8 @@ def proportions(
 
     Args:
         documents: Texts or a corpus. By default, the training documents.
-        probability: The posterior probability that each interval holds.
+        probability: The probability that each interval holds.
+        scope: As in `topics`.
         draws: The most stored draws to use from each chain.
         sweeps: How many times each document is resampled under each of those draws.
 
@@ -154,7 +183,7 @@ def proportions(
     Example:
         >>> fit.proportions(["A new text about taxes and schools"])
     """
-    return contents.proportion_table(fit, _given(fit, documents), probability, draws, sweeps)
+    return contents.proportion_table(fit, _given(fit, documents), probability, draws, sweeps, scope)
 
 
 def proportion_draws(
@@ -179,7 +208,7 @@ def proportion_draws(
 
 
 def topic_correlations(
-    fit: Record, *, probability: float = 0.9, draws: int | None = None
+    fit: Record, *, probability: float = 0.9, scope: str = POPULATION, draws: int | None = None
 ) -> pd.DataFrame:
     """Measure which topics tend to be switched on in the same documents.
 
@@ -187,7 +216,8 @@ def topic_correlations(
     it is that of two units in the training documents.
 
     Args:
-        probability: The posterior probability that each interval holds.
+        probability: The probability that each interval holds.
+        scope: As in `topics`.
         draws: The most stored draws to use from each chain. The default depends on the model.
 
     Returns:
@@ -197,7 +227,7 @@ def topic_correlations(
     Example:
         >>> fit.topic_correlations().sort_values("correlation").tail()
     """
-    return relations.correlation_table(fit, probability, draws)
+    return relations.correlation_table(fit, probability, draws, scope)
 
 
 def topic_graph(
@@ -206,6 +236,7 @@ def topic_graph(
     neighbours: int = 2,
     *,
     probability: float = 0.9,
+    scope: str = POPULATION,
     draws: int | None = None,
 ) -> "nx.Graph":
     """Link each topic to those with which it is most correlated.
@@ -213,7 +244,8 @@ def topic_graph(
     Args:
         threshold: The least correlation of an edge. Its interval must also lie above zero.
         neighbours: How many of its strongest edges each topic keeps.
-        probability: The posterior probability that each interval holds.
+        probability: The probability that each interval holds.
+        scope: As in `topics`.
         draws: The most stored draws to use from each chain. The default depends on the model.
 
     Returns:
@@ -223,7 +255,7 @@ def topic_graph(
     Example:
         >>> pt.reporting.plot_topic_graph(fit.topic_graph(threshold=0.2))
     """
-    return relations.topic_graph(fit, threshold, neighbours, probability, draws)
+    return relations.topic_graph(fit, threshold, neighbours, probability, draws, scope)
 
 
 def topic_tree(fit: Record, words: int = 5) -> pd.DataFrame:
@@ -244,13 +276,19 @@ def topic_tree(fit: Record, words: int = 5) -> pd.DataFrame:
 
 
 def upper_units(
-    fit: Record, count: int = 5, *, probability: float = 0.9, draws: int | None = None
+    fit: Record,
+    count: int = 5,
+    *,
+    probability: float = 0.9,
+    scope: str = POPULATION,
+    draws: int | None = None,
 ) -> pd.DataFrame:
     """For each binary unit above the topics, list the topics whose chance it raises most.
 
     Args:
         count: How many topics to list for each unit.
-        probability: The posterior probability that each interval holds.
+        probability: The probability that each interval holds.
+        scope: As in `topics`.
         draws: The most stored draws to use from each chain. The default depends on the model.
 
     Returns:
@@ -261,7 +299,7 @@ def upper_units(
     Example:
         >>> fit.upper_units(count=3)
     """
-    return relations.unit_table(fit, count, probability, draws)
+    return relations.unit_table(fit, count, probability, draws, scope)
 
 
 def _given(fit: Record, documents: Any) -> Corpus:

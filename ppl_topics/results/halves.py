@@ -24,12 +24,24 @@ class Halves:
 
     @property
     def df(self) -> int:
-        """The degrees of freedom of `standard_error`."""
+        """The degrees of freedom of `standard_error`. A split's halves mirror each other."""
         return len(self.means["prevalence"])
+
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        """From a summary's (split, 2, ...) values, (half, ...) draws of its sampling error."""
+        values = values.reshape(-1, *values.shape[2:]).astype(float)
+        return (values - values.mean(0)) * np.sqrt(self.fraction / (1 - self.fraction))
 
     def standard_error(self, values: np.ndarray) -> np.ndarray:
         """The sampling error of a summary of the whole corpus, from its (split, 2, ...) values."""
-        return np.sqrt(self.fraction * np.square(values[:, 0] - values[:, 1]).mean(0) / 2)
+        return self.deviations(values).std(0, ddof=1)
+
+    def as_draws(self) -> dict[str, np.ndarray]:
+        """(half, ...) values of each variable, which vary as fits to new samples would."""
+        return {
+            name: (values.mean((0, 1)) + self.deviations(values)).astype(np.float32)
+            for name, values in self.means.items()
+        }
 
 
 def add_halves(tree: xr.DataTree, halves: Halves) -> None:

@@ -12,7 +12,8 @@ from ppl_topics.evaluation.diagnosis.agreement import Agreement
 from ppl_topics.evaluation.topics.documents import can_read_training
 from ppl_topics.evaluation.topics.tables import listed
 from ppl_topics.families.registry import family_of
-from ppl_topics.results.record import Record, array, chain_draws, explored_runs, training_corpus
+from ppl_topics.results.halves import read_halves
+from ppl_topics.results.record import Record, array, chain_draws, training_corpus
 from ppl_topics.runtime.abilities import HasNormaliser
 from ppl_topics.runtime.family import reading_key
 from ppl_topics.samplers.thermostat_checks import recorded_problems
@@ -143,6 +144,25 @@ def predictions(record: Record, quantities: xr.DataTree, summary: pd.DataFrame) 
     )
 
 
+def chain_error(ratios: np.ndarray, most: float) -> Finding:
+    return _small_beside_sampling(ratios, most, "the chains' Monte Carlo error")
+
+
+def topic_drift(ratios: np.ndarray, most: float) -> Finding:
+    return _small_beside_sampling(ratios, most, "the drift from the earlier draws to the later")
+
+
+def _small_beside_sampling(ratios: np.ndarray, most: float, what: str) -> Finding:
+    """Each interval includes its own topic's Monte Carlo error, so the median topic is judged."""
+    if np.isnan(typical := float(np.median(ratios))):
+        return Finding(NOT_APPLICABLE, "This needs half-samples, which a default Gibbs fit makes.")
+    return _judged(
+        typical <= most,
+        f"For the median topic, {what} is {typical:.2f} times the sampling error.",
+        f"It should be at most {most:g}.",
+    )
+
+
 def label_free(record: Record, summary: pd.DataFrame) -> Finding:
     if reason := why_no_mixing(record):
         return Finding(NOT_APPLICABLE, reason)
@@ -155,7 +175,7 @@ def label_free(record: Record, summary: pd.DataFrame) -> Finding:
         "how topics are numbered: R-hat is at most "
         f"{summary['r_hat'].max():.2f} ({summary['r_hat'].idxmax()}), and bulk ESS at least "
         f"{summary['ess_bulk'].min():,.0f}.",
-        "So the draws are not yet a fair sample of one posterior, and intervals are rough.",
+        "So the draws are not a fair sample of one posterior.",
     )
 
 
@@ -176,18 +196,22 @@ def topics_found(found: Agreement) -> Finding:
     )
 
 
+def repetition(record: Record) -> str:
+    """What the fit's `support` is about."""
+    return "a new sample" if read_halves(record) else "a rerun on these documents"
+
+
 def reproducible(record: Record, support: pd.DataFrame, found: Agreement) -> Finding:
     """The one check that chains with a common start cannot pass by having it."""
     if support["support"].isna().all():
         return Finding(NOT_APPLICABLE, _TWO_CHAINS)
     used = support[found.topics["status"] != "unused"]
-    doubtful, runs = used.index[~used["reproducible"]], explored_runs(record)
-    evidence = f"{runs} short independent runs" if runs else "the chains, which started apart"
+    doubtful = used.index[~used["reproducible"]]
     return _judged(
         not len(doubtful),
-        f"Judged by {evidence}, a rerun can be expected to find {len(used) - len(doubtful)} of the "
+        f"{repetition(record).capitalize()} can be expected to give {len(used) - len(doubtful)} of the "
         f"{len(used)} topics in use.",
-        f"It may not find {listed(doubtful, _IDS_SHOWN)}: fit.topics() says what becomes of each.",
+        f"It may not give {listed(doubtful, _IDS_SHOWN)}: fit.topics() says what becomes of each.",
     )
 
 

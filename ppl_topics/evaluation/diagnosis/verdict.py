@@ -4,19 +4,27 @@ import html
 import textwrap
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ppl_topics.errors import positive_number
 from ppl_topics.evaluation.diagnosis import mixing, trust_checks
 from ppl_topics.evaluation.diagnosis.agreement import agreement
 from ppl_topics.evaluation.diagnosis.next_steps import next_step
+from ppl_topics.evaluation.diagnosis.own_error import error_ratios
 from ppl_topics.evaluation.diagnosis.trust_checks import FAILED, PASSED, Finding
 from ppl_topics.evaluation.intervals import noted
-from ppl_topics.evaluation.topics.support import support_table
-from ppl_topics.results.record import Record, explored_runs
+from ppl_topics.evaluation.topics.support import MIN_SUPPORT, support_table
+from ppl_topics.results.halves import read_halves
+from ppl_topics.results.record import Record
+
+MAX_ERROR = 0.5  # an error of this size beside the sampling error widens an interval by 12%
+QUOTABLE = ("converged", "stable")
 
 _ESSENTIAL = ("length", "settled", "thermostats", "predictions")
-_USABLE = ("converged", "predictions agree")
+_USABLE = (*QUOTABLE, "predictions agree")
+_FOR_STABILITY = ("chain error", "topic drift")
 _FOR_CONVERGENCE = ("label-free mixing", "topics found", "topics mixed")
 
 _QUESTIONS = {
@@ -24,6 +32,8 @@ _QUESTIONS = {
     "settled": "Have the chains stopped drifting?",
     "thermostats": "Are the sampler's steps small enough?",
     "predictions": "Do the chains predict alike?",
+    "chain error": "Do the chains differ by much less than samples do?",
+    "topic drift": "Do the topics move by much less than samples differ?",
     "label-free mixing": "Do the chains agree on the fit as a whole?",
     "topics found": "Do the chains have the same topics?",
     "topics mixed": "Have the draws mixed, given these topics?",
@@ -34,15 +44,21 @@ _QUESTIONS = {
 _OPENINGS = {
     "converged": "The chains have the same topics and mixed well, so estimates and intervals can "
     "be used. No check can rule out a mode that every chain missed.",
+    "stable": "The chains' own error is small beside the change that a new sample of documents "
+    "would make, so estimates and their population intervals may be quoted.",
     "predictions agree": "The chains predict alike and are no longer changing much, so predictions "
-    "and scores can be used. They have not been shown to sample one posterior.",
+    "and scores can be used. Intervals are rough.",
     "not converged": "Do not rely on this fit yet.",
 }
 _USES = {  # what can be used, and what cannot
     "converged": ("Predictions, estimates and intervals", ""),
+    "stable": (
+        "Predictions, estimates and population intervals",
+        'Intervals with scope="documents" are too narrow, because the chains have not mixed',
+    ),
     "predictions agree": (
         "Predictions and scores",
-        "Intervals are only rough, because the chains have not mixed",
+        "Intervals are only rough, because the chains' own error has not been shown to be small",
     ),
     "not converged": ("", "Do not quote its topics, scores or intervals yet"),
     "not assessed": (
@@ -50,10 +66,7 @@ _USES = {  # what can be used, and what cannot
         "Nothing shows that the run was long enough, so do not quote intervals",
     ),
 }
-_COMMON_START = (
-    "The chains started from one set of topics, so their agreement says only whether the draws "
-    "have mixed given these topics, and intervals are conditional on them."
-)
+_NO_HALVES = "The fit has no half-samples, so its intervals do not allow for a new sample."
 _POINT_ESTIMATE = (
     "This fit has no draws, so convergence cannot be assessed. Judge it by its score on held-out "
     "documents, and compare the topics of two or more chains."
@@ -70,11 +83,12 @@ class Diagnosis:
     """What `Fit.diagnose` found. `docs/trust.md` gives the rules.
 
     Attributes:
-        verdict: "converged", "predictions agree", "not converged" or "not assessed".
+        verdict: "converged", "stable", "predictions agree", "not converged" or "not assessed".
         advice: Why, and what to do next.
         checks: A row per check: its `status`, a `detail` in words, and the `question` asked.
         summary: R-hat and ESS of the quantities that do not depend on the topics' order.
-        topics: A row per topic: which chains found it, and how well it mixed among them.
+        topics: A row per topic: which chains found it, how well it mixed among them, and their
+            `chain_error` and `drift` as shares of its sampling error.
         unmatched: Topics that some chain found, but that have no id because the reference did not.
         similarity: Chains x topics: of each chain's match to the reference chain's topic.
         idata: The draws behind `summary`, for ArviZ.
@@ -131,16 +145,29 @@ def _table_html(table: pd.DataFrame) -> str:
         return cells.to_html(escape=True, float_format="{:.3f}".format, na_rep="", border=0)
 
 
-def diagnose(record: Record, *, ais: bool = True) -> Diagnosis:
+def diagnose(
+    record: Record,
+    *,
+    ais: bool = True,
+    max_error: float = MAX_ERROR,
+    min_support: float = MIN_SUPPORT,
+) -> Diagnosis:
+    most = positive_number("max_error", max_error)
     reason, quantities = trust_checks.why_no_mixing(record), mixing.label_free(record)
     summary = noted(mixing.summary_table(quantities, assessed=not reason), reason)
     found = agreement(record, assessed=not reason)
-    support = support_table(record)
+    support, used = support_table(record, min_support), found.topics["status"] != "unused"
+    halves = read_halves(record) if record.idata["posterior"].sizes["draw"] > 1 else None
+    ratios = error_ratios(record, halves) if halves else np.full((2, len(used)), np.nan)
+    found.topics["chain_error"], found.topics["drift"] = ratios
+    error, drift = ratios[:, used]
     checks = {
         "length": trust_checks.length(record),
         "settled": trust_checks.settled(record, quantities),
         "thermostats": trust_checks.thermostats(record),
         "predictions": trust_checks.predictions(record, quantities, summary),
+        "chain error": trust_checks.chain_error(error, most),
+        "topic drift": trust_checks.topic_drift(drift, most),
         "label-free mixing": trust_checks.label_free(record, summary),
         "topics found": trust_checks.topics_found(found),
         "topics mixed": trust_checks.topics_mixed(record, found),
@@ -152,9 +179,12 @@ def diagnose(record: Record, *, ais: bool = True) -> Diagnosis:
     table = pd.DataFrame(checks.values(), pd.Index(checks, name="check"))[["status", "detail"]]
     noted(found.topics, reason)
     table["question"] = pd.Series(_QUESTIONS)
-    step = next_step(record, [name for name, check in checks.items() if check.status == FAILED])
-    advice = "\n".join(filter(None, [*_reasons(record, verdict, checks), step.why, step.call]))
-    uses = _uses(record, verdict, support["reproducible"][found.topics["status"] != "unused"])
+    step = next_step(
+        record, verdict, [name for name, check in checks.items() if check.status == FAILED]
+    )
+    reasons = _reasons(record, verdict, checks, found.topics["r_hat"][used].dropna())
+    advice = "\n".join(filter(None, [*reasons, step.why, step.call]))
+    uses = _uses(record, verdict, support["reproducible"][used])
     return Diagnosis(verdict, advice, table, summary, *found, quantities, *uses, *step)
 
 
@@ -165,40 +195,58 @@ def _verdict(record: Record, status: dict[str, str]) -> str:
         return "not converged"
     if status["predictions"] != PASSED:
         return "not assessed"
-    converged = all(status[name] == PASSED for name in _FOR_CONVERGENCE)
-    return "converged" if converged else "predictions agree"
+    for verdict, needed in [("converged", _FOR_CONVERGENCE), ("stable", _FOR_STABILITY)]:
+        if all(status[name] == PASSED for name in needed):
+            return verdict
+    return "predictions agree"
 
 
-def _reasons(record: Record, verdict: str, checks: dict[str, Finding]) -> list[str]:
+def _reasons(
+    record: Record, verdict: str, checks: dict[str, Finding], r_hat: pd.Series
+) -> list[str]:
     told = [name for name, check in checks.items() if check.status == FAILED]
     if verdict == "not converged":  # nothing finer is worth acting on yet
-        told = [name for name in told if name not in (*_FOR_CONVERGENCE, "reproducible topics")]
+        finer = (*_FOR_STABILITY, *_FOR_CONVERGENCE, "reproducible topics")
+        told = [name for name in told if name not in finer]
     elif checks["reproducible topics"].status == PASSED:
         told.append("reproducible topics")
+    if verdict == "stable":
+        told = [*_FOR_STABILITY, *(name for name in told if name not in _FOR_CONVERGENCE)]
     if verdict == "predictions agree":  # say how closely
         told = ["predictions", *told]
     spent = record.idata.attrs.get("stopped_by") == "max_seconds"
     return [
         _OPENINGS.get(verdict) or _why_not_assessed(record),
         "The run ended because its time was spent." if spent else "",
-        _COMMON_START if explored_runs(record) and verdict in _USABLE else "",
         *(f"{checks[name].detail} {checks[name].remedy}".strip() for name in told),
+        _worst_topic(verdict, r_hat),
+        _NO_HALVES if verdict in _USABLE and not read_halves(record) else "",
         record.approximation,
     ]
+
+
+def _worst_topic(verdict: str, r_hat: pd.Series) -> str:
+    if r_hat.empty:
+        return ""
+    largest = f"The largest R-hat of a topic is {r_hat.max():.2f} (topic {r_hat.idxmax()})."
+    unmixed = (
+        " The chains have not mixed, and on real text a longer run seldom cures that, so intervals "
+        'with scope="documents" are too narrow.'
+    )
+    return largest + unmixed * (verdict == "stable")
 
 
 def _uses(record: Record, verdict: str, reproducible: pd.Series) -> tuple[str, str]:
     can, cannot = _USES[verdict]
     if verdict not in _USABLE:
         return f"{can or 'Nothing in this fit'} can be used{'' if can else ' yet'}.", f"{cannot}."
-    stable, doubtful = int(reproducible.sum()), int((~reproducible).sum())
-    can += (
-        f" can be used, and a rerun should find {stable} of the {len(reproducible)} topics again."
-    )
+    marked, doubtful = int(reproducible.sum()), int((~reproducible).sum())
+    again = trust_checks.repetition(record)
+    can += f" can be used, and {again} should give {marked} of the {len(reproducible)} topics."
     limits = [
         cannot,
         f"{doubtful} of the topics may not be found again" if doubtful else "",
-        "no interval allows for other ways to divide the words" if explored_runs(record) else "",
+        "" if read_halves(record) else "the topics' intervals do not allow for a new sample",
     ]
     said = "; ".join(filter(None, limits)) or "no check can rule out topics that every chain missed"
     return can, f"{said[0].upper()}{said[1:]}."

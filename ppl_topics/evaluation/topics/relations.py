@@ -1,6 +1,6 @@
 """How topics go together under the fitted model, and what each unit above them switches on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import jax
@@ -8,9 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.intervals import check_probability, interval_note, noted, pooled_interval
+from ppl_topics.evaluation.intervals import (
+    CORRELATION,
+    POPULATION,
+    check_probability,
+    halves_for,
+    interval_note,
+    noted,
+    pooled_interval,
+    population_interval,
+)
 from ppl_topics.evaluation.topics import tables, words
 from ppl_topics.families.registry import family_of
+from ppl_topics.results.halves import Halves
 from ppl_topics.results.record import (
     Record,
     array,
@@ -39,6 +49,20 @@ def _populations(record: Record, chain: int, draws: int | None) -> Iterator[Popu
     return family.populations(key, kept, lambda: training_corpus(record))
 
 
+def _in_halves(
+    record: Record, halves: Halves, summary: Callable[[Population], np.ndarray]
+) -> np.ndarray:
+    """(split, 2, ...): a summary of the population under each half-sample's globals."""
+    family = require(family_of(record.model), RelatesTopics)
+    sites = {name: x.reshape(-1, *x.shape[2:]) for name, x in halves.means.items()}
+    del sites["prevalence"]
+    found = family.populations(
+        reading_key(record.settings["seed"]), sites, lambda: training_corpus(record)
+    )
+    values = np.array([summary(population) for population in found])
+    return values.reshape(-1, 2, *values.shape[1:])
+
+
 def _empty(levels: list[str], columns: list[str], note: str) -> pd.DataFrame:
     index = pd.MultiIndex.from_arrays([[]] * len(levels), names=levels)
     return noted(pd.DataFrame(index=index, columns=columns), note)
@@ -52,9 +76,11 @@ def _correlations(population: Population) -> np.ndarray:
     return (centred.T @ (population.weights[:, None] * centred))[pairs].astype(np.float32)
 
 
-def correlation_table(record: Record, probability: float, draws: int | None) -> pd.DataFrame:
+def correlation_table(
+    record: Record, probability: float, draws: int | None, scope: str = POPULATION
+) -> pd.DataFrame:
     check_probability(probability)
-    family = family_of(record.model)
+    family, halves = family_of(record.model), halves_for(record, scope)
     if not (isinstance(family, RelatesTopics) and family.relation_draws):
         return _empty(["topic", "other"], _PAIR_COLUMNS, LACKING[RelatesTopics])
     close, names = array(record, "alignment/close"), topic_names(record).to_numpy(object)
@@ -66,23 +92,32 @@ def correlation_table(record: Record, probability: float, draws: int | None) -> 
     first, second = np.triu_indices(len(names), 1)
     used = close[:, first] & close[:, second]
     mean = (values.mean(1, dtype=float) * used).sum(0) / used.sum(0)
-    interval = pooled_interval(values, used, probability)
+    if halves:
+        by_half = _in_halves(record, halves, _correlations)
+        interval = population_interval(mean, values, halves, by_half, probability, CORRELATION)
+    else:
+        interval = pooled_interval(values, used, probability)
     columns = names[first], names[second], mean, *interval, used.sum(0)
     index = pd.MultiIndex.from_arrays([first, second], names=["topic", "other"])
     table = pd.DataFrame(dict(zip(_PAIR_COLUMNS, columns, strict=True)), index)
     doubtful = any(flagged for chain in found for _, flagged in chain)
-    return noted(table, interval_note(record), _DOUBTFUL if doubtful else "")
+    return noted(table, interval_note(record, scope), _DOUBTFUL if doubtful else "")
 
 
 def topic_graph(
-    record: Record, threshold: float, neighbours: int, probability: float, draws: int | None
+    record: Record,
+    threshold: float,
+    neighbours: int,
+    probability: float,
+    draws: int | None,
+    scope: str = POPULATION,
 ) -> "nx.Graph":
     import networkx as nx  # slow to import
 
     if not isinstance(threshold, int | float | np.floating) or not 0 <= threshold <= 1:
         raise InputError(f"threshold must be a correlation from 0 to 1, not {threshold!r}.")
     neighbours = whole_number("neighbours", neighbours)
-    pairs = correlation_table(record, probability, draws)
+    pairs = correlation_table(record, probability, draws, scope)
     edges = _strongest(pairs, threshold, neighbours)
     unlinked = len(pairs) and not len(edges)
     weak = f"No two topics have a clear correlation of {threshold:g} or more." if unlinked else ""
@@ -133,10 +168,12 @@ def _given_units(population: Population) -> np.ndarray:
     return np.array(np.broadcast_arrays(activity, given(1 - units), given(units)), np.float32)
 
 
-def unit_table(record: Record, count: int, probability: float, draws: int | None) -> pd.DataFrame:
+def unit_table(
+    record: Record, count: int, probability: float, draws: int | None, scope: str = POPULATION
+) -> pd.DataFrame:
     count, levels = whole_number("count", count), ["layer", "unit", "rank"]
     check_probability(probability)
-    family = family_of(record.model)
+    family, halves = family_of(record.model), halves_for(record, scope)
     if not (isinstance(family, RelatesTopics) and (sizes := family.upper_layers)):
         note = "This model has no units above its topics."
         return _empty(levels, [*_UNIT_COLUMNS, "lower", "upper"], note)
@@ -147,7 +184,17 @@ def unit_table(record: Record, count: int, probability: float, draws: int | None
     activity, off, on = np.moveaxis(np.array(found, float), 1, 0)
     top = words.best((on - off).mean(0), count)
     activity, off, on = (np.take_along_axis(x, top[None], 2) for x in (activity, off, on))
-    lower, upper = pooled_interval((on - off)[None], np.ones((1, *top.shape), bool), probability)
+    effect = (on - off)[None]
+    if halves:  # they start from this chain, so its units are theirs
+        given = np.take_along_axis(
+            _in_halves(record, halves, _given_units), top[None, None, None], -1
+        )
+        by_half = given[:, :, 2] - given[:, :, 1]
+        lower, upper = population_interval(
+            effect.mean((0, 1)), effect, halves, by_half, probability, CORRELATION
+        )
+    else:
+        lower, upper = pooled_interval(effect, np.ones((1, *top.shape), bool), probability)
     names, labels = topic_names(record).to_numpy(), tables.topic_labels(record).to_numpy()
     means = [x.mean(0) for x in (activity, off, on, on - off)]
     values = means[0], top, names[top], labels[top], *means[1:], lower, upper
@@ -162,4 +209,4 @@ def unit_table(record: Record, count: int, probability: float, draws: int | None
     )
     several = record.idata["posterior"].sizes["chain"] > 1
     alone = f"Upper units differ between chains: these are chain {chain}'s." if several else ""
-    return noted(table, alone, interval_note(record), _DOUBTFUL if any(flags) else "")
+    return noted(table, alone, interval_note(record, scope), _DOUBTFUL if any(flags) else "")

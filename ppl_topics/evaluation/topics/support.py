@@ -1,9 +1,11 @@
-"""Would each topic be found again? The evidence is other runs that started independently.
+"""Would a new sample of documents give each topic? If not, what becomes of it?
 
-After a consensus start those are the exploring runs. Otherwise they are the fit's other chains.
+The chance comes from the half-samples. Independent runs on the same documents show the other ways
+to divide the words: the exploring runs after a consensus start, and otherwise the other chains.
 """
 
 import json
+import numbers
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtr
 
+from ppl_topics.errors import InputError
 from ppl_topics.evaluation.topics.alignment import CLOSE, match_to
 from ppl_topics.evaluation.topics.words import best
 from ppl_topics.families.registry import family_of
+from ppl_topics.results.halves import Halves, read_halves
 from ppl_topics.results.record import (
     Record,
     array,
@@ -28,12 +33,12 @@ from ppl_topics.results.record import (
 from ppl_topics.runtime.consensus import Exploration
 from ppl_topics.runtime.family import normalised
 
-SAME = 0.9  # the similarity at which two full runs have the same topic
-SAME_IN_SHORT_RUNS = 0.8  # each of which is noisier
-# Few runs agree with their own consensus too easily, so a larger share of them is needed.
-RUNS_NEEDED, SUPPORT_NEEDED = 30, (0.5, 0.9)
-# The short runs vouch for a topic's start. Unless nearly all do, it must have stayed near that.
-NEAR_ITS_START, FULL_SUPPORT = 0.85, 0.95
+SAME = 0.8  # the similarity at which two fits have the same topic
+MIN_SUPPORT = 0.8
+
+# The median of a topic's distance to a new sample's over its distance between two halves, and the
+# standard deviation of that ratio's log. `benchmarks/new_samples.py --calibrate` estimates them.
+DISTANCE_RATIO, DISTANCE_SPREAD = 0.8, 0.27
 
 _WORDS_SHOWN = 5
 _SAME_WORDING = 0.75  # two parts of one topic are less alike than this
@@ -50,8 +55,8 @@ def add_support(record: Record, exploration: Exploration) -> None:
     table = roots @ centre.T
     kept = (table.argmax(0)[table.argmax(1)] == range(len(roots))) & (table.max(1) >= CLOSE)
     roots[kept] = centre[table.argmax(1)[kept]]
-    support, fates = _evidence(roots, exploration.runs, words, SAME_IN_SHORT_RUNS)
-    columns = {"support": support, "fate": np.array(fates, object), "to_start": table.max(1)}
+    support, fates = _evidence(roots, exploration.runs, words)
+    columns = {"support": support, "fate": np.array(fates, object)}
     record.idata["support"] = xr.Dataset(
         {name: ("topic", values) for name, values in columns.items()},
         {"topic": topic_index(record).to_numpy()},
@@ -59,27 +64,50 @@ def add_support(record: Record, exploration: Exploration) -> None:
     )
 
 
-def support_table(record: Record) -> pd.DataFrame:
+def distance_between_halves(record: Record, halves: Halves) -> np.ndarray:
+    """Each topic's 1 - similarity between two halves, plus that between the fit's own chains.
+
+    The halves share a start, so only the chains show how far another run would move the topic.
+    """
+    roots = np.sqrt(halves.means["topic_word"], dtype=float)
+    sampling = 1 - (roots[:, 0] * roots[:, 1]).sum(-1).mean(0)
+    reference = reference_chain(record)
+    alike = match_to(_profiles(record), reference, len(keyword_names(record.model))).similarity
+    between_chains = (1 - alike).sum(0) / max(len(alike) - 1, 1)
+    return np.maximum(sampling + between_chains, 1e-9)
+
+
+def chance_of_recurring(
+    distance: np.ndarray, ratio: float = DISTANCE_RATIO, spread: float = DISTANCE_SPREAD
+) -> np.ndarray:
+    return ndtr(np.log((1 - SAME) / (ratio * distance)) / spread)
+
+
+def support_note(record: Record) -> str:
+    if read_halves(record):
+        return ""
+    return (
+        "Without half-samples, support is only the share of other runs on the same documents that "
+        "found the topic."
+    )
+
+
+def support_table(record: Record, min_support: float = MIN_SUPPORT) -> pd.DataFrame:
     """A row per topic: `support`, `reproducible`, `merges_with`, `splits_into` and `otherwise`."""
-    roots, reference = np.sqrt(_profiles(record)), reference_chain(record)
-    others = list(np.delete(roots, reference, axis=0))
-    support, fates = _evidence(roots[reference], others, record.vocabulary, SAME)
-    reproducible = support == 1
+    if not isinstance(min_support, numbers.Real) or not 0 <= min_support <= 1:
+        raise InputError(f"min_support must be a chance from 0 to 1, not {min_support!r}.")
     if explored_runs(record):
-        # Chains with one start cannot vouch for a topic, but they can speak against it.
-        matches = match_to(np.square(roots), reference, len(keyword_names(record.model)))
-        alike = np.delete(matches.similarity, reference, axis=0)
-        held = matches.close.all(0) & (alike.sum(0) >= SAME * len(alike))
-        support = array(record, "support/support")
-        saved = record.idata["support"].to_dataset()
-        stayed = np.asarray(saved.get("to_start", 1)) >= NEAR_ITS_START
-        needed = np.clip(RUNS_NEEDED / explored_runs(record), *SUPPORT_NEEDED)
-        often = support >= np.where(stayed, needed, FULL_SUPPORT)
-        fates = np.where(often, fates, array(record, "support/fate")).tolist()
-        reproducible = held & often
+        support, fates = array(record, "support/support"), array(record, "support/fate").tolist()
+    else:
+        roots, reference = np.sqrt(_profiles(record)), reference_chain(record)
+        others = list(np.delete(roots, reference, axis=0))
+        support, fates = _evidence(roots[reference], others, record.vocabulary)
+    if halves := read_halves(record):
+        support = chance_of_recurring(distance_between_halves(record, halves))
     shares = (chain_weights(record) * array(record, "posterior/prevalence").mean(1)).sum(0)
     unused = family_of(record.model).topics.unused(shares)
-    reproducible = reproducible & ~unused
+    support = np.where(unused, 0, support)  # it looks alike in every sample, but is no topic
+    reproducible = support >= min_support
     parts: list[Any] = [
         ([], []) if fine else json.loads(x) for fine, x in zip(reproducible, fates, strict=True)
     ]
@@ -101,14 +129,14 @@ def _profiles(record: Record) -> np.ndarray:
 
 
 def _evidence(
-    roots: np.ndarray, runs: Sequence[np.ndarray], words: Sequence[str], same: float
+    roots: np.ndarray, runs: Sequence[np.ndarray], words: Sequence[str]
 ) -> tuple[np.ndarray, list[str]]:
     """The share of runs that have each topic, and as JSON what the rest most often make of it."""
     if not runs:
         return np.full(len(roots), np.nan), [json.dumps([[], []])] * len(roots)
     tables = np.array([roots @ run.T for run in runs])  # (run, topic, the run's topic)
     nearest, owner = tables.argmax(2), tables.argmax(1)
-    found = (tables.max(2) >= same) & (np.take_along_axis(owner, nearest, 1) == range(len(roots)))
+    found = (tables.max(2) >= SAME) & (np.take_along_axis(owner, nearest, 1) == range(len(roots)))
     fates = []
     for topic in range(len(roots)):
         merges: Counter[int] = Counter()
@@ -148,4 +176,4 @@ def _in_words(support: float, unused: bool, merged: list[int], split: list[list[
     if split:
         first, second = (", ".join(words) for words in split)
         return f"In other runs it splits into ({first}) and ({second})."
-    return "In other runs its words are divided up differently."
+    return "Another sample or run may divide up its words differently."

@@ -9,11 +9,20 @@ import pandas as pd
 from ppl_topics.corpus import Corpus
 from ppl_topics.corpus.checks import storable
 from ppl_topics.errors import InputError, one_of, whole_number
-from ppl_topics.evaluation.intervals import interval_note, noted, pooled_interval
+from ppl_topics.evaluation.intervals import (
+    POPULATION,
+    SHARE,
+    halves_for,
+    interval_note,
+    noted,
+    pooled_interval,
+    population_interval,
+)
 from ppl_topics.evaluation.topics import words as ranking
-from ppl_topics.evaluation.topics.support import support_table
+from ppl_topics.evaluation.topics.support import MIN_SUPPORT, support_note, support_table
 from ppl_topics.families.registry import family_of
 from ppl_topics.results import annotations, packed
+from ppl_topics.results.halves import Halves
 from ppl_topics.results.record import (
     Record,
     array,
@@ -74,13 +83,19 @@ def _scores(record: Record) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     }
 
 
-def topic_table(record: Record, words: int, probability: float = 0.9) -> pd.DataFrame:
+def topic_table(
+    record: Record,
+    words: int,
+    probability: float = 0.9,
+    scope: str = POPULATION,
+    min_support: float = MIN_SUPPORT,
+) -> pd.DataFrame:
     count, (probabilities, scores) = whole_number("words", words), _scores(record)
     top = {by: spelled(record, ranking.best(score, count)) for by, score in scores.items()}
     judged = ranking.best(scores["probability"], JUDGED_WORDS)
     own = family_of(record.model).topics.own_words(probabilities, scores["probability"])
     first = prevalence_columns(record)
-    lower, upper = _prevalence_interval(record, first["prevalence"], probability)
+    lower, upper = _prevalence_interval(record, first["prevalence"], probability, scope)
     counted = has_training_data(record)
     columns = {
         **first,
@@ -96,19 +111,22 @@ def topic_table(record: Record, words: int, probability: float = 0.9) -> pd.Data
         "relevant_words": top["relevance"],
     }
     return noted(
-        pd.DataFrame(columns, topic_index(record)).join(support_table(record)),
-        interval_note(record),
+        pd.DataFrame(columns, topic_index(record)).join(support_table(record, min_support)),
+        interval_note(record, scope),
+        support_note(record),
         "Stability needs two chains." if record.idata["posterior"].sizes["chain"] == 1 else "",
         sample_note(record) if counted else f"No coherence. {missing_documents(record)}",
     )
 
 
-def _prevalence_interval(record: Record, estimate: np.ndarray, probability: float) -> np.ndarray:
-    """A chain that lacks the topic counts with its stand-in.
-
-    Leaving it out would give the least certain topics the narrowest intervals.
-    """
+def _prevalence_interval(
+    record: Record, estimate: np.ndarray, probability: float, scope: str
+) -> np.ndarray:
     draws = array(record, "posterior/prevalence").astype(float)
+    if halves := halves_for(record, scope):
+        by_half = halves.means["prevalence"]
+        return population_interval(estimate, draws, halves, by_half, probability, SHARE)
+    # A chain that lacks the topic counts with its stand-in, or doubt would narrow the interval.
     lower, upper = pooled_interval(draws, np.ones_like(draws[:, 0], bool), probability)
     return np.array([np.minimum(lower, estimate), np.maximum(upper, estimate)])
 
@@ -119,21 +137,29 @@ def stability(similarity: np.ndarray, reference: int) -> np.ndarray:
     return others.mean(0) if len(others) else np.full(similarity.shape[1], np.nan)
 
 
-def word_table(record: Record, words: int, by: str, probability: float) -> pd.DataFrame:
+def word_table(
+    record: Record, words: int, by: str, probability: float, scope: str = POPULATION
+) -> pd.DataFrame:
     probabilities, scores = _scores(record)
     score = scores[one_of("ranking", by, scores)]
     top, close = ranking.best(score, whole_number("words", words)), array(record, "alignment/close")
     own_order = np.broadcast_to(np.arange(len(top)), close.shape)
-    draws = word_draws(record, own_order, top)
-    lower, upper = pooled_interval(draws, close[..., None], probability)
+    draws, estimate = word_draws(record, own_order, top), np.take_along_axis(probabilities, top, 1)
+    if halves := halves_for(record, scope):
+        by_half = half_words(halves, top)
+        lower, upper = population_interval(estimate, draws, halves, by_half, probability, SHARE)
+    else:
+        lower, upper = pooled_interval(draws, close[..., None], probability)
     columns = {
         "word": np.array(record.vocabulary, object)[top],
-        "probability": np.take_along_axis(probabilities, top, 1),
+        "probability": estimate,
         "lower": lower,
         "upper": upper,
         "score": np.take_along_axis(score, top, 1),
     }
-    return noted(ranked_table(record, columns), interval_note(record), packed.note(record.idata))
+    return noted(
+        ranked_table(record, columns), interval_note(record, scope), packed.note(record.idata)
+    )
 
 
 def word_draws(record: Record, order: np.ndarray, top: np.ndarray) -> np.ndarray:
@@ -145,6 +171,11 @@ def word_draws(record: Record, order: np.ndarray, top: np.ndarray) -> np.ndarray
             for chain, shares, own in zip(chain_draws(record), prevalence, order, strict=True)
         ]
     )
+
+
+def half_words(halves: Halves, top: np.ndarray) -> np.ndarray:
+    """(split, 2, topic, rank): probabilities of the `top` words in the half-samples."""
+    return np.take_along_axis(halves.means["topic_word"], top[None, None], -1)
 
 
 def ranked_table(record: Record, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
