@@ -51,6 +51,10 @@ def load_split(folder: Path, *, validation: bool = False) -> Split:
     return Split(train, *held_out.split_tokens(0.2, seed=0))
 
 
+def one_chain(fit: pt.Fit, chain: int) -> pt.Fit:
+    return pt.Fit(fit.idata.isel(chain=[chain], missing_dims="ignore"))
+
+
 def peak_gigabytes() -> float:
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

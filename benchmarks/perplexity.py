@@ -3,7 +3,7 @@
 import json
 import time
 
-from common import SPECS, load_split, parser, peak_gigabytes, report
+from common import SPECS, load_split, one_chain, parser, peak_gigabytes, report
 
 import ppl_topics as pt
 
@@ -22,7 +22,7 @@ def main() -> None:
     perplexity = fit.score(observed, scored).perplexity
     scoring_seconds, first = time.perf_counter() - fitted, perplexity
     if fit.settings["num_chains"] > 1:
-        alone = pt.Fit(fit.idata.isel(chain=[0], missing_dims="ignore"))
+        alone = one_chain(fit, 0)
         first = alone.score(observed, scored).perplexity
     report(
         spec=given.spec,

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import report
+from common import one_chain, report
 from peer_models import in_order, tokens
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
@@ -23,9 +23,9 @@ from scipy.optimize import linear_sum_assignment
 import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.evaluation.topics import words
-from ppl_topics.evaluation.topics.support import SAME
 
 MISSING = 0.05
+SAME = 0.9  # the similarity at which a topic recurs on nearly the same documents
 PEER_SWEEPS = 1000  # as many as our default
 ANALYSES = ("consensus", "independent", "topica", "tomotopy")
 
@@ -50,15 +50,12 @@ def ours(model: Any, corpus: pt.Corpus, seed: int, start: str) -> dict[str, Any]
     train, missing = disturbed(corpus, seed)
     began = time.process_time()
     fit = pt.fit(model, train, seed=seed, start=start, progress_bar=False)
-    seconds, table, diagnosis = time.process_time() - began, fit.topics(), fit.diagnose()
+    seconds, diagnosis = time.process_time() - began, fit.diagnose()
     parts = missing.split_tokens(0.2, seed=seed)
     chains = range(fit.settings["num_chains"])
-    alone = (pt.Fit(fit.idata.isel(chain=[c], missing_dims="ignore")) for c in chains)
+    alone = (one_chain(fit, c) for c in chains)
     return {
         "topics": fit.word_probabilities()[list(corpus.vocabulary)].to_numpy(),
-        "marked": table["reproducible"].to_numpy(),
-        "support": table["support"].to_numpy(),
-        "stability": table["stability"].to_numpy(),
         "verdict": diagnosis.verdict,
         "advice": diagnosis.advice,
         "ess": diagnosis.topics["ess_bulk"].median(),
@@ -107,12 +104,8 @@ def summary(runs: list[dict[str, Any]], corpus: pt.Corpus) -> dict[str, Any]:
         "nearest_other": np.mean([(x @ x.T - np.eye(len(x))).max(1) for x in roots]),
         "cpu_seconds": np.mean([run["cpu_seconds"] for run in runs]),
     }
-    if "marked" in runs[0]:
-        marked = np.concatenate([a["marked"] for a, _ in pairs])
+    if "perplexity" in runs[0]:
         figures |= {
-            "marked": marked.mean(),
-            "marked_recur": np.mean(matched[marked] >= SAME),
-            "unmarked_recur": np.mean(matched[~marked] >= SAME),
             "one_chain_perplexity": np.mean([run["perplexity"] for run in runs]),
             "median_ess": np.mean([run["ess"] for run in runs]),
         }

@@ -209,8 +209,8 @@ def reproducible(record: Record, support: pd.DataFrame, found: Agreement) -> Fin
     doubtful = used.index[~used["reproducible"]]
     return _judged(
         not len(doubtful),
-        f"{repetition(record).capitalize()} can be expected to give {len(used) - len(doubtful)} of the "
-        f"{len(used)} topics in use.",
+        f"{repetition(record).capitalize()} can be expected to give "
+        f"{len(used) - len(doubtful)} of the {len(used)} topics in use.",
         f"It may not give {listed(doubtful, _IDS_SHOWN)}: fit.topics() says what becomes of each.",
     )
 
