@@ -1,15 +1,16 @@
 """The one thing to do next about a fit, as a call that works as printed."""
 
-import math
 from collections.abc import Collection
 from typing import NamedTuple
 
 from ppl_topics.evaluation.topics.documents import can_refit
+from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import Record, explored_runs, planned_again
 from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT
 
-_FEWEST_STEPS, _FEWEST_SECONDS = 500, 60
-_UNMIXED = ("label-free mixing", "topics found", "topics mixed")
+QUOTABLE = ("converged", "stable")
+
+_LEAST_WARMUP, _LEAST_SAMPLES = 500, 200
 
 
 class NextStep(NamedTuple):
@@ -18,44 +19,49 @@ class NextStep(NamedTuple):
     command: str = ""  # the same from a shell, on fit.nc
 
 
-_KEEP_TO_THE_STABLE = NextStep(
-    "Report the topics that a rerun would find again.", 'fit.topics().query("reproducible")'
+_KEEP_TO_THE_REPRODUCIBLE = NextStep(
+    "Report the topics that are likely to be found again.", 'fit.topics().query("reproducible")'
 )
 
 
-def next_step(record: Record, failed: Collection[str]) -> NextStep:
-    step = _another_run(record, failed)
+def next_step(record: Record, verdict: str, failed: Collection[str]) -> NextStep:
+    """It never asks for convergence, which chains on real text seldom reach in any time."""
+    step = None if verdict in QUOTABLE else _another_run(record, failed)
+    step = step or _with_halves(record)
     if step and not can_refit(record):
         return NextStep(f"{step.why} This fit lacks some of its documents, so call pt.fit on them.")
-    return step or (_KEEP_TO_THE_STABLE if "reproducible topics" in failed else NextStep())
+    return step or (_KEEP_TO_THE_REPRODUCIBLE if "reproducible topics" in failed else NextStep())
 
 
 def _another_run(record: Record, failed: Collection[str]) -> NextStep | None:
     plan = planned_again(record, (0, 0))
-    method, done = plan.method, plan.num_warmup + plan.num_samples
+    warmup = max(plan.num_warmup + plan.num_samples, _LEAST_WARMUP)
     if "thermostats" in failed:
         return _refit("Take smaller steps.", step_size=record.settings["step_size"] / 2)
-    if {"length", "settled"} & set(failed):
-        why, more = "Run for longer, and discard the draws so far.", max(done, _FEWEST_STEPS)
-        if method.extendable:
-            return _extend(why, num_warmup=more, num_samples=more)
-        return _refit(why, num_warmup=2 * more, num_samples=max(plan.num_samples, _FEWEST_STEPS))
+    if {"length", "settled", "topic drift"} & set(failed):
+        why = "Run for longer, and discard the draws so far."
+        if plan.method.extendable:
+            return _extend(
+                why, num_warmup=warmup, num_samples=max(plan.num_samples, _LEAST_SAMPLES)
+            )
+        return _refit(why, num_warmup=2 * warmup, num_samples=max(plan.num_samples, _LEAST_WARMUP))
     if record.idata["posterior"].sizes["chain"] == 1:
         return _refit("Compare several chains.", num_chains=2 if plan.point_estimate else 4)
-    apart = CONSENSUS in method.starts and not explored_runs(record)
-    if apart and {"predictions", "topics found"} & set(failed):
-        longer = {} if plan.start == INDEPENDENT else {"num_warmup": max(done, _FEWEST_STEPS)}
+    apart = CONSENSUS in plan.method.starts and not explored_runs(record)
+    if apart and {"predictions", "topics found", "chain error"} & set(failed):
+        longer = {} if plan.start == INDEPENDENT else {"num_warmup": warmup}
         return _refit("Start every chain from the same topics.", start="consensus", **longer)
     if "predictions" in failed and not plan.point_estimate:
         return _refit("A chain is stuck in a poorer mode: start again.", seed=plan.seed + 1)
-    spent = record.idata.attrs.get("stopped_by") == "max_seconds"
-    if method.extendable and set(_UNMIXED) & set(failed):
-        if spent:  # the advice has been followed, and more of the same seldom helps
-            return None
-        minutes = math.ceil(5 * float(record.idata.attrs["sampling_seconds"]) / _FEWEST_SECONDS)
-        why = "For firmer intervals, go on until the chains have mixed."
-        return _extend(why, until="converged", max_seconds=_FEWEST_SECONDS * max(minutes, 1))
+    if "chain error" in failed:  # longer chains would only wander further apart
+        return _refit("Four times the chains halve their error.", num_chains=4 * plan.num_chains)
     return None
+
+
+def _with_halves(record: Record) -> NextStep | None:
+    if read_halves(record) or not planned_again(record, (0, 0)).method.extendable:
+        return None
+    return _extend("For intervals that hold on a new sample, add half-samples.", half_samples=8)
 
 
 def _extend(why: str, **arguments: object) -> NextStep:

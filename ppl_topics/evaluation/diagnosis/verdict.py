@@ -11,7 +11,7 @@ import xarray as xr
 from ppl_topics.errors import positive_number
 from ppl_topics.evaluation.diagnosis import mixing, trust_checks
 from ppl_topics.evaluation.diagnosis.agreement import agreement
-from ppl_topics.evaluation.diagnosis.next_steps import next_step
+from ppl_topics.evaluation.diagnosis.next_steps import QUOTABLE, next_step
 from ppl_topics.evaluation.diagnosis.own_error import error_ratios
 from ppl_topics.evaluation.diagnosis.trust_checks import FAILED, PASSED, Finding
 from ppl_topics.evaluation.intervals import noted
@@ -20,7 +20,6 @@ from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import Record
 
 MAX_ERROR = 0.5  # an error of this size beside the sampling error widens an interval by 12%
-QUOTABLE = ("converged", "stable")
 
 _ESSENTIAL = ("length", "settled", "thermostats", "predictions")
 _USABLE = (*QUOTABLE, "predictions agree")

@@ -9,10 +9,19 @@ from scipy import sparse
 
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.evaluation.intervals import check_probability, interval_note, noted, pooled_interval
+from ppl_topics.evaluation.intervals import (
+    POPULATION,
+    check_probability,
+    halves_for,
+    interval_note,
+    noted,
+    pooled_interval,
+    tails,
+)
 from ppl_topics.evaluation.topics import tables
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.annotations import GROUPS
+from ppl_topics.results.halves import Halves
 from ppl_topics.results.record import (
     Record,
     array,
@@ -83,7 +92,12 @@ def draw_array(record: Record, corpus: Corpus, draws: int, sweeps: int) -> xr.Da
 
 
 def proportion_table(
-    record: Record, corpus: Corpus, probability: float, draws: int, sweeps: int
+    record: Record,
+    corpus: Corpus,
+    probability: float,
+    draws: int,
+    sweeps: int,
+    scope: str = POPULATION,
 ) -> pd.DataFrame:
     check_probability(probability)
     blocks = _blocks(record, corpus, whole_number("draws", draws, minimum=2), sweeps)
@@ -92,13 +106,28 @@ def proportion_table(
     summaries = np.empty((3, len(corpus), len(names)))
     for rows, block in blocks:
         summaries[:, rows] = _summarised(record, block, probability)
+    if halves := halves_for(record, scope):
+        for rows, block in _under_halves(record, halves, corpus, draws, sweeps):
+            lower, upper = np.quantile(block[0], tails(probability), axis=0)
+            summaries[1, rows] = np.minimum(summaries[1, rows], lower)
+            summaries[2, rows] = np.maximum(summaries[2, rows], upper)
     columns = {
         "name": np.tile(names.to_numpy(object), len(corpus)),
         **dict(zip(("mean", "lower", "upper"), summaries.reshape(3, -1), strict=True)),
         "chains": np.tile(array(record, "alignment/close").sum(0), len(corpus)),
     }
     index = pd.MultiIndex.from_product([corpus.ids.rename("document"), topic_index(record)])
-    return noted(pd.DataFrame(columns, index), interval_note(record))
+    return noted(pd.DataFrame(columns, index), interval_note(record, scope))
+
+
+def _under_halves(
+    record: Record, halves: Halves, corpus: Corpus, draws: int, sweeps: int
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """The documents' draws under the topics that other samples would give."""
+    sites = halves.as_draws()
+    count = len(sites.pop("prevalence"))
+    chain = {name: values.repeat(-(-draws // count), axis=0) for name, values in sites.items()}
+    return family_of(record.model).document_draws([chain], corpus, record.settings["seed"], sweeps)
 
 
 def _summarised(record: Record, draws: np.ndarray, probability: float) -> np.ndarray:
