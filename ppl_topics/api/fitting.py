@@ -25,6 +25,8 @@ def fit(
     thinning: int | None = None,
     seed: int = 0,
     start: str | None = None,
+    cluster: str | None = None,
+    half_samples: int | None = None,
     until: str | None = None,
     max_seconds: float | None = None,
     progress_bar: bool = True,
@@ -51,8 +53,12 @@ def fit(
         start: "consensus" starts every chain from the topics that many short runs agree on, so
             that a rerun finds the same ones. It is the default for Gibbs, and SGNHT offers it.
             "independent" starts each chain at random, which predicts best when chains are pooled.
-        until: "converged" goes on past `num_samples` until the checks of `Fit.diagnose` pass, or
-            the time is spent.
+        cluster: The metadata column that names what was sampled, such as authors. By default,
+            documents were. Half-samples keep each of its values together.
+        half_samples: How many times Gibbs splits the documents in two and fits each half, for
+            intervals about the population. By default 8, and fewer or none in a short run.
+        until: "stable" or "converged" goes on past `num_samples` until `Fit.diagnose` gives that
+            verdict, or the time is spent.
         max_seconds: The time allowed; with `until`, by default 600. A warning says if it ran out.
         progress_bar: Whether to show progress, on standard error.
         checkpoint: A file in which to save progress. If it exists, the run goes on from it, and
@@ -74,6 +80,7 @@ def fit(
     )
     options |= {"num_chains": num_chains, "num_warmup": num_warmup, "num_samples": num_samples}
     options |= {"thinning": thinning, "seed": seed, "start": start}
+    options |= {"cluster": cluster, "half_samples": half_samples}
     plan = plan_fit(model, corpus := as_any_corpus(corpus), method, options)
     corpus = streamed(plan, corpus) or corpus.load()
     return Fit(result_tree(Driver(plan, corpus, controls).drive(), corpus), corpus.text_settings)
@@ -85,7 +92,7 @@ def refit(fitted: Fit, model: Callable[..., Any] | None = None, **changes: Any) 
     Args:
         fitted: A fit that holds its documents, as a fit does by default.
         model: Another model, in place of the fit's own. If it is of another family, or the fit's
-            method cannot fit it, only the seed is repeated.
+            method cannot fit it, only `seed` and `cluster` are repeated.
         **changes: The arguments of `pt.fit` that are to differ.
 
     Returns:
@@ -102,7 +109,7 @@ def refit(fitted: Fit, model: Callable[..., Any] | None = None, **changes: Any) 
     model = fitted.model if model is None else model
     same_method = changes.get("method", settings["method"]) == settings["method"]
     if not same_method or not _can_fit(fitted, model):
-        settings = {"seed": settings["seed"]}
+        settings = {name: settings[name] for name in ("seed", "cluster") if name in settings}
     result = fit(model, corpus, **settings | changes)
     result.name_topics(fitted)
     return result

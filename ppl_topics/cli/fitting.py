@@ -12,7 +12,7 @@ from ppl_topics.cli.options import AsJson, File, FitFile, LogCounts, Overwrite, 
 from ppl_topics.cli.paths import announce, check_fit_output, check_output, open_store, save_fit
 from ppl_topics.errors import InputError
 
-Until = Annotated[str | None, Option(metavar="converged", help="Go on until the checks pass.")]
+Until = Annotated[str | None, Option(metavar="stable|converged", help="Go on until that verdict.")]
 Checkpoint = Annotated[Path | None, Option(help="Save progress here; resume if it exists.")]
 MaxSeconds = Annotated[float | None, Option(help="The time allowed; with --until, by default 600.")]
 
@@ -43,6 +43,12 @@ def fit(
     start: Annotated[
         str | None, Option(help="consensus (the default for Gibbs) or independent.")
     ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="COLUMN", help="What was sampled; by default, documents.")
+    ] = None,
+    half_samples: Annotated[
+        int | None, Option(min=0, help="Splits for intervals on a new sample; by default up to 8.")
+    ] = None,
     until: Until = None,
     max_seconds: MaxSeconds = None,
     batch_size: Annotated[int | None, Option(min=1, help="Documents in a minibatch.")] = None,
@@ -70,6 +76,7 @@ def fit(
     arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
     arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
     arguments |= _given(start=start, until=until, max_seconds=max_seconds)
+    arguments |= _given(cluster=cluster, half_samples=half_samples)
 
     corpus = training_documents(file, reader, log_counts=log_counts)
     terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.num_tokens:,} tokens.")
@@ -106,8 +113,8 @@ def extend(
 
 def _save_and_show(result: "pt.Fit", out: Path, *, overwrite: bool, as_json: bool) -> None:
     save_fit(result, out, overwrite=overwrite)
-    if result.idata.attrs.get("stopped_by") == "converged":
-        terminal.tell("The checks pass: the verdict is converged.")
+    if (verdict := result.idata.attrs.get("stopped_by")) in ("stable", "converged"):
+        terminal.tell(f"The checks pass: the verdict is {verdict}.")
     if as_json:
         terminal.show_json(results.fit_summary(result, out))
     else:

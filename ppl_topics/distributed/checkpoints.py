@@ -7,6 +7,7 @@ is a step that they all have. The folder may be shared, or on each host's own di
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -48,6 +49,9 @@ class CheckpointFolder:
             made = min(exchange(len(run.exploration.runs) if run.exploration else 0))
             if run.exploration:
                 run.exploration = Exploration(run.exploration.words, run.exploration.runs[:made])
+        held = exchange([split.step for split in run.splits])  # likewise its last half-samples
+        agreed = takewhile(lambda steps: len(set(steps)) == 1, zip(*held, strict=False))
+        run.splits = run.splits[: len(list(agreed))]
         return True
 
     def save(self, run: Run) -> None:

@@ -79,6 +79,10 @@ def document_intensity(method: Method, state: Any) -> Any:
     return method.document_intensity(state)
 
 
+def block_length(step_seconds: float) -> int:
+    return int(np.clip(_BLOCK_SECONDS / step_seconds, 1, _LONGEST_BLOCK))
+
+
 def sample(
     run: Run, feed: Feed, hosts: Hosts, hold: Hold | None = None, pause_every: int | None = None
 ) -> Iterator[Status]:
@@ -111,8 +115,7 @@ def sample(
         seconds = hosts.largest(time.perf_counter() - began)
         run.position = Position(stop, before.seconds + seconds, states, sums)
 
-        step_seconds = seconds / plan.num_chains / (stop - before.steps)
-        block = int(np.clip(_BLOCK_SECONDS / step_seconds, 1, _LONGEST_BLOCK))
+        block = block_length(seconds / plan.num_chains / (stop - before.steps))
         later = "settling" if plan.point_estimate else "sampling"
         phase = "warm-up" if stop <= plan.discarded_steps else later
         label = f"{method.name}, {plan.num_chains} x {method.unit}: {phase}"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,14 +14,15 @@ from ppl_topics.files import PathLike, atomic_write, check_writable
 from ppl_topics.results.record import Record, array
 from ppl_topics.runtime.consensus import INDEPENDENT, Exploration
 from ppl_topics.runtime.packing import SITE, PackedDraws
-from ppl_topics.runtime.run import Plan, Position, Run
+from ppl_topics.runtime.run import Plan, Position, Run, Split
 from ppl_topics.runtime.states import from_arrays, to_arrays
 
 FORMAT = "ppl-topics checkpoint"
 FORMAT_VERSION = 3
 
 _PACKED = ("packed.", "counted.")  # the prefixes of truncated draws, and of counted ones
-_UNRECORDED = {"start": INDEPENDENT, "earlier fit": None}  # what a file without these keys means
+# What a file without these keys means.
+_UNRECORDED = {"start": INDEPENDENT, "earlier fit": None, "cluster": None}
 
 
 class Checkpoint(Protocol):
@@ -51,12 +53,33 @@ def run_identity(
     """All that decides the chains. `num_samples` only says when to stop, so it may be raised."""
     found = {"corpus": corpus.fingerprint(plan.model.context)[:16], "model": plan.model.settings()}
     # A point estimate's thinning repeats num_samples, which sets its step sizes.
-    free = ("num_samples",) if plan.method.estimate == "point" else ("num_samples", "thinning")
+    free = {
+        "num_samples",
+        "half_samples",
+        *([] if plan.method.estimate == "point" else ["thinning"]),
+    }
     found |= {name: x for name, x in plan.settings().items() if name not in free}
     if earlier:
         last = array(earlier, "posterior/prevalence")[0, -1].max()
         found["earlier fit"] = f"{earlier.idata.attrs['steps_taken']} steps ending at {last:.8f}"
     return json.loads(json.dumps(found))
+
+
+def with_earlier_defaults(plan: Plan, path: PathLike) -> Plan:
+    """A call that began a checkpoint before version 3 resumes it, though its defaults changed."""
+    path = Path(path).expanduser()
+    with suppress(Exception):  # no file yet, or one that `restore_checkpoint` will refuse
+        with np.load(min(path.glob("*.npz")) if path.is_dir() else path) as arrays:
+            header = json.loads(arrays["header"].item())
+        if header["format_version"] < 3:
+            saved = header["identity"] | header
+            lengths = plan.left_open & {"num_warmup", "num_samples"} & saved.keys()
+            plan = dataclasses.replace(plan, **{name: saved[name] for name in lengths})
+            scale = saved["model"].get("scale")
+            if plan.model.settings().get("scale") == "learned" and scale == [3, 3]:
+                model = dataclasses.replace(plan.model, scale=(3.0, 3.0))
+                plan = dataclasses.replace(plan, model=model)
+    return plan
 
 
 def write_checkpoint(run: Run, identity: dict[str, Any], path: Path) -> None:
@@ -72,6 +95,8 @@ def write_checkpoint(run: Run, identity: dict[str, Any], path: Path) -> None:
         arrays |= {"explored.words": run.exploration.words, "explored.runs": run.exploration.runs}
     for chain, state in enumerate(position.states):
         arrays |= {f"state.{chain}.{name}": values for name, values in to_arrays(state).items()}
+    for number, split in enumerate(run.splits):
+        arrays |= {f"split.{number}.{name}": values for name, values in split.means.items()}
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -81,6 +106,7 @@ def write_checkpoint(run: Run, identity: dict[str, Any], path: Path) -> None:
         "seconds": position.seconds,
         "curve": run.curve,
         "history": run.history,
+        "splits": [(split.step, split.chain) for split in run.splits],
         "late_warmup": plan.late_warmup,
         "num_samples": plan.num_samples,
         "most_draws": plan.most_draws,
@@ -136,7 +162,7 @@ def _plans(header: dict[str, Any], plan: Plan, path: Path) -> tuple[Plan, Plan]:
         thinning=plan.thinning if plan.point_estimate else identity["thinning"],
         most_draws=header.get("most_draws"),
     )
-    if "num_samples" in plan.left_open and saved.num_samples >= plan.num_samples:
+    if "end" in plan.left_open and saved.num_samples >= plan.num_samples:
         return saved, saved
     if steps > plan.total_steps:
         raise InputError(
@@ -147,7 +173,7 @@ def _plans(header: dict[str, Any], plan: Plan, path: Path) -> tuple[Plan, Plan]:
         kept = plan.draws_after(steps)  # more than the plan's room, if the file's thinning was set
         most_draws = plan.most_draws and max(plan.most_draws, kept)
         return saved, dataclasses.replace(plan, most_draws=most_draws)
-    if not plan.left_open & {"thinning", "num_samples"}:
+    if not plan.left_open & {"thinning", "end"}:
         raise InputError(
             f"{path} is from a run whose thinning was {saved.thinning}, not {plan.thinning}: leave "
             f"thinning out, or make it a multiple of {saved.thinning}."
@@ -165,7 +191,11 @@ def _read_arrays(run: Run, header: dict[str, Any], arrays: Any) -> None:
         run.history.append({"event": "restarted", "step": run.plan.discarded_steps})
     if "explored.runs" in arrays:
         run.exploration = Exploration(arrays["explored.words"], tuple(arrays["explored.runs"]))
-    parts = [{x.removeprefix(k): arrays[x] for x in arrays if x.startswith(k)} for k in _PACKED]
+    parts = [_under(prefix, arrays) for prefix in _PACKED]
+    run.splits = tuple(
+        Split(step, chain, _under(f"split.{number}.", arrays))
+        for number, (step, chain) in enumerate(header.get("splits", ()))
+    )
     for name, room in run.draws.items():
         saved = (
             PackedDraws.from_parts(*parts)
@@ -177,3 +207,7 @@ def _read_arrays(run: Run, header: dict[str, Any], arrays: Any) -> None:
         run.draws[name] = saved
     unknown = np.full((len(chains), steps), np.nan, np.float32)  # a trace newer than the file
     run.traces = {name: arrays.get(f"traces.{name}", unknown) for name in run.traces}
+
+
+def _under(prefix: str, arrays: Any) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

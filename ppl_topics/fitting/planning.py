@@ -13,9 +13,7 @@ from ppl_topics.models import Model
 from ppl_topics.results.record import Record, planned_again, require_training_data, training_corpus
 from ppl_topics.runtime.family import Family, refuse_forked_process
 from ppl_topics.runtime.memory import check_memory
-from ppl_topics.runtime.run import Plan
-
-_PLAN_ARGUMENTS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed", "start")
+from ppl_topics.runtime.run import ARGUMENTS, Plan
 
 
 class Controls(NamedTuple):
@@ -45,11 +43,11 @@ def plan_fit(
     refuse_forked_process()
     if not corpus.num_tokens:
         raise InputError("The corpus is empty: none of its documents has a word to learn from.")
-    own = {name: x for name, x in arguments.items() if name in _PLAN_ARGUMENTS}
+    own = {name: x for name, x in arguments.items() if name in ARGUMENTS}
     options = {name: x for name, x in arguments.items() if name not in own}
 
     def plan_for(model: Model) -> Plan:
-        chosen = choose_method(model, method, options, (*_PLAN_ARGUMENTS, *Controls._fields))
+        chosen = choose_method(model, method, options, (*ARGUMENTS, *Controls._fields))
         plan = Plan.checked(model, chosen, corpus.shape, **own)
         check(family_of(model), plan, corpus)
         return plan

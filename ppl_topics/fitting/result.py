@@ -10,7 +10,10 @@ from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.evaluation.topics.alignment import align, match_to, reordered
 from ppl_topics.evaluation.topics.support import add_support
 from ppl_topics.families.registry import family_of
+from ppl_topics.fitting.half_samples import Splitter
+from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results import annotations
+from ppl_topics.results.halves import Halves, add_halves
 from ppl_topics.results.record import (
     Record,
     array,
@@ -18,8 +21,8 @@ from ppl_topics.results.record import (
     reference_chain,
     training_corpus,
 )
-from ppl_topics.results.tree import SAMPLE_DOCUMENTS, Alignment, build_tree, carried
-from ppl_topics.runtime.run import Run
+from ppl_topics.results.tree import SAMPLE_DOCUMENTS, Alignment, build_tree, carried, carried_rows
+from ppl_topics.runtime.run import FEWEST_SPLITS, Run, Split
 
 
 def result_tree(run: Run, corpus: AnyCorpus[Corpus], earlier: Record | None = None) -> xr.DataTree:
@@ -28,7 +31,10 @@ def result_tree(run: Run, corpus: AnyCorpus[Corpus], earlier: Record | None = No
     kept, total = carried(corpus, plan.seed), len(corpus)
     if earlier and plan.filtering_steps:
         kept, total = _with_earlier_documents(earlier, kept, total)
-    tree = build_tree(run, kept, _alignment(run, earlier), total)
+    alignment = aligned_means(run, earlier)[0]
+    tree = build_tree(run, kept, alignment, total)
+    if has_halves(run):
+        add_halves(tree, _halves(run, corpus, alignment, tree))
     tree.attrs |= _what_happened(run, earlier)
     if earlier:
         annotations.carry_names(earlier.idata, tree)
@@ -41,16 +47,36 @@ def result_tree(run: Run, corpus: AnyCorpus[Corpus], earlier: Record | None = No
     return tree
 
 
-def _alignment(run: Run, earlier: Record | None) -> Alignment:
+def aligned_means(run: Run, earlier: Record | None) -> tuple[Alignment, Params]:
+    """How the chains' topics match, and each chain's mean draw in its own order."""
     model, means = run.plan.model, {name: x.mean(1) for name, x in run.kept_draws().items()}
     profiles, fixed = family_of(model).topics.profiles(means), len(keyword_names(model))
     if not earlier:
-        return align(profiles, means["prevalence"], fixed)
+        return align(profiles, means["prevalence"], fixed), means
     reference = reference_chain(earlier)
     alignment = match_to(profiles, reference, fixed)
     if run.plan.filtering_steps:  # a stream's state has each chain's own numbers, not the fit's
-        return reordered(alignment, array(earlier, "alignment/source_topic")[reference])
-    return alignment
+        alignment = reordered(alignment, array(earlier, "alignment/source_topic")[reference])
+    return alignment, means
+
+
+def has_halves(run: Run) -> bool:
+    """A run that was stopped among its half-samples keeps them, if they are enough."""
+    return 0 < min(run.plan.splits, FEWEST_SPLITS) <= len(run.splits)
+
+
+def _halves(run: Run, corpus: AnyCorpus[Corpus], alignment: Alignment, tree: xr.DataTree) -> Halves:
+    splits, splitter = run.splits[: run.plan.splits], Splitter(run.plan, corpus)
+
+    def renumbered(split: Split, name: str) -> np.ndarray:
+        dims, order = tree["posterior"][name].dims[1:], alignment.source_topic[split.chain]
+        values = split.means[name]
+        return values.take(order, axis=dims.index("topic")) if "topic" in dims else values
+
+    means = {name: np.stack([renumbered(x, name) for x in splits]) for name in splits[0].means}
+    rows = carried_rows(corpus, run.plan.seed)
+    member = np.stack([splitter.members(number)[rows] for number in range(len(splits))])
+    return Halves(means, member, splitter.fraction, run.plan.cluster)
 
 
 def _what_happened(run: Run, earlier: Record | None) -> dict[str, str]:

@@ -20,12 +20,20 @@ from ppl_topics.fitting.checkpoint import Checkpoint
 from ppl_topics.fitting.planning import plan_so_far
 from ppl_topics.fitting.stopping import Deadline
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.results.record import Record, array, chain_draws, keyword_names, site_draws
+from ppl_topics.results.halves import read_halves
+from ppl_topics.results.record import (
+    Record,
+    array,
+    chain_draws,
+    keyword_names,
+    reference_chain,
+    site_draws,
+)
 from ppl_topics.runtime.abilities import Explores
 from ppl_topics.runtime.consensus import CONSENSUS, FEWEST_RUNS, Exploration
 from ppl_topics.runtime.feeds import Feed
 from ppl_topics.runtime.method import Method
-from ppl_topics.runtime.run import Plan, Position, Run
+from ppl_topics.runtime.run import Plan, Position, Run, Split
 from ppl_topics.runtime.states import from_arrays
 
 _EXPLORING_SHARE = 0.4  # of a time limit
@@ -93,6 +101,12 @@ def _from_last_draws(run: Run, earlier: Record, feed: Feed) -> None:
     if "held_out" in earlier.idata.children:
         curve = earlier.idata["held_out"].to_dataset().to_dataframe()
         run.curve = curve.reset_index().to_dict("records")
+    if halves := read_halves(earlier):  # they serve until new ones replace them
+        pairs = (
+            {name: x[split] for name, x in halves.means.items()}
+            for split in range(len(halves.means["prevalence"]))
+        )
+        run.splits = tuple(Split(steps, reference_chain(earlier), means) for means in pairs)
     sums = []
     if "documents" in earlier.idata.children:
         for state, shares in zip(states, array(earlier, "documents/proportions"), strict=True):

@@ -16,12 +16,10 @@ from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results import annotations, packed, priors
 from ppl_topics.runtime.consensus import INDEPENDENT
 from ppl_topics.runtime.packing import SITE
-from ppl_topics.runtime.run import Plan
+from ppl_topics.runtime.run import ARGUMENTS, Plan
 
 # A model that was read without its documents has this attribute, and this group for its counts.
 MISSING_FILE, WORD_TOTALS = "missing_file", "word_totals"
-
-_LENGTHS = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
 
 
 class Record:
@@ -70,11 +68,10 @@ def topic_names(record: Record) -> pd.Series:
 
 def planned_again(record: Record, shape: tuple[int, int]) -> Plan:
     """The fit's own settings, for a corpus of that shape."""
-    options = record.settings
-    lengths = {name: options.pop(name) for name in _LENGTHS}
-    start = options.pop("start", INDEPENDENT)
+    options = {"start": INDEPENDENT} | record.settings
+    own = {name: options.pop(name) for name in ARGUMENTS if name in options}
     method = choose_method(record.model, options.pop("method"), options)
-    return Plan.checked(record.model, method, shape, start=start, **lengths)
+    return Plan.checked(record.model, method, shape, **own)
 
 
 def keyword_names(model: Model) -> tuple[str, ...]:

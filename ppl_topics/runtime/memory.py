@@ -27,6 +27,7 @@ def estimate(family: Family, plan: Plan, tokens: int) -> dict[str, int]:
     # One chain is copied as its topics are renumbered, and all of them as they are thinned.
     kept += kept if plan.must_thin else kept // chains
     parts = {"raise thinning, or lower num_samples or num_chains": kept}
+    parts["lower half_samples"] = 4 * plan.splits * draw  # two halves, and the result's copy
     if isinstance(family, PlansMemory):
         parts |= family.working_bytes(plan.method, plan.shape, draw, chains)
     return parts | {_FEWER_TOKENS: 8 * tokens}

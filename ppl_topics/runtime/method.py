@@ -34,7 +34,9 @@ class Method(ABC):
     estimate: ClassVar[Literal["draws", "point", "variational"]] = "draws"
     starts: ClassVar[tuple[str, ...]] = (INDEPENDENT,)  # the first is the default
     held_steps: ClassVar[int] = 0  # for which a consensus start's topics stay still
-    extendable: ClassVar[bool] = False  # whether a draw of the globals is enough to go on from
+    # Whether a draw of the globals is enough to go on from, as `extend` and half-samples do. For
+    # the latter, `step` takes a third argument: which rows of the batch are not padding.
+    extendable: ClassVar[bool] = False
     divergence_advice: ClassVar[str] = "Use milder priors or fewer topics."
 
     @abstractmethod

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from ppl_topics.runtime.consensus import CONSENSUS, INDEPENDENT, STARTS, Explora
 from ppl_topics.runtime.method import Method
 from ppl_topics.runtime.packing import SITE, keyword_offsets, with_room
 
+ARGUMENTS = (  # those of `fit` that make a plan, beside the method's own
+    *("num_chains", "num_warmup", "num_samples", "thinning", "seed"),
+    *("start", "cluster", "half_samples"),
+)
+FEWEST_SPLITS = 4
+
+_MOST_SPLITS, _STEPS_FOR_A_SPLIT = 8, 250  # of all chains together
 _DEFAULT_DRAWS = 100
 _MOST_FIRST_THINNING = 10
 
@@ -27,6 +34,8 @@ class Plan:
     thinning: int
     seed: int
     start: str = INDEPENDENT
+    cluster: str | None = None
+    half_samples: int | None = None
     most_draws: int | None = None  # the thinning doubles whenever a chain would keep more
     late_warmup: int = 0  # steps that the run went on to discard
     left_open: frozenset[str] = frozenset()  # settings for a checkpoint or the run to decide
@@ -44,10 +53,19 @@ class Plan:
         thinning: int | None = None,
         seed: int = 0,
         start: str | None = None,
+        cluster: str | None = None,
+        half_samples: int | None = None,
     ) -> "Plan":
-        left_open = {name for name, x in [("thinning", thinning), ("start", start)] if x is None}
-        if num_warmup is None and num_samples is None:
-            left_open.add("length")
+        given = {"num_warmup": num_warmup, "num_samples": num_samples, "thinning": thinning}
+        left_open = {name for name, x in (given | {"start": start}).items() if x is None}
+        if not isinstance(cluster, str | None):
+            raise InputError("cluster must be the name of a metadata column.")
+        if half_samples is not None and (
+            half_samples := whole_number("half_samples", half_samples, 0)
+        ):
+            whole_number("half_samples, unless it is 0,", half_samples, minimum=2)
+            if not method.extendable:
+                raise InputError(f"{method.name} cannot make half_samples: use Gibbs.")
         start = one_of("start", method.starts[0] if start is None else start, STARTS)
         if start not in method.starts:
             raise InputError(
@@ -81,6 +99,8 @@ class Plan:
             int(thinning),
             int(seed),
             start,
+            cluster,
+            half_samples,
             most_draws,
             left_open=frozenset(left_open),
         )
@@ -116,6 +136,16 @@ class Plan:
         """Whether the room will fill before the end."""
         return self.room < self.draws_after(self.total_steps)
 
+    @property
+    def splits(self) -> int:
+        """How often the documents are halved: by default in step with the chains' own work."""
+        if self.half_samples is not None:
+            return self.half_samples
+        splits = max(self.num_chains, 2) * self.total_steps // _STEPS_FOR_A_SPLIT
+        return (
+            min(splits, _MOST_SPLITS) if self.method.extendable and splits >= FEWEST_SPLITS else 0
+        )
+
     def draws_after(self, steps: int) -> int:
         if self.point_estimate:
             return int(steps > self.discarded_steps)
@@ -139,12 +169,14 @@ class Plan:
     def settings(self) -> dict[str, Any]:
         """As arguments of `fit`."""
         lengths = ("num_chains", "num_warmup", "num_samples", "thinning", "seed")
+        halving = {"cluster": self.cluster, "half_samples": self.half_samples}
         options = dataclasses.asdict(self.method)  # type: ignore[call-overload]
         return {
             "method": self.method.name,
             **{name: getattr(self, name) for name in lengths},
             "num_warmup": self.num_warmup + self.late_warmup,
             **({"start": self.start} if CONSENSUS in self.method.starts else {}),
+            **{name: x for name, x in halving.items() if x is not None},
             **options,
         }
 
@@ -167,6 +199,14 @@ class Position:
     intensity_sums: tuple[np.ndarray, ...] = ()  # over kept draws, if the method has them
 
 
+class Split(NamedTuple):
+    """The chains of two complementary half-samples."""
+
+    step: int  # at which they left the main chains
+    chain: int  # in whose order their topics are
+    means: dict[str, np.ndarray]  # (2, ...) for each variable of a draw
+
+
 @dataclass
 class Run:
     """The arrays have room for more, and are valid as far as `position` says."""
@@ -177,6 +217,7 @@ class Run:
     traces: dict[str, np.ndarray]  # (chain, step)
     curve: list[dict[str, float]] = field(default_factory=list)  # held-out scores along the way
     exploration: Exploration | None = None
+    splits: tuple[Split, ...] = ()
     history: list[dict[str, Any]] = field(default_factory=list)  # how it departed from its plan
     stopped_by: str = ""  # "interrupt", "max_seconds" or a verdict
 

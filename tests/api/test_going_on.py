@@ -15,8 +15,8 @@ from ppl_topics.families.factor.exploring import ShortRuns, explorer_for
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod
 from ppl_topics.fitting import stopping
 from ppl_topics.runtime.method import Lengths
-from tests.api.test_long_runs import assert_same_draws, press_ctrl_c
-from tests.by_hand import copied
+from tests.api.test_long_runs import assert_same_draws, events, press_ctrl_c
+from tests.by_hand import copied, only
 from tests.planted import found_order
 
 RUN = {"num_chains": 2, "num_warmup": 200, "num_samples": 20, "progress_bar": False}
@@ -153,23 +153,11 @@ def test_what_cannot_be_extended_says_what_to_do(fit, truth):
         pt.fit(pt.models.nhdp((2, 2)), truth.corpus, max_seconds=5)
 
 
-def test_until_converged_goes_on_stops_when_the_checks_pass_and_resumes(
-    truth, tmp_path, monkeypatch
-):
-    diagnose, seen = stopping.diagnose, []
-
-    def passing_from_400_samples(record, **options):
-        seen.append(record.settings["num_warmup"] + record.settings["num_samples"])
-        found = diagnose(pt.Fit(record.idata.drop_nodes("training_data")), **options)
-        object.__setattr__(found, "verdict", "converged" if seen[-1] >= 600 else "not converged")
-        return found
-
-    monkeypatch.setattr(stopping, "diagnose", passing_from_400_samples)
-    options = RUN | {"until": "converged", "checkpoint": tmp_path / "run.npz"}
+def test_until_converged_goes_on_stops_when_the_checks_pass_and_resumes(truth, tmp_path):
+    options = RUN | {"until": "converged", "checkpoint": tmp_path / "run.npz", "half_samples": 0}
     fit = pt.fit(truth.model, truth.corpus, **options)
-    assert fit.idata.attrs["stopped_by"] == "converged"
-    assert seen[0] == 220
-    assert seen[-2] < 600 <= seen[-1] == fit.idata.attrs["steps_taken"]
+    assert fit.idata.attrs["stopped_by"] == fit.diagnose().verdict == "converged"
+    assert "lengthened" in events(fit)
     assert fit.idata["posterior"].sizes["draw"] <= 100
     assert_same_draws(pt.fit(truth.model, truth.corpus, **options), fit)
 
@@ -203,10 +191,8 @@ def test_the_advice_on_a_short_run_works_as_printed_in_python_and_a_shell(
     assert_same_draws(pt.load("longer.nc"), longer)
 
 
-def test_the_advice_on_one_chain_works_as_printed(truth, monkeypatch):
-    alone = pt.fit(truth.model, truth.corpus, num_chains=1, num_warmup=300, num_samples=100)
-    for name in ("used_topics", "open_gates", "token_log_prob"):  # so that it has settled
-        alone.idata["step_stats"][name].values[:] = 1
+def test_the_advice_on_one_chain_works_as_printed(planted_fit):
+    alone = only(planted_fit, chain=[0])
     alone.name_topics({0: "First"})
     again = follow(alone)
     assert again.settings["num_chains"] == 4

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import ppl_topics as pt
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod
+from ppl_topics.families.registry import from_settings
 from ppl_topics.fitting import chains
 from ppl_topics.runtime.run import Plan
 from tests.planted import planted
@@ -228,3 +229,16 @@ def test_a_version_1_checkpoint_still_resumes(truth, method, tmp_path):
             fit.idata["posterior/smoothing"][:, :2], saved["draws.smoothing"]
         )
     assert fit.idata["posterior"].sizes["draw"] == 6
+
+
+def test_a_released_checkpoint_resumes_by_the_call_that_made_it_despite_new_defaults(
+    truth, tmp_path
+):
+    path = shutil.copy(Path(__file__).parents[1] / "fixtures" / "checkpoint-v1-gibbs.npz", tmp_path)
+    with np.load(path) as saved:
+        identity = json.loads(saved["header"].item())["identity"]
+    model = from_settings(identity["model"] | {"scale": "learned"})
+    options = {name: identity[name] for name in ("num_chains", "seed", "hold_gates")}
+    fit = pt.fit(model, truth.corpus, **options, num_samples=12, checkpoint=path)
+    assert fit.settings["num_warmup"] == identity["num_warmup"]
+    assert list(fit.model.settings()["scale"]) == [3, 3]

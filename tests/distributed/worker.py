@@ -24,7 +24,7 @@ MODEL = {"name": "dpfa", "layers": [3, 2], **OPTIONS}
 GIBBS = {"num_chains": 2, "num_warmup": 4, "num_samples": 6, "thinning": 2, "hold_gates": 1}
 # Three rows for four devices: the last device has only padding.
 SGNHT = GIBBS | {"method": "sgnht", "num_chains": 1, "batch_size": 3, "local_warmup": 2}
-CONSENSUS = GIBBS | {"num_warmup": 130}  # long enough to pay for exploring
+CONSENSUS = GIBBS | {"num_warmup": 130, "half_samples": 2}  # long enough to pay for exploring
 COMMAND = "fit-hosts store.h5ad --spec spec.toml --out resumed.nc --checkpoint saved --json"
 INTERRUPT_AT, DIE_AT = 6, 8
 

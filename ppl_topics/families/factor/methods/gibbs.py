@@ -37,7 +37,7 @@ from ppl_topics.models.priors.sbn import BeliefNet
 from ppl_topics.models.recognition import recognise
 from ppl_topics.runtime import sharding
 from ppl_topics.runtime.batches import training_batch
-from ppl_topics.runtime.method import Method
+from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.packed_draw import TopicCounts
 
 HOLD_GATES = 50
@@ -178,6 +178,7 @@ class GibbsMethod(Method):
     revisits: int = field(default_factory=default_revisits)
 
     name = "gibbs"
+    lengths = Lengths(warmup=300, samples=200)
     starts = ("consensus", "independent")
     held_steps = 15
     extendable = True

@@ -1,0 +1,169 @@
+"""Short chains on random halves of the documents, which give every summary a sampling error.
+
+A half starts from the fit, so its topics keep their ids. See `results/halves.py` for their use.
+"""
+
+import time
+import zlib
+from collections.abc import Generator, Iterator
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from ppl_topics import ops
+from ppl_topics.corpus import AnyCorpus, Corpus
+from ppl_topics.errors import InputError, one_of, warn
+from ppl_topics.fitting.chains import Status, block_length, draw_of
+from ppl_topics.fitting.hosts import Hosts
+from ppl_topics.models.hyperparameters import Params
+from ppl_topics.results.tree import Alignment
+from ppl_topics.runtime.feeds import padded
+from ppl_topics.runtime.run import Plan, Run, Split
+
+SWEEPS = 150  # in each half
+HELD_SWEEPS = 15  # the first, in which the topics stay still while the documents settle
+AVERAGED_SWEEPS = 60  # the last
+MOST_TOKENS = 2_000_000  # in a half, on average; a larger corpus gives disjoint subsamples
+
+_FEWEST_UNITS = 4
+_STREAM = 2**31 + 1  # of random numbers: no chain has it, and nor does `reading_key`
+
+
+class Splitter:
+    """Divides the sampled units, which are documents or the values of the column `cluster`."""
+
+    def __init__(self, plan: Plan, corpus: AnyCorpus[Corpus]) -> None:
+        self.corpus, self._seed = corpus, plan.seed
+        self._codes = None if plan.cluster is None else _cluster_codes(corpus, plan.cluster)
+        self._units = len(corpus) if self._codes is None else int(self._codes.max()) + 1
+        self.possible = self._units >= _FEWEST_UNITS
+        if not self.possible and (plan.cluster is not None or plan.half_samples):
+            what = "documents" if plan.cluster is None else f"values of {plan.cluster!r}"
+            raise InputError(
+                f"Half-samples need at least {_FEWEST_UNITS} {what}, and there are {self._units}: "
+                "leave out cluster and half_samples."
+            )
+        affordable = max(self._units * MOST_TOKENS // corpus.num_tokens, _FEWEST_UNITS // 2)
+        self._chosen = min(2 * affordable, self._units)
+        self.fraction = self._chosen / self._units / 2
+
+    def fingerprint(self) -> int | None:
+        return None if self._codes is None else zlib.crc32(self._codes.tobytes())
+
+    def members(self, split: int) -> np.ndarray:
+        """Each document's half, 0 or 1; or -1 for neither."""
+        rng, half = np.random.default_rng([self._seed, split, 2]), np.full(self._units, -1, np.int8)
+        chosen = rng.choice(self._units, self._chosen, replace=False)
+        half[chosen] = (np.arange(self._chosen) + rng.integers(2)) % 2  # an odd one goes to either
+        return half if self._codes is None else half[self._codes]
+
+
+def _cluster_codes(corpus: AnyCorpus[Corpus], name: str) -> np.ndarray:
+    columns = {str(label): label for label in corpus.metadata.columns}
+    if not columns:
+        raise InputError(
+            f"These documents have no metadata, so cluster={name!r} names nothing: give documents "
+            "that have the column."
+        )
+    values = corpus.metadata[columns[one_of("metadata column", name, columns)]]
+    if values.ndim > 1:
+        raise InputError(f"Several columns are called {name!r}: rename one.")
+    if missing := int(values.isna().sum()):
+        raise InputError(
+            f"cluster={name!r} is missing for {missing:,} documents: give each a value, which may "
+            "be its own, or leave them out."
+        )
+    return pd.factorize(values.astype(str))[0].astype(np.int64)
+
+
+def cost_in_sweeps(plan: Plan, splitter: Splitter) -> float:
+    """Of one chain over the whole corpus."""
+    return plan.splits * 2 * splitter.fraction * SWEEPS if splitter.possible else 0
+
+
+def half_sample(
+    run: Run, splitter: Splitter, hosts: Hosts, alignment: Alignment, means: Params
+) -> Iterator[Status]:
+    """Brings `run.splits` up to date, one at a time. `means` has each chain's mean globals."""
+    local, steps, chain = hosts.local(run), run.position.steps, alignment.reference_chain
+    plan, total = local.plan, 2 * SWEEPS * run.plan.splits
+    start = jax.device_get(local.position.states[chain].z)
+    start["topic_word"] = _pooled_topics(means["topic_word"], alignment)
+    root = jax.random.fold_in(jax.random.key(plan.seed, impl="threefry2x32"), _STREAM)
+    rows = [
+        [np.flatnonzero(member == half) for half in (0, 1)]
+        for member in map(splitter.members, range(plan.splits))
+    ]
+    # One shape for all, and a round one, so that it is compiled once.
+    size = max(len(half) for pair in rows for half in pair)
+    tokens = max(int(splitter.corpus.lengths_of(half).sum()) for pair in rows for half in pair)
+    shape = size, 1 << tokens.bit_length()
+    for number, pair in enumerate(rows):
+        if number < len(run.splits) and run.splits[number].step == steps:
+            continue
+        found = []
+        for index, half in enumerate(pair, 2 * number):
+            data = _padded_batch(plan, splitter.corpus, half, shape)
+            status = Status("halves", "half-samples", index * SWEEPS, total)
+            key = jax.random.fold_in(root, index)
+            found.append((yield from _chain_mean(plan, key, start, data, hosts, status)))
+        both = {name: np.stack([half[name] for half in found]) for name in found[0]}
+        if not all(np.isfinite(values).all() for values in both.values()):
+            warn(f"A half-sample diverged, so the fit has none. {plan.method.divergence_advice}")
+            run.splits = ()
+            return
+        run.splits = (*run.splits[:number], Split(steps, chain, both), *run.splits[number + 1 :])
+    yield Status("halves", "half-samples", total, total)
+
+
+def _pooled_topics(topic_word: np.ndarray, alignment: Alignment) -> np.ndarray:
+    """Each topic's mean over the chains that match it closely, in the reference chain's order."""
+    aligned = np.take_along_axis(topic_word, alignment.source_topic[..., None], axis=1)
+    pooled = np.einsum("ck,ckv->kv", alignment.close / alignment.close.sum(0), aligned)
+    return pooled[alignment.source_topic[alignment.reference_chain].argsort()].astype(np.float32)
+
+
+def _padded_batch(
+    plan: Plan, corpus: AnyCorpus[Corpus], rows: np.ndarray, shape: tuple[int, int]
+) -> tuple[ops.Batch, jax.Array]:
+    """Also which of its rows are documents. These keep the streams that they have in the whole."""
+    batch, present = plan.method.prepare(plan.model, corpus.take(rows)), np.arange(shape[0])
+    batch.streams[:, 0] = rows
+    batch, present = batch.take(present % len(rows)), present < len(rows)
+    batch = batch._replace(words=padded(batch.words, shape[1]), lengths=batch.lengths * present)
+    return jax.device_put((batch, present))
+
+
+def _chain_mean(
+    plan: Plan, key: jax.Array, start: Params, data: Any, hosts: Hosts, status: Status
+) -> Generator[Status, None, Params]:
+    state = plan.method.init(key, plan.model, (len(data[1]), plan.shape[1]), 0)
+    state = state._replace(z=jax.device_put(start))
+    sums = jax.device_put({name: np.zeros(x.shape, "f") for name, x in draw_of(state).items()})
+    ops.compile_ahead(_run_half_block, plan.method, state, sums, data, 0, 1)
+    done, block = 0, 1
+    while done < SWEEPS:
+        yield status._replace(done=status.done + done)
+        began, stop = time.perf_counter(), min(done + block, SWEEPS)
+        carry = _run_half_block(plan.method, state, sums, data, done, stop)
+        state, sums = jax.block_until_ready(carry)
+        block = block_length(hosts.largest(time.perf_counter() - began) / (stop - done))
+        done = stop
+    return {name: total / AVERAGED_SWEEPS for name, total in jax.device_get(sums).items()}
+
+
+@partial(jax.jit, static_argnames="method")
+def _run_half_block(method: Any, state: Any, sums: Params, data: Any, first: int, stop: int) -> Any:
+    def sweep(number: jax.Array, carry: Any) -> Any:
+        before, sums = carry
+        state = method.step(before, *data)
+        topics = jnp.where(number < HELD_SWEEPS, before.z["topic_word"], state.z["topic_word"])
+        state = state._replace(z=state.z | {"topic_word": topics})
+        weight = number >= SWEEPS - AVERAGED_SWEEPS
+        return state, {name: sums[name] + weight * x for name, x in draw_of(state).items()}
+
+    return jax.lax.fori_loop(first, stop, sweep, (state, sums))
