@@ -1,6 +1,7 @@
 """Short chains on random halves of the documents, which give every summary a sampling error.
 
-A half starts from the fit, so its topics keep their ids. See `results/halves.py` for their use.
+A half starts from the fit's topics, or from its own versions of them, so they keep their ids. See
+`results/halves.py` for their use.
 """
 
 import time
@@ -17,10 +18,17 @@ import pandas as pd
 from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of, warn
+from ppl_topics.evaluation.topics.support import SAME
+from ppl_topics.families.registry import family_of
 from ppl_topics.fitting.chains import Status, block_length, draw_of
 from ppl_topics.fitting.hosts import Hosts
-from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.hyperparameters import TINY, Params
+from ppl_topics.results.halves import FRESH_SIMILARITY
+from ppl_topics.results.record import keyword_names
 from ppl_topics.results.tree import Alignment
+from ppl_topics.runtime.abilities import Explores
+from ppl_topics.runtime.consensus import pairs
+from ppl_topics.runtime.family import normalised
 from ppl_topics.runtime.feeds import padded
 from ppl_topics.runtime.run import Plan, Run, Split
 
@@ -30,6 +38,7 @@ AVERAGED_SWEEPS = 60  # the last
 MOST_TOKENS = 2_000_000  # in a half, on average; a larger corpus gives disjoint subsamples
 
 _FEWEST_UNITS = 4
+_SHORT_RUN = 20  # its cost in sweeps
 _STREAM = 2**31 + 1  # of random numbers: no chain has it, and nor does `reading_key`
 
 
@@ -82,7 +91,7 @@ def _cluster_codes(corpus: AnyCorpus[Corpus], name: str) -> np.ndarray:
 
 def cost_in_sweeps(plan: Plan, splitter: Splitter) -> float:
     """Of one chain over the whole corpus."""
-    return plan.splits * 2 * splitter.fraction * SWEEPS if splitter.possible else 0
+    return plan.splits * 2 * splitter.fraction * (SWEEPS + _SHORT_RUN) if splitter.possible else 0
 
 
 def half_sample(
@@ -92,7 +101,7 @@ def half_sample(
     local, steps, chain = hosts.local(run), run.position.steps, alignment.reference_chain
     plan, total = local.plan, 2 * SWEEPS * run.plan.splits
     start = jax.device_get(local.position.states[chain].z)
-    start["topic_word"] = _pooled_topics(means["topic_word"], alignment)
+    pooled = _pooled_topics(means["topic_word"], alignment)
     root = jax.random.fold_in(jax.random.key(plan.seed, impl="threefry2x32"), _STREAM)
     rows = [
         [np.flatnonzero(member == half) for half in (0, 1)]
@@ -107,10 +116,14 @@ def half_sample(
             continue
         found = []
         for index, half in enumerate(pair, 2 * number):
-            data = _padded_batch(plan, splitter.corpus, half, shape)
+            rng = np.random.default_rng([plan.seed, index, 3])
+            part = _blinded(splitter.corpus.take(half), rng)
+            topics, similarity = _own_start(plan, part, pooled, int(rng.integers(2**31)), size)
+            data = _padded_batch(plan, part, half, shape)
             status = Status("halves", "half-samples", index * SWEEPS, total)
-            key = jax.random.fold_in(root, index)
-            found.append((yield from _chain_mean(plan, key, start, data, hosts, status)))
+            key, first = jax.random.fold_in(root, index), start | {"topic_word": topics}
+            mean = yield from _chain_mean(plan, key, first, data, hosts, status)
+            found.append(mean | {FRESH_SIMILARITY: similarity})
         both = {name: np.stack([half[name] for half in found]) for name in found[0]}
         if not all(np.isfinite(values).all() for values in both.values()):
             warn(f"A half-sample diverged, so the fit has none. {plan.method.divergence_advice}")
@@ -127,11 +140,40 @@ def _pooled_topics(topic_word: np.ndarray, alignment: Alignment) -> np.ndarray:
     return pooled[alignment.source_topic[alignment.reference_chain].argsort()].astype(np.float32)
 
 
+def _blinded(part: Corpus, rng: np.random.Generator) -> Corpus:
+    """With its metadata shuffled, or topics would lean toward the effects measured under them."""
+    part.metadata = part.metadata.iloc[rng.permutation(len(part))].set_axis(part.ids)
+    return part
+
+
+def _own_start(
+    plan: Plan, part: Corpus, topics: np.ndarray, seed: int, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The topics, each replaced by a fresh run's if that is the same topic; and the similarities.
+
+    Chains move slowly where the topics are least determined, so halves that all began at the fit
+    would vary too little.
+    """
+    family = family_of(plan.model)
+    if not isinstance(family, Explores) or not part.num_tokens:
+        return topics, np.zeros(len(topics), np.float32)
+    words, roots = family.short_run(part, seed, rows)
+    fresh, mass = normalised(np.square(roots, dtype=float)), topics[:, words].sum(1, keepdims=True)
+    # Rounded, since a matrix product's last digits depend on the number of threads.
+    table = (np.sqrt(topics[:, words] / mass) @ np.sqrt(fresh).T).round(4)
+    match = pairs(table, len(keyword_names(plan.model)))
+    similarity = table[np.arange(len(table)), match]
+    same = similarity >= np.maximum(np.maximum(table.max(1), table.max(0)[match]), SAME)
+    start = topics.copy()
+    start[np.ix_(same, words)] = np.maximum(fresh[match] * mass, TINY)[same]
+    return start, similarity.astype(np.float32)
+
+
 def _padded_batch(
-    plan: Plan, corpus: AnyCorpus[Corpus], rows: np.ndarray, shape: tuple[int, int]
+    plan: Plan, part: Corpus, rows: np.ndarray, shape: tuple[int, int]
 ) -> tuple[ops.Batch, jax.Array]:
     """Also which of its rows are documents. These keep the streams that they have in the whole."""
-    batch, present = plan.method.prepare(plan.model, corpus.take(rows)), np.arange(shape[0])
+    batch, present = plan.method.prepare(plan.model, part), np.arange(shape[0])
     batch.streams[:, 0] = rows
     batch, present = batch.take(present % len(rows)), present < len(rows)
     batch = batch._replace(words=padded(batch.words, shape[1]), lengths=batch.lengths * present)

@@ -13,7 +13,7 @@ from ppl_topics.families.registry import family_of
 from ppl_topics.fitting.half_samples import Splitter
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results import annotations
-from ppl_topics.results.halves import Halves, add_halves
+from ppl_topics.results.halves import Halves, add_halves, dims_of
 from ppl_topics.results.record import (
     Record,
     array,
@@ -21,7 +21,7 @@ from ppl_topics.results.record import (
     reference_chain,
     training_corpus,
 )
-from ppl_topics.results.tree import SAMPLE_DOCUMENTS, Alignment, build_tree, carried, carried_rows
+from ppl_topics.results.tree import SAMPLE_DOCUMENTS, Alignment, build_tree, carried
 from ppl_topics.runtime.run import FEWEST_SPLITS, Run, Split
 
 
@@ -69,14 +69,12 @@ def _halves(run: Run, corpus: AnyCorpus[Corpus], alignment: Alignment, tree: xr.
     splits, splitter = run.splits[: run.plan.splits], Splitter(run.plan, corpus)
 
     def renumbered(split: Split, name: str) -> np.ndarray:
-        dims, order = tree["posterior"][name].dims[1:], alignment.source_topic[split.chain]
+        dims, order = ("half", *dims_of(name, tree)), alignment.source_topic[split.chain]
         values = split.means[name]
         return values.take(order, axis=dims.index("topic")) if "topic" in dims else values
 
     means = {name: np.stack([renumbered(x, name) for x in splits]) for name in splits[0].means}
-    rows = carried_rows(corpus, run.plan.seed)
-    member = np.stack([splitter.members(number)[rows] for number in range(len(splits))])
-    return Halves(means, member, splitter.fraction, run.plan.cluster)
+    return Halves(means, splitter.fraction, run.plan.cluster)
 
 
 def _what_happened(run: Run, earlier: Record | None) -> dict[str, str]:

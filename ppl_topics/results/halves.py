@@ -4,6 +4,7 @@ Halves vary round the whole sample's estimate as that varies round the populatio
 any summary of the topics a sampling error.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,20 +13,21 @@ import xarray as xr
 from ppl_topics.results.record import Record
 
 GROUP = "half_samples"
-MEMBERS = "half_members"  # apart, because it is about single documents
+# Beside the posterior's variables: each topic's similarity to its match in a short run that was
+# made on the half from a random start.
+FRESH_SIMILARITY = "fresh_similarity"
 
 
 @dataclass(frozen=True)
 class Halves:
     means: dict[str, np.ndarray]  # (split, 2, ...) for each posterior variable, with the fit's ids
-    member: np.ndarray | None  # (split, document): 0 or 1, and -1 for a document in neither half
     fraction: float = 0.5  # of the corpus in one half; less if a large corpus was subsampled
     cluster: str | None = None  # the column whose values were kept together
 
     @property
     def df(self) -> int:
-        """The degrees of freedom of `standard_error`. A split's halves mirror each other."""
-        return len(self.means["prevalence"])
+        """The degrees of freedom of `standard_error`."""
+        return 2 * len(self.means["prevalence"]) - 1
 
     def deviations(self, values: np.ndarray) -> np.ndarray:
         """From a summary's (split, 2, ...) values, (half, ...) draws of its sampling error."""
@@ -36,24 +38,31 @@ class Halves:
         """The sampling error of a summary of the whole corpus, from its (split, 2, ...) values."""
         return self.deviations(values).std(0, ddof=1)
 
+    @property
+    def sites(self) -> dict[str, np.ndarray]:
+        """The means of the model's own global sites."""
+        return {n: x for n, x in self.means.items() if n not in ("prevalence", FRESH_SIMILARITY)}
+
     def as_draws(self) -> dict[str, np.ndarray]:
-        """(half, ...) values of each variable, which vary as fits to new samples would."""
+        """(half, ...) values of each site, which vary as fits to new samples would."""
         return {
             name: (values.mean((0, 1)) + self.deviations(values)).astype(np.float32)
-            for name, values in self.means.items()
+            for name, values in self.sites.items()
         }
 
 
+def dims_of(name: str, tree: xr.DataTree) -> tuple[Hashable, ...]:
+    """Those of one half's values."""
+    return ("topic",) if name == FRESH_SIMILARITY else tree["posterior"][name].dims[2:]
+
+
 def add_halves(tree: xr.DataTree, halves: Halves) -> None:
-    posterior = tree["posterior"]
     means = {
-        name: (("split", "half", *posterior[name].dims[2:]), values.astype(np.float32))
+        name: (("split", "half", *dims_of(name, tree)), values.astype(np.float32))
         for name, values in halves.means.items()
     }
     attrs = {"fraction": halves.fraction, "cluster": halves.cluster or ""}
-    tree[GROUP] = xr.Dataset(means, {"topic": np.asarray(posterior["topic"])}, attrs)
-    if halves.member is not None:
-        tree[MEMBERS] = xr.Dataset({"half": (("split", "document"), halves.member.astype(np.int8))})
+    tree[GROUP] = xr.Dataset(means, {"topic": np.asarray(tree["posterior"]["topic"])}, attrs)
 
 
 def read_halves(record: Record) -> Halves | None:
@@ -64,7 +73,6 @@ def read_halves(record: Record) -> Halves | None:
     saved = groups[GROUP].to_dataset()
     return Halves(
         {str(name): values.to_numpy() for name, values in saved.items()},
-        np.asarray(groups[MEMBERS]["half"]) if MEMBERS in groups else None,
         float(saved.attrs["fraction"]),
         str(saved.attrs["cluster"]) or None,
     )

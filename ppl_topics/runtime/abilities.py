@@ -92,6 +92,9 @@ class Explores(Protocol):
     def explorer(self, corpus: AnyCorpus[Corpus], tokens: int, seed: int) -> Explorer | None:
         """One that costs less than sweeping `tokens` tokens; None if that is too little."""
 
+    def short_run(self, corpus: Corpus, seed: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The words that one run reads, and the roots of its topics. It is compiled for `rows`."""
+
 
 @runtime_checkable
 class PlansMemory(Protocol):

@@ -124,9 +124,8 @@ def _under_halves(
     record: Record, halves: Halves, corpus: Corpus, draws: int, sweeps: int
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The documents' draws under the topics that other samples would give."""
-    sites = halves.as_draws()
-    count = len(sites.pop("prevalence"))
-    chain = {name: values.repeat(-(-draws // count), axis=0) for name, values in sites.items()}
+    repeats = -(-draws // (2 * len(halves.means["prevalence"])))
+    chain = {name: values.repeat(repeats, axis=0) for name, values in halves.as_draws().items()}
     return family_of(record.model).document_draws([chain], corpus, record.settings["seed"], sweeps)
 
 

@@ -54,8 +54,7 @@ def _in_halves(
 ) -> np.ndarray:
     """(split, 2, ...): a summary of the population under each half-sample's globals."""
     family = require(family_of(record.model), RelatesTopics)
-    sites = {name: x.reshape(-1, *x.shape[2:]) for name, x in halves.means.items()}
-    del sites["prevalence"]
+    sites = {name: x.reshape(-1, *x.shape[2:]) for name, x in halves.sites.items()}
     found = family.populations(
         reading_key(record.settings["seed"]), sites, lambda: training_corpus(record)
     )

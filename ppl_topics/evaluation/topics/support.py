@@ -19,7 +19,7 @@ from ppl_topics.errors import InputError
 from ppl_topics.evaluation.topics.alignment import CLOSE, match_to
 from ppl_topics.evaluation.topics.words import best
 from ppl_topics.families.registry import family_of
-from ppl_topics.results.halves import Halves, read_halves
+from ppl_topics.results.halves import FRESH_SIMILARITY, Halves, read_halves
 from ppl_topics.results.record import (
     Record,
     array,
@@ -36,9 +36,9 @@ from ppl_topics.runtime.family import normalised
 SAME = 0.8  # the similarity at which two fits have the same topic
 MIN_SUPPORT = 0.8
 
-# The median of a topic's distance to a new sample's over its distance between two halves, and the
-# standard deviation of that ratio's log. `benchmarks/new_samples.py --calibrate` estimates them.
-DISTANCE_RATIO, DISTANCE_SPREAD = 0.8, 0.27
+# The median of a topic's distance to a new sample's over its `distance_in_halves`, and the standard
+# deviation of that ratio's log. `benchmarks/new_samples.py --calibrate` estimates them.
+DISTANCE_RATIO, DISTANCE_SPREAD = 0.73, 0.36
 
 _WORDS_SHOWN = 5
 _SAME_WORDING = 0.75  # two parts of one topic are less alike than this
@@ -64,17 +64,20 @@ def add_support(record: Record, exploration: Exploration) -> None:
     )
 
 
-def distance_between_halves(record: Record, halves: Halves) -> np.ndarray:
-    """Each topic's 1 - similarity between two halves, plus that between the fit's own chains.
+def distance_in_halves(record: Record, halves: Halves) -> np.ndarray:
+    """How far each topic moves, as 1 - similarity: the geometric mean of two measures.
 
-    The halves share a start, so only the chains show how far another run would move the topic.
+    One is the distance between a split's halves, plus that between the fit's own chains. It shows
+    the noise in the topic's words. The other is the distance to fresh runs on the halves, which
+    shows whether the words can be divided in another way.
     """
     roots = np.sqrt(halves.means["topic_word"], dtype=float)
-    sampling = 1 - (roots[:, 0] * roots[:, 1]).sum(-1).mean(0)
+    between_halves = 1 - (roots[:, 0] * roots[:, 1]).sum(-1).mean(0)
     reference = reference_chain(record)
     alike = match_to(_profiles(record), reference, len(keyword_names(record.model))).similarity
     between_chains = (1 - alike).sum(0) / max(len(alike) - 1, 1)
-    return np.maximum(sampling + between_chains, 1e-9)
+    fresh = 1 - halves.means[FRESH_SIMILARITY].mean((0, 1))
+    return np.sqrt(np.maximum((between_halves + between_chains) * fresh, 1e-18))
 
 
 def chance_of_recurring(
@@ -103,7 +106,7 @@ def support_table(record: Record, min_support: float = MIN_SUPPORT) -> pd.DataFr
         others = list(np.delete(roots, reference, axis=0))
         support, fates = _evidence(roots[reference], others, record.vocabulary)
     if halves := read_halves(record):
-        support = chance_of_recurring(distance_between_halves(record, halves))
+        support = chance_of_recurring(distance_in_halves(record, halves))
     shares = (chain_weights(record) * array(record, "posterior/prevalence").mean(1)).sum(0)
     unused = family_of(record.model).topics.unused(shares)
     support = np.where(unused, 0, support)  # it looks alike in every sample, but is no topic

@@ -110,8 +110,10 @@ def topic_table(
         "frex_words": top["frex"],
         "relevant_words": top["relevance"],
     }
+    table = pd.DataFrame(columns, topic_index(record)).join(support_table(record, min_support))
+    table.attrs["probability"] = probability
     return noted(
-        pd.DataFrame(columns, topic_index(record)).join(support_table(record, min_support)),
+        table,
         interval_note(record, scope),
         support_note(record),
         "Stability needs two chains." if record.idata["posterior"].sizes["chain"] == 1 else "",

@@ -86,7 +86,7 @@ class ShortRuns:
         # A run has one thread, and then its rounding does not depend on how many there are.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
             for number in range(first, self.runs):
-                coming.append(pool.submit(self._run, number))
+                coming.append(pool.submit(self.run, number, self._documents))
                 if len(coming) == threads:
                     yield coming.popleft().result()
             yield from (run.result() for run in coming)
@@ -96,14 +96,17 @@ class ShortRuns:
         topics[:, self.words] = np.square(roots) * topics[0, self.words].sum()
         return normalised(np.asarray(self._model.barring(topics)))
 
-    def _run(self, number: int) -> np.ndarray:
+    def run(self, number: int, size: int) -> np.ndarray:
+        """Its documents are padded to `size` with empty ones."""
         rng = np.random.default_rng([self._seed, number, 1])
         rows = np.sort(rng.choice(len(self._corpus), self._documents, replace=False))
         counts = _damped(self._corpus.counts_of(rows)[:, self.words].sorted_indices())
         shares, topics = factorise(rng, counts, self._keywords > 0)
         if self._keywords.any():
             shares, topics = widened(rng, counts, self._keywords > 0, shares, topics)
+        counts.resize(size, counts.shape[1])
         batch = training_batch(counts)
+        shares = np.pad(shares, ((0, size - len(shares)), (0, 0)), constant_values=1)
         # Samples differ in length, and each new length would compile the sweep again.
         room = 1 << len(batch.words).bit_length()
         batch = batch._replace(words=np.pad(batch.words, (0, room - len(batch.words))))

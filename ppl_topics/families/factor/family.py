@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logsumexp, softmax
+from threadpoolctl import threadpool_limits
 
 from ppl_topics import models
 from ppl_topics.corpus import AnyCorpus, Corpus
@@ -79,6 +80,11 @@ class FactorFamily(Family):
 
     def explorer(self, corpus: AnyCorpus[Corpus], tokens: int, seed: int) -> ShortRuns | None:
         return explorer_for(self.model, corpus, tokens, seed)
+
+    def short_run(self, corpus: Corpus, seed: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        runs = ShortRuns(self.model, corpus, 1, len(corpus), seed)
+        with threadpool_limits(1, "blas"):
+            return runs.words, runs.run(0, rows)
 
     def simulator(self, rough: bool = False) -> Simulator:
         return FactorSimulator(self.model, rough)
