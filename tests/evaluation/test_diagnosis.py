@@ -59,7 +59,7 @@ def test_a_well_mixed_fit_passes_however_its_chains_number_the_topics(mixed):
 
 def test_a_run_without_warm_up_fails(corpus):
     lengths = {"num_chains": 2, "num_warmup": 0, "num_samples": 100, "thinning": 5}
-    found = pt.fit(MODEL, corpus, **lengths, progress_bar=False).diagnose()
+    found = pt.fit(MODEL, corpus, **lengths, half_samples=4, progress_bar=False).diagnose()
     assert found.verdict == "not converged"
     assert "settled" in failed(found)
     assert "length" not in failed(found)
@@ -104,7 +104,7 @@ def test_chains_that_fit_equally_well_but_predict_other_words_fail(mixed):
 
 
 def test_modes_that_differ_in_one_topic_still_predict_alike(mixed):
-    fit = copied(mixed)
+    fit = pt.Fit(copied(mixed).idata.drop_nodes("half_samples"))
     topics = fit.idata["posterior"]["topic_word"].values[other_chain(fit)]
     topics[:, 3] = 0.15 * topics[:, 3] + 0.85 * topics[:, :3].mean(1)
     found = fit.diagnose()
@@ -118,8 +118,30 @@ def test_a_shared_topic_whose_size_differs_between_chains_is_slow(mixed):
     fit = copied(mixed)
     fit.idata["posterior"]["prevalence"].values[0, :, 1] += 0.01
     found = fit.diagnose()
-    assert (found.verdict, failed(found)) == ("predictions agree", {"topics mixed"})
+    assert (found.verdict, failed(found)) == ("stable", {"topics mixed"})
     assert found.topics["status"].tolist() == ["mixed", "slow", "mixed", "mixed"]
+    assert f"R-hat of a topic is {found.topics['r_hat'][1]:.2f} (topic 1)" in repr(found)
+    assert found.next_step == "", "a longer run is no cure"
+
+
+@pytest.mark.parametrize(("check", "axis"), [("chain error", 0), ("topic drift", 1)])
+def test_chains_that_differ_or_drift_as_much_as_samples_do_are_not_stable(mixed, check, axis):
+    fit = copied(mixed)
+    sizes = fit.idata["posterior"]["prevalence"].values
+    shift = np.expand_dims(np.linspace(-0.08, 0.08, sizes.shape[axis]), 1 - axis)
+    sizes += shift[..., None] * [1, -1, 1, -1]
+    found = fit.diagnose()
+    assert (found.verdict, failed(found)) == ("predictions agree", {check, "topics mixed"})
+    assert ("num_chains", "num_warmup")[axis] in found.next_step
+    assert fit.diagnose(max_error=100).verdict == "stable"
+
+
+def test_a_fit_without_half_samples_says_so_and_its_advice_adds_them(mixed):
+    fit = pt.Fit(mixed.idata.drop_nodes("half_samples"))
+    assert "no half-samples" in fit.topics().attrs["note"]
+    names = {"fit": fit}
+    exec(fit.diagnose().next_step, names)
+    assert "new sample of documents" in names["fit"].topics().attrs["note"]
 
 
 def test_one_chain_or_no_documents_cannot_be_assessed(mixed):

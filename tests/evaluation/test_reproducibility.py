@@ -1,5 +1,7 @@
 """The consensus of runs, what they say of a topic, and the pairing of two fits' topics."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,6 +14,10 @@ from ppl_topics.evaluation.topics import support
 from ppl_topics.runtime import consensus
 from ppl_topics.runtime.consensus import Exploration, agree
 from tests.by_hand import copied, only
+
+
+def without_halves(fit):
+    return pt.Fit(copied(fit).idata.drop_nodes("half_samples"))
 
 
 def roots(topics):
@@ -42,7 +48,7 @@ def test_a_topic_that_only_the_later_runs_have_takes_the_place_of_a_stray_one():
 
 
 def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, monkeypatch):
-    fit = copied(planted_fit)
+    fit = without_halves(planted_fit)
     own = fit.word_probabilities().to_numpy()
     top = np.argsort(-own[3])[:6]
     halves = np.full((2, 24), 1e-6)
@@ -57,37 +63,31 @@ def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, 
     leading = {words[0] for words in table.at[3, "splits_into"]}
     assert leading == {fit.vocabulary[word] for word in top[:2]}
     assert table.at[1, "otherwise"] == "In other runs it merges with topic 2."
-    step = next_step(fit, ["reproducible topics"])
-    assert eval(step.call).index.tolist() == [0]
+    assert "same documents" in table.attrs["note"]
 
 
-@pytest.mark.parametrize(("fours", "enough"), [(10, True), (9, False)])
-def test_a_topic_needs_more_support_from_few_runs_or_after_leaving_its_start(
-    planted_fit, monkeypatch, fours, enough
-):
+def test_support_falls_as_the_halves_the_fresh_runs_or_the_chains_disagree(planted_fit):
+    assert planted_fit.topics()["support"].min() > 0.99
     fit = copied(planted_fit)
-    start = fit.word_probabilities().to_numpy(copy=True)
-    start[2:] = 0.4 * start[2:] + 0.6 / 24
-    without_some = start[[0, 0, 2, 2]]
-    monkeypatch.setattr(consensus, "agree", lambda *_: roots(start))
-    runs = (*[roots(start)] * 3, roots(without_some)) * fours
-    support.add_support(fit, Exploration(np.arange(24), runs))
-    assert (fit.idata["support/to_start"] < 0.85).values.tolist() == [False, False, True, True]
-    assert fit.topics()["support"].tolist() == [1, 0.75, 1, 0.75]
-    assert fit.topics()["reproducible"].tolist() == [True, enough, True, False]
+    halves, other = fit.idata["half_samples"], (fit.idata["alignment"].reference_chain + 1) % 3
+    halves["fresh_similarity"].values[..., 1:] = 0.7, 0.4, 0.4
+    for topics in (
+        halves["topic_word"].values[:, 0, 1:],
+        fit.idata["posterior/topic_word"].values[other, :, 3],
+    ):
+        topics[:] = 0.2 * topics + 0.8 / 24
+    support = fit.topics()["support"]
+    assert support[0] > 0.99
+    assert (support.diff()[1:] < -0.02).all()
+    between = (support[1] + support[2]) / 2
+    assert fit.topics(min_support=between)["reproducible"].tolist() == [True, True, False, False]
+    assert eval(fit.diagnose(min_support=between).next_step).index[0] == 0
+    with pytest.raises(pt.InputError, match="from 0 to 1"):
+        fit.topics(min_support=80)
 
 
-def test_chains_with_one_start_can_speak_against_a_topic_but_not_for_it(planted_fit):
-    fit = copied(planted_fit)
-    fit.idata["support"]["support"].values[:] = 1, 1, 1, 0.2
-    other = (fit.idata["alignment"].attrs["reference_chain"] + 1) % 3
-    topics = fit.idata["posterior"]["topic_word"].values[other]
-    topics[:, 0] = 0.3 * topics[:, 0] + 0.7 / 24
-    assert fit.topics()["reproducible"].tolist() == [False, True, True, False]
-
-
-def test_without_exploring_the_chains_are_the_evidence(planted_fit):
-    apart = pt.Fit(planted_fit.idata.drop_nodes("support"))
+def test_without_exploring_or_halves_the_chains_are_the_evidence(planted_fit):
+    apart = pt.Fit(planted_fit.idata.drop_nodes(["support", "half_samples"]))
     assert apart.topics()["support"].tolist() == [1] * 4
     alone = only(apart, chain=[0]).topics()
     assert alone["support"].isna().all()
@@ -95,24 +95,21 @@ def test_without_exploring_the_chains_are_the_evidence(planted_fit):
 
 
 @pytest.mark.parametrize(
-    ("failed", "start", "expected"),
+    ("failed", "dropped", "change"),
     [
-        (["topics found"], "independent", {"start": "consensus"}),
-        (["predictions"], "consensus", {"seed": None}),
-        (["topics mixed"], "consensus", {"until": "converged"}),
+        ("topics found", ["support"], {"start": "consensus"}),
+        ("predictions", [], {"seed": 1}),
+        ("chain error", [], {"num_chains": 12}),
     ],
 )
-def test_each_further_step_is_a_call_that_runs(planted_fit, failed, start, expected, monkeypatch):
-    fit = copied(planted_fit)
-    if start == "independent":
-        fit = pt.Fit(fit.idata.drop_nodes("support"))
-    call = next_step(fit, failed).call
-    assert all(name in call for name in expected)
-    monkeypatch.setattr("ppl_topics.fitting.stopping.positive_number", lambda *_: 0.5)  # seconds
-    names = {"pt": pt, "fit": fit}
-    exec(call, names)
-    assert not names["fit"].idata["step_stats"].equals(fit.idata["step_stats"]) or "start" in call
-    assert names["fit"].idata["support"].attrs["runs"] >= 4
+def test_each_further_step_asks_for_the_change_that_addresses_it(
+    planted_fit, failed, dropped, change
+):
+    fit = pt.Fit(planted_fit.idata.drop_nodes(dropped))
+    names = {"pt": SimpleNamespace(refit=lambda fit, **changes: changes), "fit": fit}
+    exec(next_step(fit, "predictions agree", [failed]).call, names)
+    assert names["fit"].items() >= change.items()
+    assert names["fit"].keys() <= fit.settings.keys()
 
 
 def test_topics_are_paired_by_word_across_sizes_and_vocabularies(planted_fit):
