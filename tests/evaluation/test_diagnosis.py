@@ -54,7 +54,10 @@ def test_a_well_mixed_fit_passes_however_its_chains_number_the_topics(mixed):
         draws[:] = draws[:, [2, 0, 3, 1]]
     again = permuted.diagnose()
     assert again.verdict == "converged"
-    pd.testing.assert_frame_equal(again.topics, found.topics)
+    by_id = ["chain_error", "drift"]  # like the intervals, these take the fit's own numbering
+    pd.testing.assert_frame_equal(
+        again.topics.drop(columns=by_id), found.topics.drop(columns=by_id)
+    )
 
 
 def test_a_run_without_warm_up_fails(corpus):

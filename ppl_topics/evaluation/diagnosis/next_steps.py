@@ -59,9 +59,11 @@ def _another_run(record: Record, failed: Collection[str]) -> NextStep | None:
 
 
 def _with_halves(record: Record) -> NextStep | None:
-    if read_halves(record) or not planned_again(record, (0, 0)).method.extendable:
+    plan = planned_again(record, (0, 0))
+    if read_halves(record) or not plan.method.extendable or plan.half_samples == 0:
         return None
-    return _extend("For intervals that hold on a new sample, add half-samples.", half_samples=8)
+    why = "Go on a little, which also makes the half-samples for intervals on a new sample."
+    return _extend(why, num_samples=max(_LEAST_SAMPLES, _LEAST_WARMUP - plan.total_steps))
 
 
 def _extend(why: str, **arguments: object) -> NextStep:
