@@ -72,7 +72,9 @@ def test_a_large_program_holds_the_free_energy_and_says_that_it_is_not_normalise
 
 
 @given(
-    st.lists(st.one_of(st.sampled_from(["", "7", "é", "True"]), st.integers(-9, 9), st.booleans()))
+    st.lists(
+        st.one_of(st.sampled_from(["NA", "7", "é", "True"]), st.integers(-9, 9), st.booleans())
+    )
 )
 def test_categories_survive_their_settings(values):
     values += ["x", "y"]
