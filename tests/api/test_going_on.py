@@ -153,11 +153,11 @@ def test_what_cannot_be_extended_says_what_to_do(fit, truth):
         pt.fit(pt.models.nhdp((2, 2)), truth.corpus, max_seconds=5)
 
 
-def test_until_converged_goes_on_stops_when_the_checks_pass_and_resumes(truth, tmp_path):
-    options = RUN | {"until": "converged", "checkpoint": tmp_path / "run.npz", "half_samples": 0}
+def test_until_stable_goes_on_stops_when_the_checks_pass_and_resumes(truth, tmp_path):
+    options = RUN | {"until": "stable", "checkpoint": tmp_path / "run.npz", "num_chains": 3}
     fit = pt.fit(truth.model, truth.corpus, **options)
-    assert fit.idata.attrs["stopped_by"] == fit.diagnose().verdict == "converged"
-    assert "lengthened" in events(fit)
+    assert fit.idata.attrs["stopped_by"] == fit.diagnose().verdict in ("stable", "converged")
+    assert {"lengthened", "restarted"} & set(events(fit))
     assert fit.idata["posterior"].sizes["draw"] <= 100
     assert_same_draws(pt.fit(truth.model, truth.corpus, **options), fit)
 

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ANSWERS = json.loads((FIXTURES / "release-answers.json").read_text("utf-8"))
-CHECKPOINTS = sorted(path.name for path in FIXTURES.glob("checkpoint-v1-*.npz"))
+CHECKPOINTS = sorted(path.name for path in FIXTURES.glob("checkpoint-v*-*.npz"))
 
 
 def as_json(value):
@@ -82,6 +82,8 @@ def test_a_checkpoint_is_read_whole_and_written_back_under_the_same_keys(name, t
     arguments = header["identity"]
     model = from_settings(arguments.pop("model"))
     del arguments["corpus"]
+    arguments.pop("division into clusters", None)
+    arguments["half_samples"] = len(header.get("splits", ()))
     corpus = pt.Corpus(truth.corpus.counts, truth.corpus.vocabulary, {"kind": ["x", "y"] * 200})
     streamed = len(corpus) // arguments["batch_size"] if arguments["method"] == "bcdf" else 0
     arguments["num_samples"] = header["steps"] - streamed - arguments["num_warmup"]
