@@ -133,7 +133,8 @@ def german_news(data: Path, validation: bool) -> Task:
 def ours(constructor: Callable, corpus: pt.Corpus, keywords: Keywords, seed: int) -> np.ndarray:
     topics = len(keywords) + FREE_TOPICS
     size = (topics, topics // 2) if constructor is pt.models.dpfa else topics
-    fit = pt.fit(constructor(size, keywords=keywords), corpus, seed=seed, progress_bar=False)
+    model = constructor(size, keywords=keywords)
+    fit = pt.fit(model, corpus, seed=seed, half_samples=0, progress_bar=False)  # no intervals
     return fit.transform(corpus, sweeps=100).to_numpy()
 
 

@@ -108,7 +108,7 @@ def _trial(
     _check_finished(fitted.idata.attrs)
     support = support_table(fitted)[list(_STABILITY)]
     known = support.astype(float).where(support["support"].notna(), axis=0)
-    found: dict[str, Any] = how.scores(fitted, *test)._asdict() | known.mean().to_dict()
+    found: dict[str, Any] = how.scores(fitted, *test)._asdict() | known.mean(skipna=False).to_dict()
     if done and running:
         with atomic_write(done, overwrite=True) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **found)

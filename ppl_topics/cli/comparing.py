@@ -61,6 +61,9 @@ def sizes(
         float, Option(min=0, max=1, help="The share of a recommended size's topics that recur.")
     ] = 0.8,
     folds: Annotated[int, Option(min=1, help="Cross-validate; with 1, hold out a fifth.")] = 1,
+    cluster: Annotated[
+        str | None, Option(help="The column that says what was sampled, such as the author.")
+    ] = None,
     chains: Annotated[int | None, Option(min=1, help="The number of chains.")] = None,
     warmup: Annotated[int | None, Option(min=0, help="Steps to discard.")] = None,
     samples: Annotated[int | None, Option(min=1, help="Steps after warm-up.")] = None,
@@ -81,17 +84,17 @@ def sizes(
 
     if out:
         check_output(out, overwrite=overwrite, inputs=[file, spec, checkpoint, *reader.values()])
-    settings, arguments = fitting._configuration(spec, model)
-    arguments |= fitting._given(
+    settings, arguments = fitting.configuration(spec, model)
+    arguments |= fitting.given_flags(
         num_chains=chains, num_warmup=warmup, num_samples=samples, seed=seed
     )
-    arguments |= fitting._given(checkpoint=checkpoint, progress_bar=progress)
+    arguments |= fitting.given_flags(cluster=cluster, checkpoint=checkpoint, progress_bar=progress)
     models = {}
     for size in (size for listed in tried for size in listed.split(",")):
         if not re.fullmatch(r"[0-9]{1,9}(-[0-9]{1,9})*", size):
             raise InputError(f"Give sizes as in 10 20 40, or layers as in 32-16, not {size!r}.")
         topics, layers = (None, size) if "-" in size else (int(size), None)
-        models[size] = from_settings(fitting._sized(settings, topics, layers))
+        models[size] = from_settings(fitting.with_size(settings, topics, layers))
     corpus = fitting.training_documents(file, reader, log_counts=log_counts)
     found = pt.search_sizes(
         models.__getitem__,

@@ -70,13 +70,19 @@ def fit(
     check_fit_output(out, overwrite=overwrite, inputs=[*inputs, checkpoint])
     if checkpoint:
         check_output(checkpoint, overwrite=True, inputs=inputs)
-    settings, arguments = _configuration(spec, model)
-    settings |= _given(prevalence=prevalence, keywords=keywords and _seeds(keywords), bursty=bursty)
-    program = from_settings(_sized(settings | _given(prior=prior), topics, layers))
-    arguments |= _given(method=method, num_chains=chains, num_warmup=warmup, num_samples=samples)
-    arguments |= _given(thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint)
-    arguments |= _given(start=start, until=until, max_seconds=max_seconds)
-    arguments |= _given(cluster=cluster, half_samples=half_samples)
+    settings, arguments = configuration(spec, model)
+    settings |= given_flags(
+        prevalence=prevalence, keywords=keywords and _seeds(keywords), bursty=bursty
+    )
+    program = from_settings(with_size(settings | given_flags(prior=prior), topics, layers))
+    arguments |= given_flags(
+        method=method, num_chains=chains, num_warmup=warmup, num_samples=samples
+    )
+    arguments |= given_flags(
+        thinning=thinning, seed=seed, batch_size=batch_size, checkpoint=checkpoint
+    )
+    arguments |= given_flags(start=start, until=until, max_seconds=max_seconds)
+    arguments |= given_flags(cluster=cluster, half_samples=half_samples)
 
     corpus = training_documents(file, reader, log_counts=log_counts)
     terminal.tell(f"Fitting {len(corpus.vocabulary):,} words, {corpus.num_tokens:,} tokens.")
@@ -106,7 +112,7 @@ def extend(
     check_fit_output(out, overwrite=overwrite, inputs=[checkpoint])  # it may replace `fit_file`
     if checkpoint:
         check_output(checkpoint, overwrite=True, inputs=[fit_file])
-    controls = _given(until=until, max_seconds=max_seconds, checkpoint=checkpoint)
+    controls = given_flags(until=until, max_seconds=max_seconds, checkpoint=checkpoint)
     result = pt.load(fit_file).extend(samples, num_warmup=warmup, progress_bar=progress, **controls)
     _save_and_show(result, out, overwrite=overwrite, as_json=as_json)
 
@@ -136,7 +142,7 @@ def training_documents(
     return corpus.log_counts() if log_counts else corpus
 
 
-def _given(**flags: Any) -> dict[str, Any]:
+def given_flags(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
@@ -153,7 +159,7 @@ def _seeds(flags: list[str]) -> dict[str, list[str]]:
     return found
 
 
-def _configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
+def configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
     if spec is None:
         return {"name": (model or "dpfa").lower()}, {}
     if model is not None:
@@ -163,7 +169,7 @@ def _configuration(spec: Path | None, model: str | None) -> tuple[dict[str, Any]
     return read_spec(spec)
 
 
-def _sized(settings: dict[str, Any], topics: int | None, layers: str | None) -> dict[str, Any]:
+def with_size(settings: dict[str, Any], topics: int | None, layers: str | None) -> dict[str, Any]:
     from ppl_topics.families.registry import constructor_of, with_topics
 
     if layers is None:

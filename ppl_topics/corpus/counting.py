@@ -1,6 +1,7 @@
 """From what a reader found to a pruned Corpus."""
 
 import dataclasses
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,6 +24,7 @@ from ppl_topics.corpus.text.terms import Terms, gathered
 from ppl_topics.corpus.text.words import LATEST_EDITION
 from ppl_topics.errors import InputError
 
+_SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 200, 2000
 _STEMMERS_LANGUAGE = {None: "english", "porter": "english", "dutch_porter": "dutch"}
 
 
@@ -53,6 +55,7 @@ class Counting:
             self._use(TextSettings.of_vectorizer(options["vocabulary"]))
             self._stop_lists["extra_stop_words"] = _extra_stop_words(options)
         else:
+            options = {**options, "stop_words": self._stop_choice(found, options)}
             self._use(_splitting(found, options))
             self._add_stop_words(options, found.vocabulary or ())
             self._add_phrases(options["phrases"], found.vocabulary)
@@ -75,6 +78,22 @@ class Counting:
             stemming: dict[str, Any] = {"stem": settings.stem, "stems": settings.stems}
             return dataclasses.replace(earlier, stop_words=stop_words, **stemming)
         return earlier
+
+    def _stop_choice(self, found: Documents, options: Mapping[str, Any]) -> Any:
+        """By default the first documents' language, since phrases and n-grams depend on it."""
+        choice = options["stop_words"]
+        is_open = isinstance(choice, str) and choice == "auto" and not options["stem"]
+        if not (is_open and self._is_text and self._has_own_words):
+            return choice
+        split = TextSettings(edition=LATEST_EDITION).words
+        openings = itertools.islice(found.texts or (), _SAMPLED_TEXTS)
+        tokens = Counter(word for text in openings for word in split(text[:_SAMPLED_CHARACTERS]))
+        if language := word_lists.other_language(list(tokens), tokens.values()):
+            self._reading.doubts.append(
+                f"The text looks {language.title()}, so that language's stop words were removed: "
+                f"to confirm it, pass {option('stop_words', language)}."
+            )
+        return language or choice
 
     def _add_stop_words(self, options: Mapping[str, Any], vocabulary: Sequence[str]) -> None:
         choice, stem = options["stop_words"], self._settings.stem

@@ -16,10 +16,11 @@ from ppl_topics.corpus.options import Column, Layout
 from ppl_topics.corpus.tables.joining import join_metadata
 from ppl_topics.corpus.text import Tokenizer
 from ppl_topics.corpus.workspace import Workspace
-from ppl_topics.errors import InputError, warn
+from ppl_topics.errors import InputError, explains_memory, warn
 from ppl_topics.files import PathLike
 
 
+@explains_memory("write the documents to disk with pt.store_corpus, or lower ngrams")
 def read_corpus(
     source: Any,
     *,

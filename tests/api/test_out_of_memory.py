@@ -22,6 +22,8 @@ def test_running_out_of_memory_names_the_call_and_the_fix(error, monkeypatch, tm
     monkeypatch.setattr(Counting, "count", failing(error))
     with pytest.raises(MemoryError, match="in transform: give fewer documents"):
         lda_fit().transform(["w1"])
+    with pytest.raises(MemoryError, match=r"in read_corpus: .*store_corpus"):
+        pt.read_corpus(["rain"])
     with pytest.raises(MemoryError, match="in store_corpus: give CSV"):
         pt.store_corpus(["rain"], tmp_path / "a.h5ad")
 

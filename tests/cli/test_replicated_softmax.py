@@ -23,5 +23,5 @@ def test_the_published_spec_goes_through_every_command(run, posts, pytestconfig)
 
 
 def test_layers_make_a_deep_network():
-    settings = fitting._sized({"name": "rsm"}, None, "8-4")
+    settings = fitting.with_size({"name": "rsm"}, None, "8-4")
     assert from_settings(settings) == pt.models.rsm((8, 4))

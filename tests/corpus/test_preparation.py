@@ -313,3 +313,11 @@ def test_a_keyword_is_used_as_it_was_written_or_is_named(keyword, used, message)
     with pytest.warns(pt.TopicsWarning, match=message):
         model = pt.models.lda(2, keywords={"a": ["Rain", keyword]}).for_corpus(corpus)
     assert [found.word for found in model.keywords.found] == ["rain", *used]
+
+
+def test_by_default_the_texts_own_language_gives_the_stop_words():
+    texts = ["Der Hund und die Katze sind in dem Garten, aber nicht auf der Wiese"] * 10
+    with pytest.warns(pt.TopicsWarning, match="looks German, so that language's"):
+        corpus = pt.read_corpus(texts, ngrams=2)
+    assert corpus.vocabulary == pt.read_corpus(texts, ngrams=2, stop_words="de").vocabulary
+    assert "hund katze" in corpus.vocabulary

@@ -56,7 +56,7 @@ def test_effects_have_names_and_each_term_its_own_rounding(effects, tmp_path):
 def test_topics_groups_and_parts_of_a_table(fit, effects, tmp_path):
     topics = fit[0].topics(3)
     head, first, *_ = rendered(topics, tmp_path / "a.md", digits=2)
-    assert head[:3] == ["Topic", "Top words", "Prevalence"]
+    assert head[:4] == ["Topic", "Top words", "Prevalence", "90% interval"]
     assert first[1:3] == [", ".join(topics.at[0, "top_words"]), "0.25"]
     groups = rendered(fit[0].groups("side", fit[1]), tmp_path / "a.md")
     assert groups[0] == ["Group", "Topic", "Documents", "Estimate", "90% interval"]
