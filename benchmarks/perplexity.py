@@ -1,4 +1,4 @@
-"""Completion perplexity, time and peak memory of a spec, by default with one chain."""
+"""Completion perplexity, verdict, time and peak memory of a spec."""
 
 import json
 import time
@@ -16,19 +16,24 @@ def main() -> None:
     train, observed, scored = load_split(given.data, validation=given.validation)
 
     began = time.perf_counter()
-    overrides = {"num_chains": 1, "seed": given.seed, "progress_bar": False} | given.set
+    overrides = {"seed": given.seed, "progress_bar": False} | given.set
     fit = pt.fit_spec(SPECS / f"{given.spec}.toml", train, **overrides)
-    fitted = time.perf_counter()
+    fitted, processor_seconds = time.perf_counter(), time.process_time()
     perplexity = fit.score(observed, scored).perplexity
     scoring_seconds, first = time.perf_counter() - fitted, perplexity
     if fit.settings["num_chains"] > 1:
         alone = one_chain(fit, 0)
         first = alone.score(observed, scored).perplexity
+    diagnosis = fit.diagnose(ais=False)
     report(
         spec=given.spec,
         split="validation" if given.validation else "test",
         perplexity=perplexity,
         first_chain_perplexity=first,
+        verdict=diagnosis.verdict,
+        failed=diagnosis.checks.query("status == 'failed'")["detail"].tolist(),
+        reproducible=int(fit.topics()["reproducible"].sum()),
+        processor_seconds=processor_seconds,
         fit_seconds=fitted - began,
         score_seconds=scoring_seconds,
         peak_gigabytes=peak_gigabytes(),

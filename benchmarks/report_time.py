@@ -28,7 +28,7 @@ def fit_newsgroups(path: str, data: str, seed: int) -> None:
     train = load_split(Path(data)).train
     labels = pd.read_csv(Path(data, "train_labels.csv"))
     corpus = pt.Corpus(train.counts, train.vocabulary, labels)
-    pt.fit_spec(SPECS / "dpfa.toml", corpus, num_chains=4, seed=seed).save(path)
+    pt.fit_spec(SPECS / "dpfa-default.toml", corpus, seed=seed).save(path)
 
 
 def write(path: str, page: str) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def fit_spec(path: PathLike, corpus: AnyCorpus[Corpus], **overrides: Any) -> Fit
         A `Fit`, as from `fit`.
 
     Example:
-        >>> fit = pt.fit_spec("models/dpfa.toml", train, layers=(32, 16), seed=1)
+        >>> fit = pt.fit_spec("models/dpfa.toml", train, layers=(20, 10), seed=1)
     """
     model, arguments = overridden(*read_spec(path), overrides)
     return fit(from_settings(model), corpus, **arguments)
