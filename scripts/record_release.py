@@ -5,19 +5,24 @@ Run it on a checkout of the release, and commit what it writes to tests/fixtures
     PYTHONPATH=CHECKOUT python scripts/record_release.py
 
 A file or an answer that is already there is kept, since it stands for what users have.
+Before a release, --files-only records a new format and leaves the examples.
 """
 
 import contextlib
 import json
 import re
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import ppl_topics as pt
+from ppl_topics.results.tree import FORMAT_VERSION
+from ppl_topics.runtime import packing
 from tests.planted import planted
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
@@ -49,17 +54,29 @@ CHECKPOINTS = {
 }
 
 
-def save_fits() -> None:
+def pets_and_money() -> pt.Corpus:
     rng, kind = np.random.default_rng(0), np.arange(40) % 2
     words = [["cat", "dog", "hamster", "the"], ["bond", "stock", "market", "interest", "bill"]]
     texts = [" ".join(rng.choice(words[each], 20)) for each in kind]
     table = {"text": texts, "kind": np.array(["pets", "money"])[kind], "year": range(1980, 2020)}
-    corpus = pt.read_corpus(pd.DataFrame(table), text="text")
+    return pt.read_corpus(pd.DataFrame(table), text="text")
+
+
+def save_fits() -> None:
     for name, (model, method, options) in FITS.items():
         if not (path := FIXTURES / f"fit-v1-{name}.nc").exists():
-            fit = pt.fit(model, corpus, method, **BRIEF | options)
+            fit = pt.fit(model, pets_and_money(), method, **BRIEF | options)
             fit.name_topics({0: "First"})
             fit.save(path)
+
+
+def save_newest_format() -> None:
+    """A pair of files with half-samples and packed draws, and a store."""
+    if not (path := FIXTURES / f"fit-v{FORMAT_VERSION}.nc").exists():
+        lengths = BRIEF | {"num_warmup": 500, "half_samples": 2}
+        with mock.patch.multiple(packing, MOST_WHOLE_WORDS=0, MOST_WHOLE_ENTRIES=0):
+            pt.fit(FITS["options"][0], pets_and_money(), **lengths).save(path)
+        pt.store_corpus(pets_and_money(), FIXTURES / f"store-v{FORMAT_VERSION}.h5ad")
 
 
 def save_checkpoints() -> None:
@@ -119,9 +136,12 @@ def write(name: str, content: dict[str, Any]) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pt.TopicsWarning)
     print(f"Recording {RELEASE}")
-    save_examples()
+    if "--files-only" not in sys.argv:
+        save_examples()
     save_fits()
+    save_newest_format()
     save_checkpoints()
     recorded = json.loads((FIXTURES / "release-answers.json").read_text("utf-8"))
-    new = [path for path in sorted(FIXTURES.glob("fit-v1*.nc")) if path.name not in recorded]
+    saved = [*sorted(FIXTURES.glob("fit-v1*.nc")), FIXTURES / f"fit-v{FORMAT_VERSION}.nc"]
+    new = [path for path in saved if path.name not in recorded]
     write("release-answers.json", recorded | {path.name: answers(pt.load(path)) for path in new})
