@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ppl_topics.api import checking, describing
 from ppl_topics.api import effects as asking
@@ -21,7 +22,12 @@ def report(
     *,
     groups: str | Iterable[str] | None = None,
     effects: str | None = None,
+    outcome: str | None = None,
+    predictors: Iterable[int | str] | None = None,
+    controls: str | None = None,
+    family: str = "gaussian",
     cluster: str | bool | None = None,
+    weights: str | None = None,
     examples: int = 0,
     title: str = "Topic model report",
     overwrite: bool = False,
@@ -29,14 +35,19 @@ def report(
     """Write one HTML file that works offline: the verdict, the topics, and every check.
 
     The page is made to be sent on. It shows only the columns that you name, here or in the model's
-    formula, and holds no document's text or id unless `examples` asks.
+    formula, pools groups of fewer than five documents, and holds no document's text or id unless
+    `examples` asks.
 
     Args:
         path: Where to write the page.
         groups: Metadata columns by which to compare the topics.
         effects: A formula whose effects to show, as in "party + bs(year, df=4)". By default the
             model's own `prevalence`, if it has one.
+        outcome: A column to regress on the topics.
+        predictors, controls, family: For the outcome: as `topics`, `controls` and `family` in
+            `regress`.
         cluster: The column whose values were sampled, such as the author, as in `effects`.
+        weights: The column of survey weights.
         examples: Typical documents to quote for each topic, each with its id and up to
             20,000 characters of its text.
         title: The page's heading.
@@ -48,18 +59,41 @@ def report(
     Example:
         >>> fit.report("report.html", groups=["party", "year"], examples=3)
         >>> fit.report("effects.html", effects="party + year", cluster="president")
+        >>> fit.report("years.html", outcome="year", predictors=[0, 3], controls="party")
     """
     # Jinja and NetworkX are slow to import, and most sessions write no report.
-    from ppl_topics.reporting.pages.findings import PROBABILITY, Findings, without_small_groups
+    from ppl_topics.reporting.pages import findings
+    from ppl_topics.reporting.pages.findings import PROBABILITY, SMALLEST_GROUP
     from ppl_topics.reporting.pages.fit_page import write_report
 
     check_writable(path, overwrite=overwrite)
     examples = whole_number("examples", examples, minimum=0)
-    compared, regressed = _groups_and_effects(fit, groups, effects, cluster)  # a name may be wrong
-    found = Findings(
+    if not isinstance(cluster, str | None) and cluster is not False:
+        raise InputError('cluster must be the name of a metadata column, as in cluster="author".')
+    if not isinstance(weights, str | None) or not isinstance(outcome, str | None):
+        raise InputError("weights and outcome must be names of metadata columns.")
+    if outcome is None and (predictors is not None or controls or family != "gaussian"):
+        raise InputError("predictors, controls and family are for an outcome: name one.")
+    named = [groups] if isinstance(groups, str) else list(() if groups is None else groups)
+    if (cluster or weights) and not (named or effects or outcome or asking.own_formula(fit)):
+        raise InputError("cluster and weights need groups, an outcome or effects: give a formula.")
+    sampled: dict[str, Any] = {"cluster": cluster, "weights": weights}
+    options = {
+        "groups": sampled | {"sample": findings.group_sample(fit)},
+        "effects": sampled,
+        "regress": {"topics": predictors, "controls": controls, "family": family} | sampled,
+    }
+    # These come first, since a name may be wrong.
+    ask = partial(asking.together, fit, named, smallest=SMALLEST_GROUP, **options["groups"])
+    compared, regressed, no_effects = _groups_and_effects(ask, effects, asking.own_formula(fit))
+    regress = partial(asking.regress_for_report, fit, smallest=SMALLEST_GROUP, **options["regress"])
+    found = findings.Findings(
         groups=compared,
         effects=regressed,
-        keywords=_or_reason(lambda: without_small_groups(keyword_support(fit))),
+        no_effects=no_effects,
+        regression=None if outcome is None else regress(outcome),
+        options=options,
+        keywords=_or_reason(lambda: findings.without_small_groups(keyword_support(fit))),
         diagnosis=describing.diagnose(fit),
         topics=describing.topics(fit, probability=PROBABILITY),
         words=describing.top_words(fit, _WORDS, probability=PROBABILITY),
@@ -75,26 +109,17 @@ def report(
 
 
 def _groups_and_effects(
-    fit: Record,
-    columns: str | Iterable[str] | None,
+    ask: Callable[[str | None], tuple[list[Effects], Effects | None]],
     formula: str | None,
-    cluster: str | bool | None,
-) -> tuple[list[Effects] | str, Effects | None]:
-    """What was asked for by name must work. The rest may give a reason instead."""
-    from ppl_topics.reporting.pages.findings import SMALLEST_GROUP, group_options
-
-    if cluster is not None and cluster is not False and not isinstance(cluster, str):
-        raise InputError('cluster must be the name of a metadata column, as in cluster="author".')
-    named = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
-    ask = partial(
-        asking.together, fit, named, cluster=cluster, smallest=SMALLEST_GROUP, **group_options(fit)
-    )
+    own_formula: str | None,
+) -> tuple[list[Effects], Effects | None, str]:
+    """What was asked for must work. The model's own formula may give a reason instead."""
+    if formula is not None or own_formula is None:
+        return *ask(formula), ""
     try:
-        return ask(asking.own_formula(fit) if formula is None else formula)
+        return *ask(own_formula), ""
     except InputError as error:
-        if formula is not None or (cluster and not named):
-            raise
-        return ask(None) if named else (str(error), None)
+        return *ask(None), f"The effects of the model's own formula are not shown. {error}"
 
 
 def _or_reason[Result](analysis: Callable[[], Result]) -> Result | str:

@@ -22,7 +22,7 @@ REPORT: dict[str, Any] = {
     "examples": 3,
     "title": "State of the Union addresses",
 }
-SAMPLING: dict[str, Any] = {"num_chains": 4, "num_warmup": 600, "num_samples": 200, "thinning": 5}
+SAMPLING: dict[str, Any] = {"num_chains": 4, "cluster": "president"}
 
 
 def demo(

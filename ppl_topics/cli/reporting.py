@@ -7,6 +7,7 @@ from typer import Option
 
 import ppl_topics as pt
 from ppl_topics.cli import terminal
+from ppl_topics.cli.effects import Cluster, NoCluster, Weights, cluster_option, topic_list
 from ppl_topics.cli.options import FitFile, Overwrite
 from ppl_topics.cli.paths import check_output
 
@@ -21,9 +22,19 @@ def report(
         str | None,
         Option(metavar="FORMULA", help="Effects to show. By default, the model's own covariates."),
     ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="COLUMN", help="For the effects: what was sampled, as authors.")
+    outcome: Annotated[
+        str | None, Option(metavar="COLUMN", help="A metadata column to regress on the topics.")
     ] = None,
+    predictors: Annotated[
+        str | None, Option(help="For the outcome: topics, as in 0,3; by default all but one.")
+    ] = None,
+    controls: Annotated[
+        str | None, Option(metavar="FORMULA", help="For the outcome: other columns to allow for.")
+    ] = None,
+    family: Annotated[str, Option(help="For the outcome: gaussian or bernoulli.")] = "gaussian",
+    cluster: Cluster = None,
+    no_cluster: NoCluster = False,
+    weights: Weights = None,
     examples: Annotated[
         int, Option(min=0, help="Documents to quote for each topic, with their ids.")
     ] = 0,
@@ -32,19 +43,25 @@ def report(
 ) -> None:
     """Diagnose and check a fit, and write one HTML file that works offline."""
     check_output(out, overwrite=overwrite, inputs=[fit_file])
+    sampled = cluster_option(cluster, no_cluster)
     fit = pt.load(fit_file)
     terminal.tell(f"Diagnosing and checking {fit!r}.")
     fit.report(
         out,
         groups=group,
         effects=effects,
-        cluster=cluster,
+        outcome=outcome,
+        predictors=topic_list(predictors),
+        controls=controls,
+        family=family,
+        cluster=sampled,
+        weights=weights,
         examples=examples,
         title=title,
         overwrite=overwrite,
     )
     terminal.tell(f"Wrote the report to {out}.")
-    if not group:
+    if not (group or effects):
         terminal.tell("It compares no groups: name a column with --group.")
     if not examples:
         terminal.tell("It quotes no document: ask for some with --examples 3.")

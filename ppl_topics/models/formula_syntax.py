@@ -54,6 +54,13 @@ class Syntax:
     # Parts that do not mean what they seem to. A saved design keeps the meaning it was fitted with.
     misleading: list[str] = field(default_factory=list)
 
+    @functools.cached_property
+    def reads(self) -> dict[tuple[str, ...], set[str]]:
+        """The columns of each term."""
+        return {
+            own: {x for name in own for x in columns_in(self.trees[name])} for own in self.terms
+        }
+
 
 @functools.lru_cache(maxsize=32)
 def parse(formula: str) -> Syntax:

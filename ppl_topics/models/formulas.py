@@ -11,7 +11,7 @@ import itertools
 import json
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -99,6 +99,22 @@ class Design:
             raise InputError(f"The saved terms are not those of {self.formula!r}: fit again.")
         return table.to_numpy(float, copy=True)
 
+    def linked(self, columns: Iterable[str]) -> set[str]:
+        """These columns, and all that share a term with one of them, however indirectly."""
+        reads, found = formula_syntax.parse(self.formula).reads, set(columns)
+        if () not in reads:  # one of the categories then stands in for the intercept
+            return set(self.columns)
+        while more := {x for own in reads.values() if own & found for x in own} - found:
+            found |= more
+        return found
+
+    def part(self, metadata: pd.DataFrame) -> pd.DataFrame:
+        """The columns of `matrix` that read only these metadata, which must be `linked`."""
+        learned = {"ranges": {}} | json.loads(self._learned, object_hook=_as_it_was)
+        reads, given = formula_syntax.parse(self.formula).reads, set(metadata)
+        terms = [term for term, own in reads.items() if own <= given]
+        return _Interpreter(self.formula, metadata, learned, learning=False).table(terms)
+
     def settings(self) -> dict[str, Any]:
         return {"formula": self.formula, "terms": list(self.terms), "learned": self._learned}
 
@@ -141,12 +157,14 @@ class _Interpreter:
     learned: dict[str, dict]
     learning: bool
 
-    def table(self) -> pd.DataFrame:
+    def table(self, only: list[tuple[str, ...]] | None = None) -> pd.DataFrame:
         from formulaic import SimpleFormula
         from formulaic.parser.types import Factor, Term
 
         syntax = formula_syntax.parse(self.formula)
-        factors = {name: self._factor(name, tree) for name, tree in syntax.trees.items()}
+        wanted = syntax.terms if only is None else only
+        needed = dict.fromkeys(name for term in wanted for name in term)
+        factors = {name: self._factor(name, syntax.trees[name]) for name in needed}
         if self.learning:
             self._require_sensible(syntax, factors)
         terms = [
@@ -154,7 +172,7 @@ class _Interpreter:
                 [Factor(x, eval_method="lookup") for x in names]
                 or [Factor("1", eval_method="literal")]
             )
-            for names in syntax.terms
+            for names in wanted
         ]
         rows = pd.DataFrame(index=pd.RangeIndex(len(self.metadata)))
         found = SimpleFormula(terms).get_model_matrix(rows, context=factors, na_action="ignore")

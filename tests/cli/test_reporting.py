@@ -10,12 +10,15 @@ def test_report_passes_on_its_flags(run, fit_file, monkeypatch):
     calls = []
     monkeypatch.setattr(pt.Fit, "report", lambda _, path, **options: calls.append((path, options)))
     flags = "--out a.html --group year --group party --examples 2 --title Posts"
+    flags += " --outcome vote --predictors 0,war --controls age --weights w"
     assert (
         run("report", fit_file, *flags.split(), "--effects", "year", "--cluster", "party").status
         == 0
     )
     options = {"groups": ["year", "party"], "examples": 2, "title": "Posts", "overwrite": False}
-    assert calls == [(Path("a.html"), options | {"effects": "year", "cluster": "party"})]
+    options |= {"outcome": "vote", "predictors": [0, "war"], "controls": "age", "weights": "w"}
+    options |= {"effects": "year", "cluster": "party", "family": "gaussian"}
+    assert calls == [(Path("a.html"), options)]
 
 
 def test_compare_gives_json_a_table_and_a_page(run, fit_file, posts):

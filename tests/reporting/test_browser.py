@@ -12,7 +12,10 @@ import xarray as xr
 from matplotlib import image
 
 import ppl_topics as pt
-from ppl_topics.reporting.pages import findings, wording
+from ppl_topics.api import reporting
+from ppl_topics.reporting.pages import differences, findings, vocabulary, wording
+from ppl_topics.results.annotations import annotate
+from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import training_corpus
 from tests.api import test_model_options as options
 from tests.planted import found_order
@@ -20,6 +23,7 @@ from tests.reporting.odd_text import COLUMN, FORMULA, GROUP, GROUPS, NAME, ODD_W
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ENDS = ["mean", "lower", "upper"]
+LAST_THREE = np.s_[:, -3:]  # an estimate and its interval, in a download
 PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
 UNFOLD = """document.querySelectorAll('details').forEach(x => x.open = true);
     dispatchEvent(new Event('resize'))"""
@@ -71,12 +75,12 @@ def assert_whole_at_both_widths(page):
     assert "NaN" not in page.inner_html("main")
 
 
-def assert_shows_the_fit(page, fit):
+def assert_shows_the_fit(page, fit, cluster=None):
     assert_whole_at_both_widths(page)
     diagnosis, topics, verdict = fit.diagnose(), fit.topics(), page.inner_text("#verdict")
     assert diagnosis.verdict.capitalize() in page.inner_text(".headline")
     for sentence in diagnosis.usable, diagnosis.unusable, diagnosis.why_next, diagnosis.next_step:
-        assert sentence in verdict
+        assert wording.plainly(sentence) in verdict
     shares = page.locator(".share").all_inner_texts()
     assert shares == [f"{share:.1%}" for share in topics["prevalence"]]
     measures = ["prevalence", "lower", "upper", "support", "coherence"]
@@ -91,12 +95,33 @@ def assert_shows_the_fit(page, fit):
     for place, column in enumerate(page.locator("[data-column] > h3 bdi").all_text_contents()):
         control(page, "by").select_option(str(place))
         table = csv(page, f'[data-figure="overview-{place}"]')
-        expected = fit.groups(column).table.unstack("group", sort=False)
-        for end in ENDS:
-            np.testing.assert_allclose(table[end], expected[end].to_numpy().ravel(), atol=2e-5)
+        groups = fit.groups(column, cluster=cluster)
+        drawn = (
+            groups.table if groups.positions is None else groups.combine(np.eye(len(groups.sizes)))
+        )
+        expected = drawn.reset_index().sort_values("topic", kind="stable")[ENDS]
+        np.testing.assert_allclose(table.iloc[LAST_THREE], expected, atol=2e-5)
+    quotable = diagnosis.verdict in ("converged", "stable")
     assert (diagnosis.unusable in page.inner_text("#groups")) == (
-        diagnosis.verdict != "converged" and page.locator("[data-column]").count() > 0
+        not quotable and page.locator("#groups .answer").count() > 0
     )
+    assert ("may be quoted" in page.inner_text("#intervals")) == quotable
+    assert ("for the population" in page.inner_text("#intervals")) == bool(read_halves(fit))
+
+
+def assert_downloads_what_it_shows(page, within):
+    table, exported = (
+        page.locator(f"{within} table:visible").first,
+        csv(page, f"{within} table ~ .buttons"),
+    )
+    headings = table.locator("thead th").all_text_contents()
+    assert [*dict.fromkeys(name.partition(": ")[0] for name in exported)] == headings
+    assert len(exported) == table.locator("tbody tr").count()
+    for cell in table.locator("tbody tr").last.locator("td:has(data)").all():
+        text = cell.locator("data").first.text_content().replace("−", "-").replace(",", "")
+        value = exported.filter(like=cell.get_attribute("data-heading")).iloc[-1, 0]
+        places = len(text.rstrip("%").partition(".")[2])
+        assert float(text.rstrip("%")) == round(value * (100 if "%" in text else 1), places)
 
 
 def changed(fit, group, change):
@@ -107,9 +132,9 @@ def changed(fit, group, change):
 
 def test_a_fit_and_its_checks(page, report, odd_fit):
     visit(page, report)
-    assert_shows_the_fit(page, odd_fit)
-    summary = odd_fit.check().summary
-    np.testing.assert_allclose(csv(page, "#checks")["expected"], summary["expected"], rtol=1e-6)
+    assert_shows_the_fit(page, odd_fit, cluster="year")
+    summary = odd_fit.check().summary.query("applies")
+    np.testing.assert_allclose(csv(page, "#checks")["Simulated"], summary["expected"], rtol=1e-6)
     named = page.locator("#misfit b").all_inner_texts()
     assert summary["flagged"].any()
     assert named[: summary["flagged"].sum()] == [
@@ -187,7 +212,9 @@ def test_any_two_groups_on_any_topic(page, report, odd_fit):
         answer = page.inner_text(".difference:visible").rpartition(":")[2]
         assert_points(answer, expected.loc[topic, ENDS])
     page.evaluate(UNFOLD)
-    np.testing.assert_allclose(csv(page, ".differences").iloc[:, 3:], expected[ENDS], atol=1e-5)
+    np.testing.assert_allclose(
+        csv(page, ".differences").iloc[LAST_THREE], expected[ENDS], atol=1e-5
+    )
     control(page, "second0").select_option("1")
     assert "two different groups" in page.inner_text("#groups .answer:visible")
     control(page, "by").select_option("1")
@@ -207,29 +234,53 @@ def test_a_model_with_covariates_keywords_and_repeated_words(page, tmp_path):
     for row, term in zip(rows.all(), ["side[T.right]", "year"], strict=True):
         assert_points(row.inner_text(), effects.table.loc[(term, 1), ENDS])
     control(page, "term").select_option("1")
-    exported = csv(page, "#effects .differences").iloc[:, 3:]
+    exported = csv(page, "#effects .differences").iloc[LAST_THREE]
     np.testing.assert_allclose(exported, effects.table.loc["year"][ENDS], rtol=1e-6)
     curve = csv(page, '[data-figure="curve-1"]')
-    np.testing.assert_allclose(curve[ENDS], effects.curve("year").xs(1, level=1)[ENDS], atol=1e-6)
+    expected = effects.curve("year", bounded=False).xs(1, level=1)[ENDS]
+    np.testing.assert_allclose(curve.iloc[LAST_THREE], expected, atol=1e-6)
 
 
 def test_any_fit_can_show_effects(page, report, odd_fit):
-    visit(page, report, "#effects?effect=2")
+    visit(page, report, "#groups?topic=2&by=formula")
     expected = odd_fit.effects(f"`{COLUMN}`", cluster="year").table.xs(2, level=1)[1:]
     table = csv(page, "#effects .answer")
-    assert table["term"].tolist() == expected.index.tolist()
-    np.testing.assert_allclose(table[ENDS], expected[ENDS], rtol=1e-6)
+    np.testing.assert_allclose(table.iloc[LAST_THREE], expected[ENDS], rtol=1e-6)
     assert f"{COLUMN}: {FORMULA} minus {GROUP}" in page.inner_text("#effects .answer")
     assert "clustered by year" in page.inner_text("#reproduce")
+    assert "values of year" in page.inner_text("#effects .sampled")
+
+
+def test_an_outcome_a_chosen_cluster_and_a_curve_below_zero(page, odd_fit, truth, tmp_path):
+    corpus, tree = training_corpus(odd_fit), odd_fit.idata.copy()
+    share, writer = truth.proportions[:, 0], np.arange(len(corpus)) % 20
+    metadata = {"score": share**2, "writer": writer, "side": np.where(writer < 10, "a", "b")}
+    annotate(
+        tree,
+        pt.Corpus(corpus.counts, corpus.vocabulary, metadata | {"rank": share.argsort().argsort()}),
+    )
+    fit, topic = pt.Fit(tree), found_order(odd_fit, truth)[0]
+    asked = {"groups": "side", "effects": "rank", "outcome": "score", "predictors": [topic]}
+    visit(page, fit.report(tmp_path / "report.html", **asked), f"#groups?topic={topic}")
+    assert "clustered by writer, since side is constant" in page.inner_text(".sampled:visible")
+    control(page, "by").select_option("formula")
+    assert_whole_at_both_widths(page)
+    _, lower, _ = csv(page, '[data-figure="curve-0"]').iloc[LAST_THREE].min()
+    assert lower < 0 == fit.effects("rank").curve("rank")["lower"].min()
+    expected = fit.regress("score", topics=[topic]).table[ENDS]
+    np.testing.assert_allclose(csv(page, "#outcome details").iloc[LAST_THREE], expected, rtol=1e-6)
+    assert "linear regression of score" in page.inner_text("#reproduce")
 
 
 def test_a_large_fit_is_sampled_and_says_so(page, odd_fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(differences, "_MOST_DIFFERENCES", 20)
     monkeypatch.setattr(findings, "_MOST_WORK", 10)
     monkeypatch.setattr(findings, "_FEWEST_SAMPLED", 100)
     visit(page, odd_fit.report(tmp_path / "report.html", groups="year"), "#groups?topic=2")
     expected = odd_fit.groups("year", sample=100).contrast(2003, 2000).loc[2, ENDS]
     assert_points(page.inner_text(".difference").rpartition(":")[2], expected)
-    assert "fit.groups(column, sample=100)" in page.inner_text("#groups")
+    assert "fit.groups('year', sample=100)" in page.inner_text("#groups")
+    assert control(page, "second0").locator("option").count() == 3  # the first, the largest, all
 
 
 def test_users_text_stays_text_in_the_page_and_its_exports(page, report):
@@ -239,7 +290,7 @@ def test_users_text_stays_text_in_the_page_and_its_exports(page, report):
     assert page.locator("main :is(script, u:not(.bar u), em)").count() == 0
     for text in (*ODD_WORDS.values(), SCRIPT, NAME, COLUMN, GROUP, FORMULA):
         assert text in page.inner_text("main")
-    assert set(csv(page, ".means")["group"]) == {GROUP, f"'{FORMULA}", "other"}
+    assert set(csv(page, ".means")["Group"]) == {GROUP, f"'{FORMULA}", "other"}
     words = set(csv(page, '.row [data-table="words"]')["word"])
     assert words >= {*ODD_WORDS.values(), "'@cmd"} - {"@cmd"}
     picture = ElementTree.fromstring(downloaded(page, '[data-figure="overview-0"] :text-is("SVG")'))
@@ -260,6 +311,8 @@ def test_every_table_and_figure_can_be_taken_away(page, report):
     assert pixels[..., 3].min() == 1
     assert pixels[..., :3].min() < 0.3
     assert set(csv(page, "#topic-2")["topic"]) == {2}
+    for place in ("#verdict", "#relations", "#groups .means", "#checks", "#chains"):
+        assert_downloads_what_it_shows(page, place)
 
 
 def test_search_finds_what_the_reader_means(page, report, odd_fit, truth):
@@ -291,6 +344,32 @@ def test_search_finds_what_the_reader_means(page, report, odd_fit, truth):
     assert set(page.locator(".title mark, .also mark").all_text_contents()) == {"war"}
     page.fill("#search", "walrus zebra")
     assert "No topic has all" in page.inner_text("#shown")
+
+
+def test_search_finds_a_word_that_no_topic_lists(page, odd_fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(reporting, "_WORDS", 2)
+    monkeypatch.setattr(vocabulary, "SMALLEST_GROUP", 10**6)  # as if each word were a rare name
+    visit(page, odd_fit.report(tmp_path / "report.html"))
+    uses = odd_fit.word_probabilities().mul(odd_fit.topics()["prevalence"], axis=0)
+    keys = page.evaluate("JSON.parse(document.getElementById('data').textContent).vocabulary")
+    assert not any(isinstance(key, str) for key, *_ in keys)
+    for word in ("中文", "Café", uses.sum().idxmin()):
+        page.fill("#search", word.upper())
+        share = uses[word] / uses[word].sum()
+        assert shown(page)[0] == share.idxmax()
+        assert f"{share.max():.0%} of the uses of" in page.inner_text(".also:visible")
+
+
+def test_back_from_a_topic_returns_to_the_same_place_every_time(page, report):
+    visit(page, report, "#relations")
+    graph = page.locator('[data-figure="graph"]')
+    for topic in (1, 2, 0):
+        graph.scroll_into_view_if_needed()
+        before = graph.bounding_box()["y"]
+        graph.locator(f'a[href="#topic-{topic}"]').click()
+        page.go_back()
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        assert graph.bounding_box()["y"] == pytest.approx(before, abs=2)
 
 
 def test_back_forward_and_reloading_restore_the_view_and_its_controls(page, report, odd_fit):
@@ -405,7 +484,8 @@ def test_the_comparison_page(page, odd_fit, tmp_path):
     }.items():
         assert page.locator(f'[data-heading="{heading}"]').all_inner_texts() == expected
     table = csv(page, "#scores")
-    assert set(table["model"]) == {GROUP, NAME, f"'{FORMULA}"}
-    np.testing.assert_allclose(table["elpd_diff"], comparison["elpd_diff"], rtol=1e-6)
+    assert set(table["Model"]) == {GROUP, NAME, f"'{FORMULA}"}
+    np.testing.assert_allclose(table["Behind the best"], -comparison["elpd_diff"], rtol=1e-6)
+    assert_downloads_what_it_shows(page, "#scores")
     assert f"under {comparison.index[2]}" in page.text_content("#documents svg:visible")
     assert odd_fit.diagnose().usable in page.inner_text("#fits")

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,12 @@ import ppl_topics as pt
 from ppl_topics.api import describing
 from ppl_topics.corpus import TextSettings
 from ppl_topics.evaluation.checks.text_statistics import SCALARS
-from ppl_topics.reporting.pages import quotes, recipe, wording
+from ppl_topics.reporting.pages import methods, quotes, recipe, wording
 from ppl_topics.reporting.pages.findings import without_small_groups
 from ppl_topics.reporting.pages.rendering import telling_apart
 from ppl_topics.results.annotations import annotate
 from ppl_topics.results.record import training_corpus
+from tests.api import test_long_runs as long_runs
 
 
 def section(path, name):
@@ -42,6 +44,8 @@ def test_the_methods_paragraph_has_the_settings_and_a_reference_for_each_citatio
         assert fact in text
     assert f"ppl-topics {pt.__version__}, NumPyro" in text
     cited = re.findall(r"\((\w+) (?:et al\.|and \w+) (\d{4})\)", text)
+    assert f"found it, was {odd_fit.diagnose().topics['r_hat'].max():.2f}" in text
+    assert "into two halves" in text
     assert ("Gan", "2015") in cited
     assert sorted(cited) == re.findall(r"^ *(\w+), [A-Z]\..*? \((\d{4})\)\.", text, re.MULTILINE)
 
@@ -109,6 +113,40 @@ def test_the_recipe_repeats_the_fit(odd_fit, monkeypatch):
     assert names["fit"] == (odd_fit.model, odd_fit.settings)
 
 
+@pytest.mark.parametrize("story", ["interrupted", "resumed", "lengthened", "extended"])
+def test_the_page_is_true_of_a_run_that_left_its_plan(story, truth, tmp_path, monkeypatch):
+    run = partial(pt.fit, truth.model, truth.corpus, **long_runs.RUN)
+    if story == "extended":
+        fit = run().extend(10, progress_bar=False)
+    else:
+        checkpoint = {"checkpoint": tmp_path / "run.npz"}
+        options, most = ({"until": "converged"}, 60) if story == "lengthened" else (checkpoint, 43)
+        long_runs.press_ctrl_c(monkeypatch, lambda run: run.position.steps > most)
+        with pytest.warns(pt.TopicsWarning, match="Interrupted"):
+            fit = run(**options)
+        fit = run(**checkpoint) if story == "resumed" else fit
+    steps, draws = fit.idata["step_stats"].sizes["step"], fit.idata["posterior"].sizes["draw"]
+    paragraph = " ".join(methods._fitting(fit))
+    for fact in story, f"2 chains of {steps} steps", "first 40 steps", f"kept {draws} draws":
+        assert fact in paragraph
+    names = {"corpus": truth.corpus}
+    exec(recipe.code(fit), names)
+    again, own = (x.idata["posterior/topic_word"] for x in (names["fit"], fit))
+    assert again.equals(own) == recipe.gives_same_draws(fit) == (story != "extended")
+
+
+def test_a_model_file_alone_has_a_report_that_says_what_is_missing(odd_fit, tmp_path):
+    odd_fit.save(tmp_path / "fit.nc")
+    (tmp_path / "fit.documents.nc").unlink()
+    fit = pt.load(tmp_path / "fit.nc")
+    path = fit.report(tmp_path / "report.html", examples=1)
+    assert "forward" in section(path, "topics")
+    for name in ("topics", "checks"):
+        assert "fit.documents.nc, which is missing" in section(path, name)
+    with pytest.raises(pt.InputError, match=r"fit\.documents\.nc"):
+        fit.report(tmp_path / "groups.html", groups="year")
+
+
 def test_one_chain_without_its_documents_says_what_is_missing(odd_fit, tmp_path):
     kept = ("posterior", "sample_stats", "step_stats", "alignment")
     groups = {name: odd_fit.idata[name].to_dataset().isel(chain=[0]) for name in kept}
@@ -139,6 +177,7 @@ def test_mistakes_are_found_before_the_work_and_replace_nothing(odd_fit, report,
         ({"groups": "colour"}, "colour"),
         ({"effects": "colour"}, "colour"),
         ({"cluster": "year"}, "give a formula"),
+        ({"controls": "year"}, "for an outcome"),
         ({"effects": "year", "cluster": ["year"]}, "name of a metadata column"),
     ]:
         with pytest.raises(pt.InputError, match=cause):

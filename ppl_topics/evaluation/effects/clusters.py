@@ -52,7 +52,8 @@ def _candidates(
         count = codes.max() + 1
         if count == len(codes):
             continue
-        within = {x: own for x, (own, _) in variables.items() if _count(codes, own) == count}
+        first = np.unique(codes, return_index=True)[1][codes]
+        within = {x: own for x, (own, _) in variables.items() if (own[first] == own).all()}
         # Where the terms give each unit a mean of its own, the question is about those units.
         if name == fitted and count > max((variables[x][1] for x in within), default=1):
             reason = "the fit was sampled so"

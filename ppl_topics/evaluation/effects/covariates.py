@@ -1,6 +1,7 @@
 """The documents' covariates, and the rows of the design at which to predict."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -33,18 +34,27 @@ class Covariates:
         """The mean row of the design, if every document had each of these settings in turn."""
         for name in settings:
             self._kind(str(name))
-        others = [name for name in self.design.columns if name not in settings]
-        if not others:
+        if isinstance(self.design, Grouping):
             return self.design.matrix(settings)
-        kinds = self.frame.groupby(others, observed=True, sort=False).ngroup().to_numpy()
-        first = np.unique(kinds, return_index=True)[1]
+        # Only the terms that hold these columns change, so the rest are worked out once.
+        linked = self.design.linked(map(str, settings))
+        others = [name for name in self.design.columns if name in linked - set(settings)]
+        kinds = np.zeros(len(self.frame), int)
+        if others:
+            kinds = self.frame.groupby(others, observed=True, sort=False).ngroup().to_numpy()
         shares = np.bincount(kinds, self.weights) / self.weights.sum()
-        rest, found = self.frame[others].iloc[first], []
-        step = max(100_000 // len(rest), 1)
+        rest = self.frame[others].iloc[np.unique(kinds, return_index=True)[1]]
+        found, step = np.tile(self._mean_row, (len(settings), 1)), max(100_000 // len(rest), 1)
         for start in range(0, len(settings), step):
-            rows = self.design.matrix(settings.iloc[start : start + step].merge(rest, how="cross"))
-            found.append(shares @ rows.reshape(-1, len(rest), rows.shape[1]))
-        return np.concatenate(found)
+            part = self.design.part(settings.iloc[start : start + step].merge(rest, how="cross"))
+            rows = part.to_numpy().reshape(-1, len(rest), part.shape[1])
+            places = pd.Index(self.design.terms).get_indexer(part.columns)
+            found[start : start + step, places] = shares @ rows
+        return found
+
+    @cached_property
+    def _mean_row(self) -> np.ndarray:
+        return np.average(self.design.matrix(self.frame), axis=0, weights=self.weights)
 
     def _kind(self, column: str) -> str:
         kinds = self.design.columns

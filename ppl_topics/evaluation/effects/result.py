@@ -148,7 +148,9 @@ class Effects:
         rows = frame.index.to_flat_index().rename("row")
         return self._proportions(rows, self._covariates.design.matrix(frame))
 
-    def curve(self, column: str, by: str | None = None, *, points: int = 50) -> pd.DataFrame:
+    def curve(
+        self, column: str, by: str | None = None, *, points: int = 50, bounded: bool = True
+    ) -> pd.DataFrame:
         """The expected proportions along one column, averaged over the documents' other columns.
 
         Args:
@@ -156,6 +158,7 @@ class Effects:
             by: Another column. Each level gets a curve over the range of its own documents. A
                 number gets three curves: at its least, middle and greatest value.
             points: The most values of a number or a date.
+            bounded: Keep estimates and intervals between 0 and 1, which a fitted curve can pass.
 
         Returns:
             A row for each value and topic: `mean`, `lower` and `upper`. With `by`, its values are
@@ -166,7 +169,11 @@ class Effects:
         """
         grid = self._covariates.grid(column, by, points)
         settings = grid.rename(columns={"value": column, "group": by})
-        return self._proportions(grid, self._covariates.averaged(settings))
+        rows = self._covariates.averaged(settings)
+        if bounded:
+            return self._proportions(grid, rows)
+        summary = self._coefficients.summary(rows, self.probability)
+        return self._tidy(grid, {name: summary[name] for name in _ENDS}, "Expected proportion")
 
     def contrast(self, first: Any, second: Any = None) -> pd.DataFrame:
         """Each topic's expected proportion on one side, less that on another.

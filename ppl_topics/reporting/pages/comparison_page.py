@@ -56,7 +56,7 @@ def write_comparison(
     return write_page(
         "comparison.html",
         path,
-        {"tables": {"scores": table}, "figures": drawn},
+        {"figures": drawn},
         overwrite=overwrite,
         title=title,
         comparison=comparison,

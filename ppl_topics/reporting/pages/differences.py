@@ -12,6 +12,7 @@ from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.models.formulas import INTERCEPT
 
 _ENDS = ["mean", "lower", "upper"]
+_MOST_DIFFERENCES = 300_000  # of one column, over its topics: 1.6 MB
 
 
 def of_groups(found: Sequence[Effects]) -> list[dict[str, Any]]:
@@ -29,6 +30,13 @@ def first_pair(groups: Effects) -> list[int]:
     return np.sort(np.argsort(-groups.sizes.to_numpy(), kind="stable")[:2]).tolist()
 
 
+def rivals(groups: Effects) -> list[int]:
+    """The groups with which any other can be compared: all, or as many of the largest as fit."""
+    affordable = _MOST_DIFFERENCES // len(groups.table)
+    largest = np.argsort(-groups.sizes.to_numpy(), kind="stable")[:affordable]
+    return sorted({*largest.tolist(), first_pair(groups)[-1]})
+
+
 def first_topic(groups: Sequence[Effects], doubtful: Collection[int]) -> int:
     """The topic that the page starts with: the sound one that differs most by the first column."""
     varying = groups[0].varying(len(groups[0].topic_labels)) if groups else []
@@ -37,12 +45,10 @@ def first_topic(groups: Sequence[Effects], doubtful: Collection[int]) -> int:
 
 def _of_column(groups: Effects) -> dict[str, Any]:
     """There are many pairs of groups, so of their differences only the half-widths are listed."""
-    count, shares = len(groups.sizes), groups.shares.to_numpy()
-    alone, (first, second) = np.eye(count), np.tril_indices(count)
+    shares, alone, chosen = groups.shares.to_numpy(), np.eye(len(groups.sizes)), rivals(groups)
     others = (1 - alone) * shares / np.maximum(1 - shares, 1e-300)[:, None]
-    # A group's place against itself holds its difference from all the others.
-    less = np.where((first == second)[:, None], others[first], alone[second])
-    reaches = groups.combine(alone[first] - less).eval("upper - mean").to_numpy()
+    less = np.stack([*np.broadcast_to(alone[chosen, None], (len(chosen), *alone.shape)), others], 1)
+    pairs = groups.combine((alone[:, None] - less).reshape(-1, len(alone)))
     return {
         "by": groups.by,
         "unit": _unit(groups),
@@ -51,8 +57,9 @@ def _of_column(groups: Effects) -> dict[str, Any]:
         "shares": shares,
         "positions": groups.positions if has_trend(groups) else None,
         "proportions": _packed(groups.table[_ENDS].to_numpy()),
-        "means": _packed(groups.combine(alone)["mean"].to_numpy()),
-        "reaches": _packed(reaches),
+        "unbounded": _packed(groups.combine(alone)[_ENDS].to_numpy()),
+        "rivals": chosen,
+        "reaches": _packed((pairs["upper"] - pairs["mean"]).to_numpy()),
         "trend": groups.trend()[_ENDS].to_numpy() if has_trend(groups) else None,
     }
 
@@ -72,15 +79,23 @@ def _packed(values: np.ndarray) -> str:
 
 
 def of_effects(effects: Effects) -> dict[str, Any]:
-    curves = [_curve(name, effects.curve(name)) for name in effects.variables]
+    curves = [_curve(name, effects.curve(name, bounded=False)) for name in effects.variables]
     names = {term: name for curve in curves for term, name in _plain_terms(curve).items()}
-    table = effects.table[_ENDS]
+    labels = effects.table.index.unique("term")
+    ends = effects.table[_ENDS].to_numpy().reshape(len(labels), -1, len(_ENDS))
     terms = [
-        {"term": term, "name": names.get(term, term), "ends": table.loc[term].to_numpy()}
-        for term in table.index.unique("term")
+        {"term": term, "name": names.get(term, term), "ends": own}
+        for term, own in zip(labels, ends, strict=True)
         if term != INTERCEPT
     ]
     return {"terms": terms, "curves": curves}
+
+
+def of_slopes(regression: Effects) -> dict[str, Any]:
+    table = regression.table
+    slopes = table[table["reproducible"].notna()]  # the controls have units of their own
+    topics = [int(term.removeprefix("topic_")) for term in slopes.index]
+    return {"quantity": table.attrs["label"], "topics": topics, "ends": slopes[_ENDS].to_numpy()}
 
 
 def _plain_terms(curve: dict[str, Any]) -> dict[str, str]:

@@ -28,18 +28,19 @@ class Findings:
     upper_units: pd.DataFrame
     tree: pd.DataFrame | str
     check: Check | str
-    groups: list[Effects] | str
-    effects: Effects | None
     keywords: pd.DataFrame | str
+    groups: list[Effects]
+    effects: Effects | None
+    no_effects: str  # why the model's own formula is not shown
+    regression: Effects | None
+    options: dict[str, dict[str, Any]]  # what "groups", "effects" and "regress" were given
 
 
-def group_options(record: Record) -> dict[str, Any]:
-    """What the report gives `Fit.groups` besides the column. For most fits, nothing."""
-    options: dict[str, Any] = {}
+def group_sample(record: Record) -> int | None:
+    """On how many documents to compare groups. For most fits None, which is all."""
     sample = max(_MOST_WORK // record.idata["posterior"].sizes["topic"], _FEWEST_SAMPLED)
-    if has_training_data(record) and record.idata["training_data"].sizes["document"] > sample:
-        options["sample"] = sample
-    return options
+    large = has_training_data(record) and record.idata["training_data"].sizes["document"] > sample
+    return sample if large else None
 
 
 def without_small_groups(keywords: pd.DataFrame) -> pd.DataFrame:

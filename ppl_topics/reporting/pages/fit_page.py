@@ -11,23 +11,28 @@ import pandas as pd
 from ppl_topics.evaluation.topics.tables import word_probabilities
 from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike
-from ppl_topics.reporting.pages import differences, figures, methods, quotes, recipe
-from ppl_topics.reporting.pages.findings import PROBABILITY, Findings, group_options
+from ppl_topics.reporting.pages import differences, figures, methods, quotes, recipe, vocabulary
+from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
 from ppl_topics.reporting.pages.rendering import rows, write_page
+from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import Record, keyword_names
 
 type Row = dict[str, Any]
 
 _ROOM = 3_000_000  # bytes, for the groups and the quotations. 128 topics take 1.6 MB more
+_TOPIC_COLUMNS = [
+    *("name", "top_words", "prevalence", "lower", "upper", "support", "reproducible", "otherwise"),
+    *("frex_words", "relevant_words", "coherence", "exclusivity", "chains"),
+]
 
 
 def write_report(
     record: Record, found: Findings, path: PathLike, *, title: str, overwrite: bool
 ) -> Path:
-    groups = [] if isinstance(found.groups, str) else found.groups
+    groups = found.groups
     unmatched = _with_closest_topic(record, found.diagnosis.unmatched)
     topics = _topics(found, unmatched)
-    columns = differences.of_groups(groups)
+    columns, shares = differences.of_groups(groups), family_of(record.model).topics.sums_to_one
     quoted, longest_quote = quotes.quote_all(
         {k: [row["text"] for row in x["documents"]] for k, x in topics.items() if x["documents"]},
         {k: [row["word"] for row in x["words"]] for k, x in topics.items()},
@@ -40,9 +45,12 @@ def write_report(
             {name: topic[name] for name in ("label", "unstable", "otherwise")}
             for topic in topics.values()
         ],
-        "tables": _tables(found) | {"unmatched": unmatched},
+        "tables": _tables(found),
+        "vocabulary": vocabulary.index(record, found.topics["prevalence"] if shares else None),
+        "shares": shares,
         "figures": _figures(found),
         "groups": columns,
+        "slopes": found.regression and differences.of_slopes(found.regression),
         "effects": found.effects and differences.of_effects(found.effects),
     }
     return write_page(
@@ -54,9 +62,9 @@ def write_report(
         fit=record,
         found=found,
         sizes=record.idata["posterior"].sizes,
-        shares=family_of(record.model).topics.sums_to_one,
+        shares=shares,
+        halves=read_halves(record),
         probability=PROBABILITY,
-        group_options=group_options(record),
         recipe=recipe,
         differences=differences,
         method=methods.method_name(record),
@@ -128,21 +136,12 @@ def _clusters(graph: nx.Graph) -> list[list[int]]:
 
 
 def _tables(found: Findings) -> dict[str, pd.DataFrame]:
-    """What the page's CSV buttons give: the Fit's own tables."""
-    links = nx.to_pandas_edgelist(found.graph, "topic", "other")
-    tables = {
-        "diagnosis": found.diagnosis.checks,
-        "topics": found.topics,
-        "words": found.words.drop(columns=["name", "score"]),
-        "keywords": found.keywords,
-        "links": links.filter(["topic", "other", "correlation", "lower", "upper", "chains"]),
-        "upper-units": found.upper_units,
-        "tree": found.tree,
-        "mixing": found.diagnosis.summary,
+    """The downloads of what the page shows in lists. A table's is read from the table."""
+    return {
+        "topics": found.topics.filter(_TOPIC_COLUMNS),
+        "words": found.words.filter(["word", "probability", "lower", "upper"]),
+        "upper-units": found.upper_units.filter(["topic", "activity", "when_off", "when_on"]),
     }
-    if not isinstance(found.check, str):
-        tables |= {"checks": found.check.summary, "topic-checks": found.check.topics}
-    return {name: table for name, table in tables.items() if isinstance(table, pd.DataFrame)}
 
 
 def _figures(found: Findings) -> dict[str, figures.Figure]:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.evaluation.prediction.comparison import Comparison
 from ppl_topics.evaluation.prediction.held_out import WHOLE_DOCUMENT
+from ppl_topics.evaluation.topics.support import MIN_SUPPORT, SAME
 from ppl_topics.families.registry import family_of
 from ppl_topics.reporting.pages import recipe, wording
-from ppl_topics.reporting.pages.findings import PROBABILITY, Findings, group_options
+from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
+from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import Record, explored_runs
 
 # A paragraph's references are those whose keys it contains.
@@ -73,6 +76,17 @@ _METHODS = {
 _TOLD_IN_WORDS = {
     *("name", "topics", "prevalence", "keywords", "exclusive_keywords", "bursty"),
     *("method", "num_chains", "num_warmup", "num_samples", "thinning", "seed", "start"),
+    *("cluster", "half_samples"),
+}
+_EVENTS = {
+    "extended": "extended from its draws at step {}",
+    "lengthened": "lengthened at step {} for want of the verdict that was asked for",
+    "restarted": "taken to have warmed up at step {}",
+    "resumed": "resumed from a checkpoint at step {}",
+    "interrupt": "interrupted at step {}",
+    "max_seconds": "stopped by a time limit at step {}",
+    "converged": "stopped at step {} on the verdict “converged”",
+    "stable": "stopped at step {} on the verdict “stable”",
 }
 _LIBRARIES = {
     "ppl-topics": "ppl-topics {}",
@@ -176,11 +190,20 @@ def _fitting(record: Record) -> Iterator[str]:
             f"and kept {_counted(sizes['draw'], 'draw')} from each chain."
         )
     if runs := explored_runs(record):
-        yield (
-            f"The chains started from the consensus of {runs} short fits, so intervals are "
-            "conditional on those topics."
-        )
+        yield f"The chains started from the consensus of {runs} short fits."
+    yield from _departures(recipe.history(record))
     yield record.approximation
+
+
+def _departures(history: list[dict[str, Any]]) -> Iterator[str]:
+    named = [(x.get("by", x["event"]), x["step"]) for x in history]
+    if told := [_EVENTS[name].format(f"{step:,}") for name, step in named if name in _EVENTS]:
+        yield f"The run was {_listed(told)}."
+    if updates := sum(name == "updated" for name, _ in named):
+        yield (
+            f"The documents came in {updates + 1:,} stages, and those steps and draws are the last "
+            "stage's."
+        )
 
 
 def _assessment(record: Record, found: Findings) -> Iterator[str]:
@@ -191,12 +214,19 @@ def _assessment(record: Record, found: Findings) -> Iterator[str]:
             f"{summary['r_hat'].max():.2f} and the smallest bulk effective sample size was "
             f"{summary['ess_bulk'].min():,.0f} (Vehtari et al. 2021)."
         )
-    yield f"The software's verdict on convergence was “{found.diagnosis.verdict}”."
-    if found.topics["support"].notna().any():
+    topics = found.diagnosis.topics.query("status != 'unused'")
+    if topics["r_hat"].notna().any():
+        lacking = (topics["chains"] < record.idata["posterior"].sizes["chain"]).sum()
         yield (
-            f"By how often separate runs found them, {found.topics['reproducible'].sum():,} of "
-            f"the {len(found.topics):,} topics were judged reproducible."
+            f"The largest R-hat of a topic, among the chains that found it, was "
+            f"{topics['r_hat'].max():.2f}"
+            + f", and some chain lacked {lacking:,} of the topics" * bool(lacking)
+            + "."
         )
+    verdict = found.diagnosis.verdict
+    meaning = ": the chains had not converged, but their error was small beside the sampling error"
+    yield f"The software's verdict was “{verdict}”{meaning * (verdict == 'stable')}."
+    yield from _intervals(record, found)
     if not isinstance(found.check, str):
         table = found.check.summary
         missed = [wording.name(code) for code in table.index[table["flagged"]]]
@@ -205,29 +235,62 @@ def _assessment(record: Record, found: Findings) -> Iterator[str]:
             f"statistics{': ' if missed else ''}{_listed(missed)}."
         )
     yield from _comparisons(record, found)
+
+
+def _intervals(record: Record, found: Findings) -> Iterator[str]:
+    marked = f"{found.topics['reproducible'].sum():,} of the {len(found.topics):,} topics"
+    if halves := read_halves(record):
+        units = f"the values of {halves.cluster}" if halves.cluster else "the documents"
+        parts = "halves" if halves.fraction == 0.5 else f"samples of {halves.fraction:.0%}"
+        yield (
+            f"To measure sampling error, {units} were split at random "
+            f"{_counted(len(halves.means['prevalence']), 'time')} into two {parts}, and a short "
+            f"chain was run on each. The topics' {PROBABILITY:.0%} intervals are for the "
+            f"population: they use Student's t with {halves.df} degrees of freedom, the spread of "
+            f"these half-samples, and the error between chains. {marked} had an estimated chance "
+            f"of at least {MIN_SUPPORT} of recurring in a new sample, at a similarity of {SAME}."
+        )
+        return
     if found.topics["lower"].notna().any():
-        intervals = "Other intervals" if found.effects else "Intervals"
-        yield f"{intervals} are equal-tailed {PROBABILITY:.0%} credible intervals."
+        given = ", given the topics at the start" * bool(explored_runs(record))
+        yield (
+            f"The topics' intervals are equal-tailed {PROBABILITY:.0%} credible intervals for "
+            f"these documents{given}, and do not allow for a new sample."
+        )
+    if found.topics["support"].notna().any():
+        yield f"{marked} were found by at least {MIN_SUPPORT:.0%} of other runs on these documents."
 
 
 def _comparisons(record: Record, found: Findings) -> Iterator[str]:
-    groups = [] if isinstance(found.groups, str) else found.groups
-    columns = [f"{x.by} (clustered by {x.cluster})" if x.cluster else x.formula for x in groups]
-    if columns:
-        sample = group_options(record).get("sample")
-        among = f"a sample of about {sample:,} documents" if sample else "the fitted documents"
-        yield f"Mean topic proportions in {among} were compared by {_listed(columns)}."
-    if found.effects:
-        cluster = found.effects.cluster
-        units = f"clustered by {cluster}" if cluster else "for independent documents"
-        more = "" if record.point_estimate else ", and the uncertainty of the topics"
+    asked, halves = found.options["groups"], read_halves(record)
+    topics = "the half-samples' spread" if halves else "the spread of the draws"
+    more = "" if record.point_estimate else f", and add {topics}"
+    designs = [f"{x.by} in groups{_clustered(x)}" for x in found.groups]
+    designs += [f"the formula {x.formula}{_clustered(x)}" for x in [found.effects] if x]
+    if designs:
+        if family_of(record.model).topics.sums_to_one:
+            source = ", under the half-samples' topics" * bool(halves)
+            yield f"Documents' topic proportions were estimated without shrinkage{source}."
         yield (
-            "Effects were estimated by least squares of the documents' topic proportions on "
-            f"{found.effects.formula}. Their {PROBABILITY:.0%} intervals use Student's t, with a "
-            f"sandwich variance {units} (Bell and McCaffrey 2002){more}."
+            f"The proportions were regressed by least squares on {_listed(designs)}. Those "
+            "intervals use Student's t with a sandwich variance (Bell and McCaffrey 2002)"
+            f"{more}."
         )
-    if (columns or found.effects) and family_of(record.model).topics.sums_to_one:
-        yield "The proportions were first corrected for their shrinkage towards the common mean."
+        if found.groups and asked["sample"]:
+            yield f"Groups were compared in a sample of about {asked['sample']:,} documents."
+    if regression := found.regression:
+        kind = "logistic" if found.options["regress"]["family"] == "bernoulli" else "linear"
+        yield (
+            f"A {kind} regression of {regression.outcome} on {regression.formula}"
+            f"{_clustered(regression)} allowed for the noise in the proportions by regression "
+            f"calibration. Its intervals use a jackknife{more}."
+        )
+    if asked["weights"]:
+        yield f"These regressions weighted the documents by {asked['weights']}."
+
+
+def _clustered(result: Effects) -> str:
+    return f" (clustered by {result.cluster})" if result.cluster else ""
 
 
 def _software(record: Record) -> Iterator[str]:

@@ -8,6 +8,8 @@ from ppl_topics.families.registry import constructor_of
 from ppl_topics.results.record import Record, has_training_data
 from ppl_topics.runtime.consensus import INDEPENDENT
 
+_CHANGING_DRAWS = ("explored less", "restarted", "extended", "updated")
+
 
 def model_name(record: Record) -> str:
     return constructor_of(record.model.settings()).title
@@ -32,6 +34,33 @@ def code(record: Record) -> str:
     )
 
 
+def history(record: Record) -> list[dict[str, Any]]:
+    """How the run departed from its plan: each `event`, its `step`, and `by` what it stopped."""
+    attributes = record.idata.attrs
+    if "history" in attributes:
+        return json.loads(attributes["history"])
+    # Earlier releases noted less.
+    stages = json.loads(attributes.get("extended_from", "[]"))
+    events = [{"event": "extended", "step": x["num_warmup"] + x["num_samples"]} for x in stages]
+    taken, by = int(attributes.get("steps_taken", 0)), attributes.get("stopped_by")
+    if by or taken < attributes.get("steps_planned", 0):
+        events.append({"event": "stopped", "step": taken, "by": by or "interrupt"})
+    return events
+
+
+def gives_same_draws(record: Record) -> bool:
+    """Whether `code`, which is one unbroken run, is known to."""
+    differing = {*_CHANGING_DRAWS, *["stopped"] * record.point_estimate}  # its step sizes change
+    known = "history" in record.idata.attrs
+    return known and not any(x["event"] in differing for x in history(record))
+
+
+def question(method: str, subject: str, options: Mapping[str, Any]) -> str:
+    """The call of a fit's method that gives a part of the page."""
+    given = (f", {name}={value!r}" for name, value in options.items() if value is not None)
+    return f"fit.{method}({subject!r}{''.join(given)})"
+
+
 def _call(start: str, positional: list[str], keywords: Mapping[str, Any]) -> str:
     arguments = [*positional, *(f"{name}={value!r}" for name, value in keywords.items())]
     return f"{start}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
@@ -40,9 +69,7 @@ def _call(start: str, positional: list[str], keywords: Mapping[str, Any]) -> str
 def run_facts(record: Record) -> dict[str, str]:
     attributes, facts = record.idata.attrs, {"Corpus": corpus_size(record)}
     if "steps_taken" in attributes:
-        taken, planned = int(attributes["steps_taken"]), int(attributes["steps_planned"])
-        stopped = f" of {planned:,}: it was stopped early" if taken < planned else ""
-        facts["Steps in each chain"] = f"{taken:,}{stopped}"
+        facts["Steps in each chain"] = f"{int(attributes['steps_taken']):,}"
         facts["Time"] = f"{float(attributes['sampling_seconds']):,.1f} s"
     facts["Text"] = "; ".join(counting(record))
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in versions(record).items())

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import operator
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
@@ -14,6 +15,7 @@ import pandas as pd
 from markupsafe import Markup
 
 import ppl_topics
+from ppl_topics.evaluation.diagnosis.next_steps import QUOTABLE
 from ppl_topics.files import PathLike, atomic_write
 from ppl_topics.reporting.pages import wording
 
@@ -28,6 +30,7 @@ _SCRIPTS = (
     "networks",
     "figures",
     "downloads",
+    "vocabulary",
     "search",
     "topics",
     "groups",
@@ -99,12 +102,13 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"rows": rows, "as": formatted, "telling_apart": telling_apart}
     environment.filters["plainly"] = wording.plainly
-    environment.tests["known"] = pd.notna
+    environment.tests |= {"known": pd.notna, "containing": operator.contains}
     joined = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     script = f'"use strict";\n{{\n{joined}}}\n'
     environment.globals |= {
         "version": ppl_topics.__version__,
         "wording": wording,
+        "QUOTABLE": QUOTABLE,
         "stylesheet": Markup(_asset("templates/page.css")),
         "script": Markup(script),
         # The page's policy lets this one script run, and no other.

@@ -32,6 +32,7 @@ _NAMES = {
 }
 _CODE_NAME = re.compile(rf"\b({'|'.join(name for name in _NAMES if '_' in name)})\b")
 _POINTERS = {
+    'Intervals with scope="documents" are': "Intervals for these documents alone would be",
     "(see unmatched)": "(see Chains)",
     "chain_sd does not apply to": "the variation between chains is unknown for",
     "per_chain compares single chains": "the orange ticks below compare single chains",
@@ -42,7 +43,7 @@ _TERMS = {
     "Chain": (r"\bchains?\b", "One run of the fitting method, with its own random numbers."),
     "Draw": (
         r"\bdraws?\b",
-        "One plausible set of topics, kept by a chain. Intervals come from many.",
+        "One plausible set of topics, kept by a chain.",
     ),
     "Warm-up": (r"warm-?up", "A chain's first steps, which are thrown away."),
     "Mixed": (
@@ -50,6 +51,11 @@ _TERMS = {
         "The chains have moved about enough for their draws to be a fair sample.",
     ),
     "Posterior": (r"posterior", "All the answers that the data allow, each with its probability."),
+    "Population": (r"population", "The documents of which these are a sample."),
+    "Half-sample": (
+        r"half-sample",
+        "The fit made again on a random half of the documents, to see how much a sample matters.",
+    ),
     "Mode": (r"\bmodes?\b", "One good solution among several, which a chain seldom leaves."),
     "R-hat": (
         r"r-hat",
@@ -63,7 +69,7 @@ _TERMS = {
     "Label-free": (r"label-free", "Not depending on how a chain happens to number its topics."),
     "Reproducible": (
         r"reproducib",
-        "Found again when the analysis is repeated. A topic that is not is marked unstable.",
+        "Likely to be found again. A topic that is not is marked unstable.",
     ),
     "Token": (r"\btokens?\b", "One occurrence of a word."),
     "Perplexity": (

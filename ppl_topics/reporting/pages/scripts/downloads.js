@@ -10,6 +10,7 @@ function save(blob, about, suffix) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
+const topicText = (id) => DATA.topics[id].label + unstableSuffix(id);
 const listed = (values) => (values.some(Array.isArray) ? values.map(listed).join("; ") : values.join(", "));
 
 // A spreadsheet takes a cell with a leading apostrophe as text. All text is quoted, or one that is
@@ -28,6 +29,24 @@ function csvButton(about, read, text = "CSV") {
     save(new Blob(["\ufeff", ...lines], { type: "text/csv" }), about, "csv");
   };
   return html("div", { class: "buttons" }, button(text, `${text}: ${about}`, download));
+}
+
+// A cell's values, each with its column's name. A topic gives its id and its label.
+function readCell(cell, heading) {
+  const [numbers, link] = [all("data", cell), cell.querySelector(':scope > a[href^="#topic-"]:only-child')];
+  if (numbers.length) return numbers.map(({ value, dataset: { part } }) => [part ? `${heading}: ${part}` : heading, value ? Number(value) : null]);
+  if (link) return [[heading, Number(link.hash.slice(7))], [`${heading}: label`, topicText(Number(link.hash.slice(7)))]];
+  const copy = cell.cloneNode(true);
+  for (const extra of all(".sign, .note", copy)) extra.remove();
+  for (const gap of all("br", copy)) gap.replaceWith(" ");
+  return [[heading, copy.textContent.trim()]];
+}
+
+// So a download cannot have other columns or numbers than the page.
+function readTable(table) {
+  const headings = all("thead th", table).map((cell) => cell.textContent);
+  const rows = all("tbody tr", table).map((row) => [...row.cells].flatMap((cell, i) => readCell(cell, headings[i])));
+  return { columns: rows[0]?.map(([name]) => name) ?? headings, rows: rows.map((row) => row.map(([, value]) => value)) };
 }
 
 async function asPng(source) {
@@ -62,6 +81,7 @@ async function copy(pieces, pressed) {
 }
 
 function startDownloads() {
+  for (const table of all("table")) table.after(csvButton(table.ariaLabel, () => readTable(table)));
   for (const holder of all("[data-table]")) {
     const { table, only, label: about, button: text } = holder.dataset;
     const { columns, rows } = DATA.tables[table];

@@ -41,7 +41,14 @@ function points(share) {
 }
 
 // An estimate is [mean, lower, upper]. Its ends are null if it has no interval.
-const ends = ([, lower, upper], format) => (lower == null ? "–" : `${format(lower)} to ${format(upper)}`);
+function ends([, lower, upper], format) {
+  return [datum(lower, format, "lower"), html("span", { hidden: lower == null ? "" : null }, " to ", datum(upper, format, "upper"))];
+}
+
+// In a table, each of these is a column of its download, unrounded.
+function datum(value, format, part) {
+  return html("data", { value: value == null ? "" : Number(value.toPrecision(7)), "data-part": part }, value == null ? "–" : format(value));
+}
 
 function topicLabel(id) {
   const topic = DATA.topics[id];
@@ -61,11 +68,12 @@ function labelCells(table) {
   return table;
 }
 
-// The first column names the rows, and the others hold numbers.
+// A table and its download. The first column names the rows, and the others hold numbers.
 function numberTable(caption, headings, rows) {
   const heading = (text, i) => html("th", { scope: "col", class: i ? "n" : null }, text);
   const cell = (value, i) => (i ? html("td", { class: "n" }, value) : html("th", { scope: "row" }, value));
   const body = rows.map((row) => html("tr", {}, row.map(cell)));
   const head = html("thead", {}, html("tr", {}, headings.map(heading)));
-  return labelCells(html("table", {}, html("caption", {}, caption), head, html("tbody", {}, body)));
+  const table = labelCells(html("table", {}, html("caption", {}, caption), head, html("tbody", {}, body)));
+  return [table, csvButton(caption, () => readTable(table))];
 }

@@ -42,7 +42,8 @@ function locate(term, words) {
 }
 
 // A topic's fields are {words, weight, isDocument}. Its best one counts, and the others break ties.
-function matchTerm(term, topic) {
+// `use` is from `usesOf`, if the topic uses the word.
+function matchTerm(term, topic, use) {
   const find = (own, fields) => fields.map((field) => ({ field, term: own, ...locate(own, field.words) })).filter((hit) => hit.quality);
   const strength = (hits) => {
     const scores = hits.map((hit) => hit.quality * hit.field.weight);
@@ -59,27 +60,30 @@ function matchTerm(term, topic) {
       score += Math.min(...apart.map(strength));
     }
   }
+  if (use) score += WEIGHTS.document + (WEIGHTS.otherWord * use.percentage) / 100;
   if (term.words.join(" ") === String(topic.id) && !term.strict) score += 1000;
-  return { hits, score };
+  return { hits, score, use };
 }
 
-// Gives {found: [{topic, hits}], complete}, best first. If no topic has every term, it gives those with most.
+// Gives {found: [{topic, hits, uses}], complete}, best first. If no topic has every term, it gives those with most.
 function search(query, topics) {
   const { ids, terms } = parseQuery(query);
   const candidates = ids.length ? topics.filter((topic) => ids.includes(topic.id)) : topics;
   if (!terms.length && !ids.length) {
     const symbols = query.trim(); // such as "$", which a vocabulary may hold
     const has = (topic) => topic.fields.some((field) => !field.isDocument && field.text.includes(symbols));
-    return { found: topics.filter((topic) => !symbols || has(topic)).map((topic) => ({ topic, hits: [] })), complete: true };
+    return { found: topics.filter((topic) => !symbols || has(topic)).map((topic) => ({ topic })), complete: true };
   }
+  const matchAll = (term, uses = usesOf(term)) => candidates.map((topic) => matchTerm(term, topic, uses.get(topic.id)));
   const byTerm = terms.map((term) => {
-    const whole = candidates.map((topic) => matchTerm(term, topic));
+    const whole = matchAll(term);
     // A word that is nowhere is taken as the start of one, which the reader may still be typing.
-    return whole.some((match) => match.score) ? whole : candidates.map((topic) => matchTerm({ ...term, partial: true }, topic));
+    return whole.some((match) => match.score) ? whole : matchAll({ ...term, partial: true });
   });
   const results = candidates.map((topic, i) => {
     const own = byTerm.map((matches) => matches[i]).filter((match) => match.score);
-    return { topic, hits: own.flatMap((match) => match.hits), count: own.length, score: sum(own.map((match) => match.score)) };
+    const [hits, uses] = [own.flatMap((match) => match.hits), own.flatMap((match) => match.use ?? [])];
+    return { topic, hits, uses, count: own.length, score: sum(own.map((match) => match.score)) };
   });
   const most = Math.max(0, ...results.map((result) => result.count));
   const found = results.filter((result) => ids.length || (most && result.count === most));

@@ -29,6 +29,7 @@ startPrinting();
 if (byId("topic-list")) startTopics(byId("topic-list"));
 all("[data-column]").forEach(startColumn);
 if (DATA.effects) startEffects(byId("effects"), DATA.effects);
+if (DATA.slopes) startSlopes(DATA.slopes);
 measureNavigation();
 addEventListener("resize", measureNavigation);
 startView();

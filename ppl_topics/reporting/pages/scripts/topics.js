@@ -28,8 +28,8 @@ function excerpt({ field, term, at }) {
   return ["in a typical document: …", before, html("mark", {}, field.text.slice(start, end)), after, "…"];
 }
 
-// Marks the words that matched, and says why the topic did if its first line does not show that.
-function markHits(topic, hits) {
+// Marks the words that matched, and says how the topic uses them.
+function markHits(topic, { hits = [], uses = [] } = {}) {
   const listed = hits.filter((hit) => !hit.field.isDocument);
   const matched = new Set(listed.map((hit) => hit.field.text));
   for (const node of topic.markable) {
@@ -37,9 +37,12 @@ function markHits(topic, hits) {
     if (matched.has(text) !== Boolean(node.firstElementChild)) node.replaceChildren(matched.has(text) ? html("mark", {}, text) : text);
   }
   for (const node of all(".title bdi", topic.element)) matched.delete(node.textContent);
-  const further = [...matched].slice(0, WORDS_NAMED).flatMap((text, i) => [i ? ", " : "also ", html("mark", {}, text)]);
+  const used = uses.map(({ word, percentage }) => [DATA.shares ? `${percentage}% of the uses of ` : "favours ", html("mark", {}, word)]);
+  const others = [...matched].filter((text) => !uses.some(({ word }) => word === wordsOf(text).join(" ")));
+  const further = others.slice(0, WORDS_NAMED).flatMap((text, i) => [i ? ", " : "also ", html("mark", {}, text)]);
   const quoted = hits.find((hit) => hit.field.isDocument && !listed.some((other) => hit.term.words.includes(other.term.words[0])));
-  topic.also.replaceChildren(...further, ...(quoted ? [further.length ? "; " : "", ...excerpt(quoted)] : []));
+  const reasons = [...used, further, quoted ? excerpt(quoted) : []].filter((reason) => reason.length);
+  topic.also.replaceChildren(...reasons.flatMap((reason, i) => [i ? "; " : "", ...reason]));
 }
 
 const topicAt = (place) => (/^topic-\d+$/.test(place) && byId(place) ? Number(place.slice(6)) : null);
@@ -96,8 +99,8 @@ function startTopics(list) {
     () => [chosen("q")],
     (query) => {
       result = search(query, topics);
-      const hits = new Map(result.found.map((match) => [match.topic, match.hits]));
-      for (const topic of topics) markHits(topic, hits.get(topic) ?? []);
+      const matches = new Map(result.found.map((match) => [match.topic, match]));
+      for (const topic of topics) markHits(topic, matches.get(topic));
     },
   );
   watch(() => [...["q", "show", "order", "all"].map(chosen), openTopics()], arrange);

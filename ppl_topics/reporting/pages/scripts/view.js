@@ -3,7 +3,7 @@
 
 const CONTROLS = new Map(all("[data-key]").map((control) => [control.dataset.key, control]));
 const watchers = [];
-const focusedOnLeaving = new Map();
+const onLeaving = new Map(); // by address: where the focus and the page stood
 let view = parseView("");
 
 function parseView(hash) {
@@ -50,6 +50,11 @@ function show(next) {
   drawFigures();
 }
 
+// Opening a topic moves what is below it before the browser notes the position, so we keep our own.
+function leave() {
+  onLeaving.set(address(view), { focus: document.activeElement, top: scrollY });
+}
+
 function go(place, changes = {}, { replace = false } = {}) {
   const next = { place, settings: new URLSearchParams(view.settings) };
   for (const [key, value] of Object.entries(changes)) {
@@ -57,7 +62,7 @@ function go(place, changes = {}, { replace = false } = {}) {
     else next.settings.set(key, value);
   }
   const unchanged = address(next) === address(view);
-  focusedOnLeaving.set(address(view), document.activeElement);
+  leave();
   history.replaceState({ seen: true }, "");
   show(next);
   history[replace || unchanged ? "replaceState" : "pushState"]({ seen: true }, "", address(next));
@@ -82,10 +87,11 @@ function followLink(event) {
   arrive();
 }
 
-// The browser itself scrolls back to where a view was left.
 function arriveByAddress() {
-  if (history.state?.seen) focusedOnLeaving.get(address(view))?.focus({ preventScroll: true });
-  else arrive();
+  const left = history.state?.seen && onLeaving.get(address(view));
+  if (!left) return arrive();
+  left.focus?.focus({ preventScroll: true });
+  scrollTo(0, left.top);
 }
 
 function startView() {
@@ -101,7 +107,11 @@ function startView() {
     });
   }
   addEventListener("click", followLink);
-  addEventListener("popstate", () => show(parseView(location.hash)));
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", () => {
+    if (history.state?.seen) leave(); // to a typed address, the browser has jumped already
+    show(parseView(location.hash));
+  });
   addEventListener("hashchange", arriveByAddress); // which comes after the browser has moved the focus
   show(parseView(location.hash));
   arrive();
