@@ -210,10 +210,12 @@ def proportion_draws(
 def topic_correlations(
     fit: Record, *, probability: float = 0.9, scope: str = POPULATION, draws: int | None = None
 ) -> pd.DataFrame:
-    """Measure which topics tend to be switched on in the same documents.
+    """Measure which topics tend to be used in the same documents.
 
     For DPFA this is the correlation of two gates under the fitted prior. For a Replicated Softmax
-    it is that of two units in the training documents.
+    it is that of two units in the training documents. For the other models it is that of the
+    documents' proportions, allowing for the noise in a short document. Shares sum to 1, so what
+    independent topics would show is taken off.
 
     Args:
         probability: The probability that each interval holds.
@@ -221,8 +223,8 @@ def topic_correlations(
         draws: The most stored draws to use from each chain. The default depends on the model.
 
     Returns:
-        A table with a row for each pair of topics: the `correlation`, `lower` and `upper`. It is
-        empty for a model that learns no correlation.
+        A table with a row for each pair of topics: the `correlation`, `lower` and `upper`. If it is
+        empty, `attrs["note"]` says why.
 
     Example:
         >>> fit.topic_correlations().sort_values("correlation").tail()

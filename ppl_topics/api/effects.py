@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ppl_topics.api.checking import these_or_training
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.effects import clusters, correlations, grouping, predictors, word_use
+from ppl_topics.evaluation.effects import clusters, grouping, predictors, word_use
 from ppl_topics.evaluation.effects.questions import Study
 from ppl_topics.evaluation.effects.reading import Reader
 from ppl_topics.evaluation.effects.result import Effects
@@ -237,15 +236,6 @@ def regress_for_report(
     study, notes = _study(fit, None, cluster, weights, smallest=smallest)
     values = grouping.column(study.reader.corpus, outcome, "outcome")
     return predictors.regress(study, values, topics, controls, family, *notes)
-
-
-def proportion_correlations(
-    fit: Record, scope: str, probability: float, draws: int
-) -> tuple[np.ndarray, list[str]]:
-    """(3, pair) estimates and intervals, and notes, for a model that has no gates to correlate."""
-    study, notes = _study(fit, None, None, None, scope, draws, probability)
-    found, own = correlations.correlations(study)
-    return found, [*notes, *own]
 
 
 def own_formula(fit: Record) -> str | None:

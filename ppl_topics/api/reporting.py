@@ -91,7 +91,7 @@ def report(
         groups=compared,
         effects=regressed,
         no_effects=no_effects,
-        regression=None if outcome is None else regress(outcome),
+        regression=None if outcome is None else regress(outcome=outcome),
         options=options,
         keywords=_or_reason(lambda: findings.without_small_groups(keyword_support(fit))),
         diagnosis=describing.diagnose(fit),

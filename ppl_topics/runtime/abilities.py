@@ -109,8 +109,7 @@ LACKING: dict[type, str] = {
     HasLikelihood: "This model has no whole-document likelihood: use score.",
     HasNormaliser: "This model has no normaliser to estimate. Only the Replicated Softmax and "
     "DPFA's RBM prior do: use log_likelihood.",
-    RelatesTopics: "This model's prior does not learn which topics go together: for a topic graph, "
-    "fit pt.models.dpfa with two layers or more. For nHDP, see topic_tree().",
+    RelatesTopics: "This model's prior does not learn which topics go together.",
     HasLayers: "layer must be at most 1 for this model.",
     HasLabels: 'This model has no label to predict: fit pt.models.rsm(label="column").',
     HasTree: "This model's topics form no tree: for one, fit pt.models.nhdp().",

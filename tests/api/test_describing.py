@@ -214,9 +214,10 @@ def test_correlations_and_upper_units_agree_with_enumeration(fit, prior):
 
 
 def test_what_does_not_apply_is_said(fit, truth):
-    flat = with_model(fit, pt.models.pfa(4))
-    assert (len(flat.topic_graph()), len(flat.topic_graph().edges)) == (4, 0)
-    assert "dpfa" in reporting.plot_topic_graph(flat.topic_graph()).axes[0].texts[0].get_text()
+    flat = pt.Fit(with_model(fit, pt.models.pfa(4)).idata.drop_nodes("training_data"))
+    graph = flat.topic_graph()
+    assert (len(graph), len(graph.edges)) == (4, 0)
+    assert "documents" in reporting.plot_topic_graph(graph).axes[0].texts[0].get_text()
     assert "no units" in flat.upper_units().attrs["note"]
     pyplot.close("all")
 

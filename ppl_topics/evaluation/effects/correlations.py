@@ -11,16 +11,25 @@ import numpy as np
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.effects import resampling, sampling
 from ppl_topics.evaluation.effects.questions import Study
-from ppl_topics.evaluation.effects.sampling import POPULATION
+from ppl_topics.evaluation.effects.reading import Reader
+from ppl_topics.evaluation.effects.sampling import POPULATION, IntervalOptions
+from ppl_topics.results.record import Record, sample_note, training_corpus
 
 _MOST_DOCUMENTS = 20_000
-_JACKKNIFE_PARTS, _WORD_DRAWS = 40, 20
+_JACKKNIFE_PARTS, _WORD_DRAWS, _TOPIC_DRAWS = 40, 20, 5
 _LEAST_SPREAD = 0.01  # of the most that a share with a topic's mean could vary
 
 
-def correlations(study: Study) -> tuple[np.ndarray, list[str]]:
+def proportion_correlations(
+    record: Record, scope: str, probability: float, draws: int | None
+) -> tuple[np.ndarray, list[str]]:
     """(3, pair): the estimates and their intervals, for the pairs of `triu_indices`. Also notes."""
-    reader, options = study.reader, study.options_for({})
+    chains = record.idata["posterior"].sizes["chain"]
+    options = IntervalOptions(scope, probability, (draws or _TOPIC_DRAWS) * chains, seed=0)
+    reader = Reader(record, training_corpus(record), options)
+    sampled_by = [str(x) for x in reader.corpus.metadata if x == record.settings.get("cluster")]
+    study = Study(reader, options, sampled_by)
+    options = study.options_for({})
     order = np.random.default_rng(options.seed).permutation(study.rows)
     rows = np.sort(order[:_MOST_DOCUMENTS])
     noise, scores, estimates = reader.noise(rows), reader.scores, reader.proportions(rows)
@@ -56,8 +65,9 @@ def correlations(study: Study) -> tuple[np.ndarray, list[str]]:
     mean = _of_moments(total).clip(-1, 1)
     summary = sampling.student_summary(mean, parts, options.probability)
     notes = [
-        "These are correlations of the documents' proportions, beyond what independent topics "
+        "These are correlations of the documents' proportions, less those that independent topics "
         "would have because shares sum to 1.",
+        sample_note(record),
         *[f"They are from a sample of {len(rows):,} documents."] * (len(rows) < len(order)),
         *options.notes(rows),
         *list(reader.notes(has_intervals=True))[0 if reader.is_partial else 1 :],

@@ -30,8 +30,9 @@ def regress(
     chosen, known = _chosen_topics(reader, topics), values.iloc[study.rows].dropna()
     if known.nunique() < 2:
         raise InputError(f"The outcome {name!r} takes fewer than two values: nothing to predict.")
-    frame, variables, terms = study.metadata.iloc[known.index], {}, (formulas.INTERCEPT,)
-    matrix, said = np.ones((len(frame), 1)), []
+    frame, variables = study.metadata.iloc[known.index], {}
+    terms: tuple[str, ...] = (formulas.INTERCEPT,)
+    matrix, said = np.ones((len(frame), 1)), list[str]()
     if controls is not None:
         design, frame, said = study.design(controls, frame)
         matrix, variables, terms = design.matrix(frame), study.variables(design), design.terms

@@ -1,5 +1,6 @@
 """A formula or a grouping, set up for least squares, and its answer."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -166,6 +167,6 @@ def _lone_terms(
     terms: Sequence[str], missing: np.ndarray, options: IntervalOptions
 ) -> Iterator[str]:
     if options.scope == POPULATION and missing.any():
-        lone = [terms[i] for i in np.flatnonzero(missing)]
+        lone = list(itertools.compress(terms, missing))
         named = ", ".join(lone[:_TERMS_NAMED]) + ", ..." * (len(lone) > _TERMS_NAMED)
         yield f"What rests on a single {options.unit} has no interval: {named}."

@@ -1,4 +1,4 @@
-"""How topics go together under the fitted model, and what each unit above them switches on."""
+"""How topics go together, and what each unit above them switches on."""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -7,10 +7,12 @@ import jax
 import numpy as np
 import pandas as pd
 
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError, one_of, whole_number
+from ppl_topics.evaluation.effects.correlations import proportion_correlations
 from ppl_topics.evaluation.intervals import (
     CORRELATION,
     POPULATION,
+    SCOPES,
     check_probability,
     halves_for,
     interval_note,
@@ -29,7 +31,7 @@ from ppl_topics.results.record import (
     topic_names,
     training_corpus,
 )
-from ppl_topics.runtime.abilities import LACKING, Population, RelatesTopics, require
+from ppl_topics.runtime.abilities import Population, RelatesTopics, require
 from ppl_topics.runtime.family import reading_key, thinned
 
 if TYPE_CHECKING:
@@ -78,29 +80,43 @@ def _correlations(population: Population) -> np.ndarray:
 def correlation_table(
     record: Record, probability: float, draws: int | None, scope: str = POPULATION
 ) -> pd.DataFrame:
+    """Of the gates or units if the model relates those, and otherwise of the proportions."""
     check_probability(probability)
-    family, halves = family_of(record.model), halves_for(record, scope)
-    if not (isinstance(family, RelatesTopics) and family.relation_draws):
-        return _empty(["topic", "other"], _PAIR_COLUMNS, LACKING[RelatesTopics])
-    close, names = array(record, "alignment/close"), topic_names(record).to_numpy(object)
+    one_of("scope", scope, SCOPES)
+    draws = None if draws is None else whole_number("draws", draws, minimum=2)
+    family, close = family_of(record.model), array(record, "alignment/close")
+    first, second = np.triu_indices(close.shape[1], 1)
+    used = close[:, first] & close[:, second]
+    if isinstance(family, RelatesTopics) and family.relation_draws:
+        found, notes = _gate_correlations(record, used, scope, probability, draws)
+    else:
+        try:
+            found, notes = proportion_correlations(record, scope, probability, draws)
+        except InputError as error:  # the graph still has its nodes, and a report goes on
+            return _empty(["topic", "other"], _PAIR_COLUMNS, str(error))
+    names = topic_names(record).to_numpy(object)
+    columns = names[first], names[second], *found, used.sum(0)
+    index = pd.MultiIndex.from_arrays([first, second], names=["topic", "other"])
+    return noted(pd.DataFrame(dict(zip(_PAIR_COLUMNS, columns, strict=True)), index), *notes)
+
+
+def _gate_correlations(
+    record: Record, used: np.ndarray, scope: str, probability: float, draws: int | None
+) -> tuple[np.ndarray, list[str]]:
+    """(3, pair), and notes. `used` marks the chains that have both topics of a pair."""
     found = [
         [(_correlations(x), x.flagged) for x in _populations(record, chain, draws)]
-        for chain in range(len(close))
+        for chain in range(len(used))
     ]
     values = np.array([[correlations for correlations, _ in chain] for chain in found])
-    first, second = np.triu_indices(len(names), 1)
-    used = close[:, first] & close[:, second]
     mean = (values.mean(1, dtype=float) * used).sum(0) / used.sum(0)
-    if halves:
+    if halves := halves_for(record, scope):
         by_half = _in_halves(record, halves, _correlations)
         interval = population_interval(mean, values, halves, by_half, probability, CORRELATION)
     else:
         interval = pooled_interval(values, used, probability)
-    columns = names[first], names[second], mean, *interval, used.sum(0)
-    index = pd.MultiIndex.from_arrays([first, second], names=["topic", "other"])
-    table = pd.DataFrame(dict(zip(_PAIR_COLUMNS, columns, strict=True)), index)
     doubtful = any(flagged for chain in found for _, flagged in chain)
-    return noted(table, interval_note(record, scope), _DOUBTFUL if doubtful else "")
+    return np.array([mean, *interval]), [interval_note(record, scope), _DOUBTFUL * doubtful]
 
 
 def topic_graph(
