@@ -26,7 +26,7 @@ from ppl_topics.distributed.placement import EVERYWHERE, on_every_device, spread
 from ppl_topics.families.factor.methods.gibbs import GibbsMethod
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.families.factor.sweep import zero_statistics
-from ppl_topics.runtime import sharding
+from ppl_topics.ops import sharding
 from ppl_topics.runtime.batches import training_batch
 
 DOCUMENTS, HOSTS, BATCH_SIZES = 10_000_000, (1, 8, 64), (256, 16_384)

@@ -11,7 +11,6 @@ from ppl_topics.corpus import Corpus
 from ppl_topics.errors import warn
 from ppl_topics.evaluation.prediction import held_out, scoring
 from ppl_topics.evaluation.topics import tables
-from ppl_topics.models.base import covariates_note
 from ppl_topics.results.record import Record, chain_draws, word_totals
 from ppl_topics.runtime.family import SWEEPS
 
@@ -23,7 +22,7 @@ def vectors(
 ) -> Iterator[pd.DataFrame]:
     for piece in matching.observed_pieces(fit, matching.readable(fit, documents).pieces()):
         table = tables.document_vectors(fit, piece, sweeps, layer)
-        if note := covariates_note(fit.model, piece):
+        if note := fit.model.note_on(piece.metadata):
             table.attrs["note"] = note
         yield table
 

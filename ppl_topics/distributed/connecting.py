@@ -16,7 +16,7 @@ from jax.extend.backend import register_backend_factory
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import EVERYWHERE, on_every_device
 from ppl_topics.errors import InputError, whole_number
-from ppl_topics.runtime.sharding import total
+from ppl_topics.ops.sharding import total
 
 
 def connect(

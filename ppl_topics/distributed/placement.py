@@ -13,7 +13,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
 from ppl_topics.distributed.hosts import exchange
-from ppl_topics.runtime.sharding import AXIS, at_hand
+from ppl_topics.ops.sharding import AXIS, at_hand
 
 EVERYWHERE, BY_DOCUMENT = PartitionSpec(), PartitionSpec(AXIS)
 

@@ -11,10 +11,10 @@ from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus, limits
 from ppl_topics.distributed.hosts import exchange
 from ppl_topics.distributed.placement import BY_DOCUMENT, Placement, spread
+from ppl_topics.ops.sharding import AXIS
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.feeds import Covariates
 from ppl_topics.runtime.minibatches import Minibatch, batch_rows, only, steps_per_pass
-from ppl_topics.runtime.sharding import AXIS
 
 
 @jax.tree_util.register_dataclass

@@ -17,7 +17,7 @@ import numpy as np
 from ppl_topics import ops
 from ppl_topics.errors import DivergenceError
 from ppl_topics.fitting.hosts import Hosts
-from ppl_topics.runtime import sharding
+from ppl_topics.ops import sharding
 from ppl_topics.runtime.feeds import Feed
 from ppl_topics.runtime.method import Method
 from ppl_topics.runtime.packing import PackedDraws

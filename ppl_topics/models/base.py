@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -20,7 +20,7 @@ from jax.typing import ArrayLike
 from numpyro import handlers
 
 from ppl_topics.corpus import AnyCorpus, Corpus
-from ppl_topics.errors import InputError, warn, whole_number
+from ppl_topics.errors import InputError, whole_number
 from ppl_topics.models.formulas import Table
 from ppl_topics.models.hyperparameters import (
     TINY,
@@ -29,8 +29,9 @@ from ppl_topics.models.hyperparameters import (
     Params,
     sample_gamma,
 )
-from ppl_topics.models.options import Keywords, Prevalence, Repeats
+from ppl_topics.models.options import Keywords, Option, Prevalence, Repeats
 from ppl_topics.models.priors import GatePrior
+from ppl_topics.models.program import Program
 from ppl_topics.models.tracing import Sites
 from ppl_topics.ops.batch import Array
 
@@ -41,7 +42,7 @@ class GlobalSite(NamedTuple):
     support: Any
 
 
-class MixtureModel(ABC):
+class MixtureModel(Program, ABC):
     """A NumPyro program whose documents mix topics.
 
     Subclasses are frozen dataclasses, and static under `jit`.
@@ -100,11 +101,6 @@ class MixtureModel(ABC):
 
     def coordinates(self) -> dict[str, list[str]]:
         return {}
-
-    @property
-    def keyword_names(self) -> tuple[str, ...]:
-        """The names of the topics that have keywords, which are the first ones."""
-        return ()
 
     def keyword_prior(self, num_words: int) -> jax.Array | None:
         """(topics, words): the counts that keywords add to the topics' prior, if there are any."""
@@ -166,17 +162,24 @@ class TopicModel(MixtureModel, _Options):
         return jnp.maximum(self.topic_shape(params) * multipliers, TINY)
 
     @property
-    def bursty(self) -> bool:
-        return self.repeats is not None
+    def options(self) -> tuple[Option, ...]:
+        """Those in use."""
+        return tuple(filter(None, (self.prevalence, self.keywords, self.repeats)))
 
     @property
-    def options(self) -> tuple[str, ...]:
-        """The names of those in use."""
-        return tuple(name for name in ("prevalence", "keywords", "bursty") if getattr(self, name))
+    def independent_tokens(self) -> bool:
+        return self.repeats is None
 
     @property
-    def keyword_names(self) -> tuple[str, ...]:
-        return self.keywords.names if self.keywords else ()
+    def formula(self) -> str | None:
+        return self.prevalence.formula if self.prevalence else None
+
+    @property
+    def topic_names(self) -> tuple[str, ...]:
+        return tuple(name for option in self.options for name in option.topic_names)
+
+    def description(self) -> list[str]:
+        return [option.description() for option in self.options]
 
     def keyword_prior(self, num_words: int) -> jax.Array | None:
         if self.keywords is None:
@@ -197,57 +200,49 @@ class TopicModel(MixtureModel, _Options):
         )
 
     def context(self, metadata: Table) -> np.ndarray:
-        if self.prevalence is None:
-            return super().context(metadata)
-        return self.prevalence.standardised(metadata)
+        known = self.covariates(metadata)
+        return super().context(metadata) if known is None else known
 
     def covariates(self, metadata: Table) -> np.ndarray | None:
         """For `Batch.covariates` in training, where every document must have them."""
         return self.prevalence.standardised(metadata) if self.prevalence else None
 
     def known_covariates(self, metadata: pd.DataFrame) -> np.ndarray | None:
-        """For new documents. One that lacks them gets a row of NaN, and there is a warning."""
-        if self.prevalence is None:
-            return None
-        lacking, note = self.prevalence.incomplete(metadata)
-        if note:
-            warn(note)
-        values = np.full((len(metadata), len(self.prevalence.terms)), np.nan, np.float32)
-        if not lacking.all():
-            values[~lacking] = self.prevalence.standardised(metadata[~lacking])
-        return values
+        """For new documents. One that lacks them gets a row of NaN."""
+        return self.prevalence.known(metadata) if self.prevalence else None
+
+    @property
+    def examples(self) -> np.ndarray | None:
+        """The rows of covariates that stand in for a row of NaN, if the model has covariates."""
+        return self.prevalence.examples if self.prevalence else None
+
+    def note_on(self, metadata: pd.DataFrame) -> str:
+        return self.prevalence.incomplete(metadata)[1] if self.prevalence else ""
 
     def coordinates(self) -> dict[str, list[str]]:
-        return {"term": list(self.prevalence.terms)} if self.prevalence else {}
+        return _merged(option.coordinates() for option in self.options)
+
+    def option_settings(self) -> dict[str, Any]:
+        """Only those in use, so that a model without them has the settings that it always had."""
+        coding = {x.argument: learned for x in self.options if (learned := x.coding())}
+        return _merged(x.settings() for x in self.options) | ({"coding": coding} if coding else {})
 
     def _given(self, corpus: Corpus | None, documents: int) -> Params:
-        if self.prevalence and corpus is None:
-            examples = self.prevalence.examples
+        if corpus is None and (examples := self.examples) is not None:
             return {"covariates": examples[np.arange(documents) * len(examples) // documents]}
         return {"covariates": None if corpus is None else self.covariates(corpus.metadata)}
 
     def _sample_options(self) -> Params:
-        weights = self.prevalence.sample_weights(self.topics) if self.prevalence else {}
-        return weights | (self.repeats.sample_parameters() if self.repeats else {})
-
-    def _option_settings(self) -> dict[str, Any]:
-        """Only those in use, so that a model without them has the settings that it always had."""
-        settings: dict[str, Any] = {"bursty": True} if self.repeats else {}
-        coding: dict[str, Any] = {}
-        if self.prevalence:
-            settings["prevalence"] = self.prevalence.formula
-            coding |= self.prevalence.coding()
-        if self.keywords:
-            settings["keywords"] = {name: list(words) for name, words in self.keywords.given}
-            settings["keyword_strength"] = self.keywords.strength
-            settings["exclusive_keywords"] = self.keywords.exclusive
-            coding |= self.keywords.coding()
-        return settings | ({"coding": coding} if coding else {})
+        return _merged(option.sample_parameters(self.topics) for option in self.options)
 
     def _sample_topic_shape(self, concentration: ArrayLike, rate: float) -> ArrayLike:
         with numpyro.plate("topic", self.topics):
             shape = dist.Gamma(concentration, rate)
             return numpyro.sample("topic_shape", shape, infer={"dims": ("topic",)})
+
+
+def _merged(parts: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    return {name: value for part in parts for name, value in part.items()}
 
 
 @contextmanager
@@ -284,13 +279,6 @@ def global_sites(model: Any, num_words: int) -> dict[str, GlobalSite]:
     program = handlers.substitute(model.sample_globals, substitute_fn=placeholder)
     jax.eval_shape(handlers.block(lambda: program(num_words)))
     return found
-
-
-def covariates_note(model: object, corpus: Corpus) -> str:
-    """Says so if the model has covariates that some of these documents lack."""
-    if not isinstance(model, TopicModel) or model.prevalence is None:
-        return ""
-    return model.prevalence.incomplete(corpus.metadata)[1]
 
 
 def read_smoothing(sites: Sites) -> Hyperparameter:

@@ -16,7 +16,8 @@ from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.formulas import formula_columns
 from ppl_topics.models.hyperparameters import MILD_GAMMA, LearnedBeta, Setting, fixed, parse
 from ppl_topics.models.nested import NHDP, STOP
-from ppl_topics.models.options import KEYWORD_STRENGTH, Keywords, Prevalence, Repeats
+from ppl_topics.models.options import DirichletRepeats, Keywords, PoissonRepeats, Prevalence
+from ppl_topics.models.options.keywords import KEYWORD_STRENGTH
 from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
 from ppl_topics.models.priors.custom import CustomPrior, require_storable, restore
@@ -25,7 +26,6 @@ from ppl_topics.models.replicated_softmax import RSM
 type Model = MixtureModel | RSM
 
 _LEARNED = {"learned": MILD_GAMMA}
-_POISSON_REPEATS, _LDA_REPEATS = Repeats((0.0, 1.0)), Repeats((-5.0, 2.0))
 
 
 def refuse_options(name: str, settings: Iterable[str]) -> None:
@@ -381,7 +381,7 @@ def _with_options(
     for name, switch in {"bursty": bursty, "exclusive_keywords": exclusive}.items():
         if switch not in (True, False):
             raise InputError(f"{name} must be True or False, not {switch!r}.")
-    repeats = _LDA_REPEATS if model.conditions_on_length else _POISSON_REPEATS
+    repeats = DirichletRepeats() if model.conditions_on_length else PoissonRepeats()
     prevalence = None
     if formula is not None:
         if not formula_columns(formula):

@@ -64,5 +64,5 @@ class LDA(TopicModel):
             "topics": self.topics,
             "alpha": self.alpha,
             "smoothing": self.smoothing,
-            **self._option_settings(),
+            **self.option_settings(),
         }

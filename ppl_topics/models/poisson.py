@@ -87,7 +87,7 @@ class PoissonModel(TopicModel):
             "scale": "learned" if isinstance(self.scale, LearnedBeta) else self.scale,
             "smoothing": self.smoothing,
             "shape_concentration": self.shape_concentration,
-            **self._option_settings(),
+            **self.option_settings(),
         }
 
 

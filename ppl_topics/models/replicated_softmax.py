@@ -22,6 +22,7 @@ from ppl_topics.errors import InputError, warn, whole_number
 from ppl_topics.models import coding
 from ppl_topics.models.base import as_corpus, sparse_counts
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.program import Program
 
 _WORD_BIAS_SCALE = 10.0
 _CONTEXT_SCALE = 3.0
@@ -29,7 +30,7 @@ _CONTEXT_SCALE = 3.0
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class RSM:
+class RSM(Program):
     layers: tuple[int, ...]  # the hidden units, then any binary RBMs stacked on them
     weight_scale: float
     label: str | None = None

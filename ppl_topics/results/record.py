@@ -76,7 +76,7 @@ def planned_again(record: Record, shape: tuple[int, int]) -> Plan:
 
 def keyword_names(model: Model) -> tuple[str, ...]:
     """The names of the first topics, if the model gives them keywords."""
-    return getattr(model, "keyword_names", ())
+    return model.topic_names
 
 
 def explored_runs(record: Record) -> int:

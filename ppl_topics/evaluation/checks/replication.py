@@ -19,8 +19,7 @@ from ppl_topics.evaluation.checks.text_statistics import (
 from ppl_topics.evaluation.topics import words as ranking
 from ppl_topics.evaluation.topics.tables import word_strengths
 from ppl_topics.families.registry import family_of
-from ppl_topics.models import Model, TopicModel
-from ppl_topics.models.base import covariates_note
+from ppl_topics.models import Model
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.results.record import (
     Record,
@@ -77,8 +76,8 @@ def posterior_check(
         unsmoothed = {name: np.mean([row[name] for row in rows], 0) for name in rows[0]}
         del unsmoothed["words_used"]  # which is there to test the smoothing
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
-    said += (covariates_note(record.model, corpus),)
-    bursty = isinstance(record.model, TopicModel) and record.model.bursty
+    said += (record.model.note_on(corpus.metadata),)
+    bursty = not record.model.independent_tokens
     return Check(tree, tuple(filter(None, said)), topic_names(record), bursty, unsmoothed)
 
 

@@ -7,29 +7,27 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from ppl_topics import ops
-from ppl_topics.families.factor import repeats, scales
+from ppl_topics.families.factor import scales
 from ppl_topics.families.factor.sweep import Statistics
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Pair, Params
-from ppl_topics.models.options import WEIGHTS, Keywords
+from ppl_topics.models.options import Keywords
 from ppl_topics.models.priors.base import Conjugate
 from ppl_topics.runtime.packing import is_large
 
 
 def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params:
     topic_key, gate_key = ops.split(key)
-    prior, nothing = model.topic_prior(1.0, num_words), jnp.zeros((num_words, model.topics))
-    params = {"topic_word": draw_topic_word(topic_key, model.barring(prior), nothing)}
+    word_prior, nothing = model.topic_prior(1.0, num_words), jnp.zeros((num_words, model.topics))
+    params = {"topic_word": draw_topic_word(topic_key, model.barring(word_prior), nothing)}
     if isinstance(model.smoothing, tuple):
         params["smoothing"] = jnp.float32(0.05)
-    if (shape_prior := model.shape_prior()) is not None:
+    if (prior := model.shape_prior()) is not None:
         params["topic_shape"] = jnp.full(model.topics, min(50 / model.topics, 1.0), jnp.float32)
-        if isinstance(shape_prior[0], tuple):
+        if isinstance(prior[0], tuple):
             params["shape_concentration"] = jnp.float32(1)
-    if model.prevalence:
-        params[WEIGHTS] = jnp.zeros((len(model.prevalence.terms), model.topics), jnp.float32)
-    if model.repeats:
-        params |= repeats.initial_parameters(model.repeats)
+    for option in model.options:
+        params |= option.initial_parameters(model.topics)
     if isinstance(model.scale, LearnedBeta):
         params |= model.scale.initial_parameters()
     return params | model.gates.initial_parameters(gate_key)
@@ -43,7 +41,7 @@ def draw_globals(
     *,
     with_gates: bool = True,
 ) -> Params:
-    """All but the weights of covariates, which `covariates.draw_weights` draws first."""
+    """All but the weights of covariates, which `Prevalence` draws first."""
     assert isinstance(model.gates, Conjugate)
     shape_key, topic_key, gate_key, repeat_key = ops.split(key, 4)
     drawn = draw_shapes(shape_key, model, params, statistics)
@@ -52,7 +50,7 @@ def draw_globals(
         drawn |= model.gates.draw_parameters(gate_key, params, statistics.gate_moments)
     if model.repeats:
         assert statistics.burstiness is not None
-        drawn |= repeats.draw_parameters(repeat_key, model.repeats, params, statistics.burstiness)
+        drawn |= model.repeats.draw_parameters(repeat_key, params, statistics.burstiness)
     if isinstance(model.scale, LearnedBeta):
         assert statistics.scales is not None
         scale_key = jax.random.fold_in(repeat_key, 2)
@@ -60,14 +58,21 @@ def draw_globals(
     return drawn
 
 
+def shape_prior(model: TopicModel, params: Params) -> tuple[Any, float] | None:
+    """The concentration and rate of the Gamma prior of r, if it is drawn from its conditional."""
+    if (prior := model.shape_prior()) is None or isinstance(prior[0], float):
+        return prior
+    return params["shape_concentration"], prior[1]
+
+
 def draw_shapes(
     key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
 ) -> Params:
     """γ0 with r integrated out, if it is learned, and then r."""
-    if (shape_prior := model.shape_prior()) is None:
+    if (gamma_prior := model.shape_prior()) is None:
         return {}
     concentration_key, shape_key = ops.split(key)
-    prior, rate = shape_prior
+    prior, rate = gamma_prior
     drawn = {}
     if isinstance(prior, tuple):
         drawn["shape_concentration"] = draw_shape_concentration(
@@ -119,26 +124,14 @@ def draw_smoothing(
     round_key, beta_key, table_key, gamma_key, keyword_key = ops.split(key, 5)
     word_counts = whole(round_key, word_counts)
     num_words, totals = len(word_counts), word_counts.sum(0)
-    sizes = num_words - (keywords.barred(len(totals), num_words).sum(1) if keywords else 0)
+    sizes: Any = num_words
     masses, tables = jnp.full(totals.shape, sizes * current), jnp.int32(0)
     if keywords:
-        topics, columns, extra = keywords.entries(num_words)
-        masses = masses.at[topics].add(extra)
-        tables = keyword_tables(keyword_key, word_counts[columns, topics], current, extra)
-        word_counts = word_counts.at[columns, topics].set(0)
+        sizes, masses, tables, word_counts = keywords.set_apart(keyword_key, word_counts, current)
     log_prior_part, log_data_part = ops.log_gamma(beta_key, jnp.stack([masses, totals]))
     minus_log_y = jax.nn.softplus(log_data_part - log_prior_part)  # 0 for an empty topic
     tables += ops.tables(table_key, word_counts, current).sum()
     return gamma(gamma_key, prior[0] + tables, prior[1] + (sizes * minus_log_y).sum())
-
-
-def keyword_tables(
-    key: jax.Array, counts: jax.Array, smoothing: jax.Array, extra: ArrayLike
-) -> jax.Array:
-    """Those of the keywords' tables that are owed to η, and not to their extra counts."""
-    table_key, share_key = ops.split(key)
-    tables = ops.tables(table_key, counts, smoothing + extra).astype(jnp.float32)
-    return jax.random.binomial(share_key, tables, smoothing / (smoothing + extra)).sum()
 
 
 def draw_topic_word(key: jax.Array, smoothing: ArrayLike, word_counts: jax.Array) -> jax.Array:

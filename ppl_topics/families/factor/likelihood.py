@@ -19,7 +19,6 @@ from scipy import sparse
 from ppl_topics import ops
 from ppl_topics.families.factor import gates_given_length as gating
 from ppl_topics.families.factor.gate_pools import Pool
-from ppl_topics.families.factor.repeats import draw_burstiness
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
@@ -120,7 +119,7 @@ def _run(
 ) -> jax.Array:
     params = draw.params
     # A document's number of first mentions moves slowly, and its length tells on it.
-    settling = _SETTLING_STEPS + (steps // 8 if model.bursty else 0)
+    settling = _SETTLING_STEPS + (steps // 8 if model.repeats else 0)
 
     def advance(key: jax.Array, walker: Walker, step: jax.Array) -> tuple[Walker, jax.Array]:
         keys = jax.random.split(key, 6)
@@ -142,13 +141,15 @@ def _run(
         mentioned, shapes, burstiness = batch._replace(lengths=mentions), walker.shapes, None
         units = walker.units and (is_open, *walker.units[1:])
         units = gating.redraw(keys[2], model, params, shapes, mentioned, counts, units)
-        if model.prevalence:
+        if model.examples is not None:
             offered = _shapes(keys[3], model, params, batch)
             shapes = gating.choose_shapes(
                 keys[4], model, params, mentioned, counts, units, shapes, offered
             )
-        if walker.burstiness is not None:
-            burstiness = draw_burstiness(keys[5], model, params, batch, mentions, walker.burstiness)
+        if model.repeats and walker.burstiness is not None:
+            burstiness = model.repeats.draw_burstiness(
+                keys[5], params, batch, mentions, walker.burstiness
+            )
         return Walker(topics, units, shapes, mentions, burstiness), log_gain
 
     start_key, key = jax.random.split(jax.random.fold_in(key, repeat))
@@ -159,7 +160,7 @@ def _start(key: jax.Array, model: TopicModel, draw: Prepared, batch: ops.Batch) 
     """Near the prior given the length. The settling steps take it the rest of the way."""
     keys, params = jax.random.split(key, 3), draw.params
     shapes, burstiness = _shapes(keys[0], model, params, batch), None
-    if model.bursty:
+    if model.repeats:
         uniform = jnp.clip(jnp.exp(gating.log_uniform(keys[1], batch)[:, 0]), 1e-6, 1 - 1e-6)
         deviation = jax.scipy.special.ndtri(uniform) / jnp.sqrt(params["burstiness_precision"])
         burstiness = params["burstiness_mean"] + deviation
@@ -172,8 +173,8 @@ def _start(key: jax.Array, model: TopicModel, draw: Prepared, batch: ops.Batch) 
 def _shapes(key: jax.Array, model: TopicModel, params: Params, batch: ops.Batch) -> jax.Array:
     """Each document's own, or a random example's if its covariates are unknown."""
     covariates = batch.covariates
-    if model.prevalence:
-        examples = jnp.asarray(model.prevalence.examples)
+    if model.examples is not None:
+        examples = jnp.asarray(model.examples)
         place = jnp.exp(gating.log_uniform(key, batch)[:, 0]) * len(examples)
         drawn = examples[jnp.minimum(place.astype(jnp.int32), len(examples) - 1)]
         covariates = jnp.where(jnp.isnan(covariates), drawn, covariates)

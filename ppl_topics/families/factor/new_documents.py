@@ -12,13 +12,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import gammaln
 from scipy import sparse
 
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import whole_number
-from ppl_topics.families.factor.covariates import guess_covariates
-from ppl_topics.families.factor.repeats import next_word_weights
 from ppl_topics.families.factor.sweep import (
     Locals,
     draw_log_intensity,
@@ -44,6 +43,39 @@ class Inferred(NamedTuple):
     rows: slice
     intensity: np.ndarray  # (chains, documents, topics), summed over sweeps
     word_rates: np.ndarray  # (documents, words or 0), summed over sweeps and chains
+
+
+def guess_covariates(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    batch: ops.Batch,
+    current: jax.Array,
+    *,
+    topic_counts: jax.Array,
+    exposure: jax.Array,
+    fresh: jax.Array,
+) -> jax.Array:
+    """The batch's covariates, with a Metropolis step among the model's examples for NaN rows."""
+    unknown = jnp.isnan(batch.covariates[:, 0])
+
+    def log_likelihood(covariates: jax.Array) -> jax.Array:
+        shapes, counts = model.document_shapes(params, covariates), topic_counts.astype(jnp.float32)
+        found = (gammaln(shapes + counts) - gammaln(shapes)).sum(1)
+        if not model.conditions_on_length:
+            return found - (shapes * exposure).sum(1)
+        return found + gammaln(shapes.sum(1)) - gammaln(shapes.sum(1) + counts.sum(1))
+
+    def step() -> jax.Array:
+        examples = jnp.asarray(model.examples)
+        log_uniform = -jnp.exp(ops.log_gamma(key, jnp.ones((len(current), 2)), batch.streams))
+        place = (jnp.exp(log_uniform[:, 0]) * len(examples)).astype(jnp.int32)
+        proposed = examples[jnp.minimum(place, len(examples) - 1)]
+        accepted = fresh | (log_uniform[:, 1] < log_likelihood(proposed) - log_likelihood(current))
+        guessed = jnp.where(accepted[:, None], proposed, current)
+        return jnp.where(unknown[:, None], guessed, batch.covariates)
+
+    return jax.lax.cond(unknown.any(), step, lambda: batch.covariates)
 
 
 def read_again(
@@ -97,8 +129,10 @@ def _use_draws(
             key, local, total, again = carry
             key, sweep_key = jax.random.split(key)
             weights = expected_intensity(model, params, local)
-            if with_words and model.bursty:
-                weights, each = next_word_weights(model, weights, local.burstiness, batch.lengths)
+            if with_words and model.repeats:
+                weights, each = model.repeats.next_word_weights(
+                    weights, local.burstiness, batch.lengths
+                )
                 again += (number >= 0) * each
             total += (number >= 0) * weights
             return key, read_again(sweep_key, model, params, batch, local), total, again
@@ -173,7 +207,7 @@ def infer(
                 for part in ("intensity", "rates", "again")
             )
             summed = np.sum(rates, axis=0, dtype=float)
-            if with_words and model.bursty:
+            if with_words and model.repeats:
                 summed += np.sum(again, axis=0) * corpus.counts[rows].toarray()
             yield Inferred(rows, np.array(intensity, float), summed)
 

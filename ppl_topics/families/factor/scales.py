@@ -14,7 +14,7 @@ from jax.scipy.special import gammaln
 from ppl_topics import ops
 from ppl_topics.distributions.factors import log_rising
 from ppl_topics.models.hyperparameters import LearnedBeta, Params
-from ppl_topics.runtime import sharding
+from ppl_topics.ops import sharding
 
 _STIRLING_FROM = 8.0
 _CHEAP_STEPS = 8  # of a walk whose likelihood costs the same for any number of documents

@@ -41,14 +41,18 @@ class FactorSimulator(Simulator):
         what = ["gates"] * bool(self.model.gates.layers) + ["burstiness"] * self._resamples_urns
         if not what:
             return ""
-        size = _OWN_POOL if self.model.prevalence else gate_pools.SIZE
+        size = _OWN_POOL if self._has_covariates else gate_pools.SIZE
         source = "draws from" if self.model.gates.normalised else "annealed runs to"
         subject = " and ".join(what).capitalize() + (" are" if what[0] == "gates" else " is")
         return f"{subject} resampled from {size:,} {source} the prior."
 
     @property
+    def _has_covariates(self) -> bool:
+        return self.model.examples is not None
+
+    @property
     def _resamples_urns(self) -> bool:
-        return self.model.bursty and not self.model.conditions_on_length
+        return bool(self.model.repeats) and not self.model.conditions_on_length
 
     def replicas(
         self, rng: np.random.Generator, params: Params, corpus: Corpus, count: int
@@ -59,14 +63,14 @@ class FactorSimulator(Simulator):
         if len(gates) > 1:
             groups, totals = self._groups(corpus), shapes @ gates.T
             for length, rows in groups:
-                own = totals[rows[0] if self.model.prevalence else 0]
+                own = totals[rows[0] if self._has_covariates else 0]
                 suits, weights = self._suitability(rng, params, own, length)
                 members[:, rows] = choose(rng, log_weights + suits, (count, len(rows)))
                 urns[:, rows] = weights[members[:, rows]]
         for chosen, urn in zip(members, urns, strict=True):
             proportions = softmax(log_gamma(rng, shapes * gates[chosen]), axis=1)
             draw_words, lengths = partial(mixed_counts, rng, proportions, running), None
-            if self.model.bursty:
+            if self.model.repeats:
                 counts = _repeated(rng, draw_words, urn, corpus.lengths)
             else:
                 counts = draw_words(corpus.lengths)
@@ -79,19 +83,19 @@ class FactorSimulator(Simulator):
         """A row for each document, or one for all if the model has no covariates."""
         if (covariates := self.model.known_covariates(corpus.metadata)) is not None:
             unknown = np.isnan(covariates[:, 0])
-            covariates[unknown] = rng.choice(self.model.prevalence.examples, unknown.sum())
+            covariates[unknown] = rng.choice(self.model.examples, unknown.sum())
         shapes = np.asarray(self.model.document_shapes(params, covariates), float)
         return np.maximum(np.atleast_2d(shapes), TINY)
 
     def _groups(self, corpus: Corpus) -> Iterator[tuple[int, np.ndarray]]:
         """The documents that the model cannot tell apart, and their length."""
-        if self.model.prevalence:
+        if self._has_covariates:
             return zip(corpus.lengths, np.arange(len(corpus))[:, None], strict=True)
         return positions_by_value(corpus.lengths)
 
     def _pool(self, rng: np.random.Generator, params: Params) -> tuple[np.ndarray, np.ndarray]:
         """Each member's gates, and the members' log weights."""
-        size = _OWN_POOL if self.model.prevalence else gate_pools.SIZE
+        size = _OWN_POOL if self._has_covariates else gate_pools.SIZE
         if not self.model.gates.layers:
             size = size if self._resamples_urns else 1
             return np.ones((size, self.model.topics)), np.zeros(size)
@@ -106,7 +110,7 @@ class FactorSimulator(Simulator):
         self, rng: np.random.Generator, params: Params, totals: np.ndarray, length: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each member: log p(length), less what is common to them, and the urn's weight."""
-        if not self.model.bursty:
+        if not self.model.repeats:
             return _log_length_factor(self.model.scale_prior(params), totals, length), totals
         burstiness = self._burstiness(rng, params, totals.shape)
         rate = np.logaddexp(0, burstiness)  # w, which is -log(1 - ρ)
@@ -115,7 +119,7 @@ class FactorSimulator(Simulator):
         return common + length * (burstiness - rate) - weight * rate, weight
 
     def _burstiness(self, rng: np.random.Generator, params: Params, size: tuple) -> np.ndarray:
-        if not self.model.bursty:
+        if not self.model.repeats:
             return np.zeros(size)
         drawn = rng.normal(params["burstiness_mean"], params["burstiness_precision"] ** -0.5, size)
         return np.clip(drawn, -_LOG_LONGEST, _LOG_LONGEST)
@@ -133,7 +137,7 @@ class FactorSimulator(Simulator):
 
     def _lengths(self, rng: np.random.Generator, params: Params, totals: np.ndarray) -> np.ndarray:
         mean = self._expected_mentions(rng, params, totals)
-        if self.model.bursty:
+        if self.model.repeats:
             burstiness = self._burstiness(rng, params, totals.shape)
             log_mean = log_gamma(rng, mean / np.logaddexp(0, burstiness)) + burstiness
             mean = np.exp(np.minimum(log_mean, _LOG_LONGEST))

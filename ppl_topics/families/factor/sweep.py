@@ -12,9 +12,10 @@ import jax
 import jax.numpy as jnp
 
 from ppl_topics import ops
-from ppl_topics.families.factor import covariates, repeats, scales
+from ppl_topics.families.factor import scales
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
+from ppl_topics.models.options.regression import Data
 from ppl_topics.models.priors.base import Conjugate, Differentiable, PyTree, Units, only_present
 
 
@@ -47,7 +48,7 @@ class Statistics(NamedTuple):
     burstiness: jax.Array | None = None  # the moments of u
     scales: jax.Array | None = None  # the moments of p, if its prior is learned
     weight_scores: jax.Array | None = None  # (terms, topics): the gradient for β
-    regression: covariates.Regression | None = None  # for β's draw; the only field that is no sum
+    regression: Data | None = None  # for β's draw; the only field that is no sum
 
 
 def default_revisits() -> int:
@@ -63,12 +64,12 @@ def fresh_locals(
     A first θ drawn from the prior would shut most topics out by chance, and they return slowly.
     """
     scale = model.scale if isinstance(model.scale, float) else 0.5
-    burstiness = model.repeats and (params or repeats.initial_parameters(model.repeats))
+    burstiness = model.repeats and (params or model.repeats.initial_parameters(model.topics))
     return Locals(
         jnp.full((documents, model.topics), counts, jnp.int32),
         tuple(jnp.full((documents, size), i == 0) for i, size in enumerate(model.gates.layers)),
         jnp.full(documents, jax.scipy.special.logit(scale), jnp.float32),
-        jnp.zeros((documents, len(model.prevalence.terms)), "f") if model.prevalence else None,
+        None if model.examples is None else jnp.zeros((documents, model.examples.shape[1]), "f"),
         jnp.full(documents, burstiness["burstiness_mean"], jnp.float32) if burstiness else None,
     )
 
@@ -104,15 +105,15 @@ def sweep(
     log_intensity = draw_log_intensity(keys[0], streams, shape, local)
     urn = topic_urn(model, params, local, hold_gates, revisits) if revisits else None
     options: dict[str, Any] = {"urn": urn, "tally": tally}
-    if local.burstiness is not None:
+    if model.repeats and local.burstiness is not None:
         logits = local.scale_logit, local.burstiness
-        options["repeats"] = repeats.log_concentration(model, log_intensity, *logits)
+        options["repeats"] = model.repeats.log_concentration(log_intensity, *logits)
     allocation = ops.allocate(keys[1], batch, log_intensity, params["topic_word"].T, **options)
     local, allocated = local._replace(topic_counts=allocation.topic_counts), batch
-    if local.burstiness is not None:
+    if model.repeats and local.burstiness is not None:
         allocated = batch._replace(lengths=local.topic_counts.sum(1))
-        drawn = repeats.draw_burstiness(
-            keys[5], model, params, batch, allocated.lengths, local.burstiness
+        drawn = model.repeats.draw_burstiness(
+            keys[5], params, batch, allocated.lengths, local.burstiness
         )
         local = local._replace(burstiness=jnp.where(fresh, local.burstiness, drawn))
     auxiliary, moments = None, ()
@@ -137,10 +138,12 @@ def sweep(
     exposure, extra = only_present(local.gates * exposure, present), dict[str, Any]()
     if model.prevalence:
         exposure *= model.prevalence.multipliers(params, batch.covariates)
-        extra["regression"] = covariates.Regression(batch.covariates, tables, exposure)
-        extra["weight_scores"] = covariates.weight_scores(model, params, extra["regression"])
-    if local.burstiness is not None:
-        extra["burstiness"] = only_present(repeats.moments(local.burstiness), present).sum(0)
+        extra["regression"] = Data(batch.covariates, tables, exposure)
+        extra["weight_scores"] = model.prevalence.scores(
+            model.topic_shape(params), extra["regression"]
+        )
+    if model.repeats and local.burstiness is not None:
+        extra["burstiness"] = only_present(model.repeats.moments(local.burstiness), present).sum(0)
     if isinstance(model.scale, LearnedBeta):
         extra["scales"] = only_present(scales.moments(local.scale_logit), present).sum(0)
     if isinstance(gates, Conjugate) and not hold_upper:

@@ -74,7 +74,7 @@ _METHODS = {
     "tempered": "stochastic maximum likelihood with tempered chains",
 }
 _TOLD_IN_WORDS = {
-    *("name", "topics", "prevalence", "keywords", "exclusive_keywords", "bursty"),
+    *("name", "topics"),
     *("method", "num_chains", "num_warmup", "num_samples", "thinning", "seed", "start"),
     *("cluster", "half_samples"),
 }
@@ -106,7 +106,7 @@ def describe(record: Record, found: Findings) -> Methods:
         f"The corpus had {recipe.corpus_size(record)}.",
         f"The text was prepared as follows: {'; '.join(recipe.counting(record))}.",
         f"We fitted {_model(record)}.",
-        *_extensions(record.model.settings()),
+        *record.model.description(),
         *_fitting(record),
         *_assessment(record, found),
         *_software(record),
@@ -120,7 +120,7 @@ def describe_comparison(comparison: Comparison, fits: Mapping[str, Record]) -> M
         else "some of its words, given the others (document completion)"
     )
     each = (
-        [f"“{name}” was {_model(fit)}.", *_extensions(fit.model.settings()), *_fitting(fit)]
+        [f"“{name}” was {_model(fit)}.", *fit.model.description(), *_fitting(fit)]
         for name, fit in fits.items()
     )
     return _cited(
@@ -145,7 +145,8 @@ def _cited(*sentences: str) -> Methods:
 
 
 def _model(record: Record) -> str:
-    settings = recipe.model_settings(record)
+    told = record.model.option_settings()
+    settings = {name: x for name, x in recipe.model_settings(record).items() if name not in told}
     name = _MODELS.get(settings["name"], f"the model “{recipe.model_name(record)}”")
     topics = _counted(record.idata["posterior"].sizes["topic"], "topic")
     return f"{name} with {topics}{_other_settings(settings)}"
@@ -155,24 +156,6 @@ def _other_settings(settings: Mapping[str, Any]) -> str:
     others = [f"{name} = {x}" for name, x in settings.items() if name not in _TOLD_IN_WORDS]
     listed = re.sub(r"\d+\.\d{7,}", lambda number: f"{float(number[0]):.4g}", ", ".join(others))
     return f" (in the software's terms: {listed})" if others else ""
-
-
-def _extensions(settings: Mapping[str, Any]) -> Iterator[str]:
-    if formula := settings.get("prevalence"):
-        yield (
-            f"A document's expected topic proportions depended on the covariates {formula}, "
-            "through a log-linear prior (after Mimno and McCallum 2008)."
-        )
-    if keywords := settings.get("keywords"):
-        lists = [f"{name} ({', '.join(words)})" for name, words in keywords.items()]
-        yield f"Keywords were given extra prior weight in these topics: {_listed(lists)}."
-        if settings.get("exclusive_keywords"):
-            yield "No other topic could use them."
-    if settings.get("bursty"):
-        yield (
-            "Repeats of a word within a document were modelled apart from its first mentions, to "
-            "allow for burstiness (Doyle and Elkan 2009)."
-        )
 
 
 def _fitting(record: Record) -> Iterator[str]:

@@ -19,7 +19,6 @@ from numpyro.infer import Predictive
 import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.families.factor.methods import gibbs
-from ppl_topics.models.options import Repeats
 from ppl_topics.models.priors.base import layer_site
 
 DOCUMENTS, WORDS, ROOM = 4, 3, 400
@@ -33,9 +32,12 @@ CORPUS = pt.Corpus([[2, 1, 1]] * DOCUMENTS, ["a", "b", "c"], {"x": [0, 1, 2, 4],
 def with_options(constructor, burstiness, **settings):
     """With covariates, keywords and repeats, under priors mild enough for `ROOM` tokens."""
     keywords = {"keywords": {"first": ["a"], "second": ["a", "b"]}, "keyword_strength": 0.3}
-    model = constructor(3, prevalence="x + y", **keywords, **settings).for_corpus(CORPUS)
+    model = constructor(3, prevalence="x + y", bursty=True, **keywords, **settings).for_corpus(
+        CORPUS
+    )
     prevalence = dataclasses.replace(model.prevalence, rows=tuple(map(tuple, COVARIATES.tolist())))
-    return dataclasses.replace(model, prevalence=prevalence, repeats=Repeats(burstiness, (12, 4)))
+    repeats = dataclasses.replace(model.repeats, mean=burstiness, precision=(12, 4))
+    return dataclasses.replace(model, prevalence=prevalence, repeats=repeats)
 
 
 def squash(x):
@@ -115,7 +117,7 @@ def to_sites(state):
     sites = {layer_site(level): x.astype(int) for level, x in enumerate(state.local.units, 1)}
     if not isinstance(state.model.scale, float):
         sites["scale"] = jax.nn.sigmoid(state.local.scale_logit)
-    if state.model.bursty:
+    if state.model.repeats:
         sites["burstiness"] = state.local.burstiness
     return sites | state.z
 

@@ -4,10 +4,17 @@ import jax.numpy as jnp
 import pytest
 
 from ppl_topics import ops
-from ppl_topics.families.factor import conditionals, covariates, repeats, scales, sweep
+from ppl_topics.families.factor import conditionals, scales, sweep
 from ppl_topics.families.factor.methods import gibbs
 from ppl_topics.models import dpfa, lda, nb_ftm, pfa
 from ppl_topics.models.hyperparameters import LearnedBeta
+from ppl_topics.models.options import (
+    DirichletRepeats,
+    PoissonRepeats,
+    Repeats,
+    keywords,
+    regression,
+)
 from ppl_topics.models.priors import BetaBernoulli, sbn
 from tests.families.factor.geweke import LIMIT, JointTest, with_options
 
@@ -90,20 +97,20 @@ def shapes_swap_rate_and_scale(real, on, key, shape, rate):
     return real(key, shape, jnp.where(on & (jnp.ndim(rate) == 1), 1 / rate, rate))
 
 
-def smoothing_sees_no_repeats(real, on, key, prior, current, counts, keywords):
-    return real(key, prior, current, jnp.where(on, jnp.minimum(counts, 1), counts), keywords)
+def smoothing_sees_no_repeats(real, on, key, prior, current, counts, *rest):
+    return real(key, prior, current, jnp.where(on, jnp.minimum(counts, 1), counts), *rest)
 
 
 def topics_add_one(real, on, key, smoothing, word_counts):
     return real(key, smoothing + on, word_counts)
 
 
-def weights_double_their_precision(real, on, key, regression, precision, *rest):
-    return real(key, regression, precision * (1 + on), *rest)
+def weights_double_their_precision(real, on, key, moments, precision, *rest):
+    return real(key, moments, precision * (1 + on), *rest)
 
 
-def weights_overshoot_from_zero(real, on, key, regression, precision, current, overshoot):
-    return real(key, regression, precision, current * (1 - on), overshoot)
+def weights_overshoot_from_zero(real, on, key, moments, precision, current, overshoot):
+    return real(key, moments, precision, current * (1 - on), overshoot)
 
 
 def precision_drops_the_half(real, on, key, weights):
@@ -118,16 +125,16 @@ def weights_forget_their_proposal(real, on, forward, back):
     return real(forward, back) * (1 - on)
 
 
-def weights_see_half_the_exposure(real, on, key, model, params, data, hold):
-    weights, exposure = real(
-        key, model, params, data._replace(exposure=data.exposure / (1 + on)), hold
+def weights_see_half_the_exposure(real, on, key, weights, shapes, data, hold):
+    *moved, exposure = real(
+        key, weights, shapes, data._replace(exposure=data.exposure / (1 + on)), hold
     )
-    return weights, exposure * (1 + on)
+    return *moved, exposure * (1 + on)
 
 
-def shapes_keep_the_old_exposure(real, on, key, model, params, data, hold):
-    weights, exposure = real(key, model, params, data, hold)
-    return weights, jnp.where(on, data.exposure.sum(0), exposure)
+def shapes_keep_the_old_exposure(real, on, key, weights, shapes, data, hold):
+    *moved, exposure = real(key, weights, shapes, data, hold)
+    return *moved, jnp.where(on, data.exposure.sum(0), exposure)
 
 
 def smoothing_takes_the_keywords_tables(real, on, key, counts, smoothing, extra):
@@ -146,8 +153,8 @@ def burstiness_sees_no_repeats(real, on, model, burstiness, lengths, mentions):
     return real(model, burstiness, lengths, jnp.where(on, lengths, mentions))
 
 
-def burstiness_prior_counts_documents_twice(real, on, key, prior, params, sums):
-    return real(key, prior, params, sums * (1 + on))
+def burstiness_prior_counts_documents_twice(real, on, self, key, params, sums):
+    return real(self, key, params, sums * (1 + on))
 
 
 def scale_prior_swaps_a_and_b(real, on, key, prior, params, sums):
@@ -170,18 +177,18 @@ FAULTS = {
         (gibbs, "_draw_scales", scales_stay_under_the_new_prior),
     ],
     "nb_ftm, options": [
-        (covariates, "log_proposal_ratio", weights_forget_their_proposal),
-        (gibbs, "draw_weights", shapes_keep_the_old_exposure),
-        (conditionals, "keyword_tables", smoothing_takes_the_keywords_tables),
+        (regression, "log_proposal_ratio", weights_forget_their_proposal),
+        (regression, "step", shapes_keep_the_old_exposure),
+        (keywords, "smoothing_tables", smoothing_takes_the_keywords_tables),
         (conditionals, "draw_topic_word", topics_forget_their_keywords),
-        (repeats, "log_concentration", urns_are_twice_as_heavy),
-        (repeats, "log_likelihood", burstiness_sees_no_repeats),
-        (repeats, "draw_parameters", burstiness_prior_counts_documents_twice),
+        (PoissonRepeats, "log_concentration", urns_are_twice_as_heavy),
+        (PoissonRepeats, "log_likelihood", burstiness_sees_no_repeats),
+        (Repeats, "draw_parameters", burstiness_prior_counts_documents_twice),
     ],
     "lda, fixed, options": [
-        (gibbs, "draw_weights", weights_see_half_the_exposure),
-        (repeats, "log_concentration", urns_are_twice_as_heavy),
-        (repeats, "log_likelihood", burstiness_sees_no_repeats),
+        (regression, "step", weights_see_half_the_exposure),
+        (DirichletRepeats, "log_concentration", urns_are_twice_as_heavy),
+        (DirichletRepeats, "log_likelihood", burstiness_sees_no_repeats),
     ],
     "dpfa, three layers": [
         (sweep, "draw_log_intensity", intensity_ignores_the_gates),

@@ -12,10 +12,10 @@ from scipy import optimize, special, stats
 import ppl_topics as pt
 from ppl_topics.distributions.factors import BurstyMultinomialFactors, BurstyPoissonFactors
 from ppl_topics.evaluation.prediction import scoring
-from ppl_topics.families.factor import covariates
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.simulation import FactorSimulator
 from ppl_topics.models.base import sparse_counts
+from ppl_topics.models.options import regression
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.minibatches import Minibatch
 from tests.families.factor.enumeration import GIVEN
@@ -133,6 +133,6 @@ def test_the_programs_densities_are_scipys(burstiness):
 def test_the_curvature_is_the_same_when_it_is_summed_in_blocks(monkeypatch):
     rng = np.random.default_rng(0)
     inputs, tables = rng.normal(size=(103, 4)).astype(np.float32), rng.poisson(1, (103, 3))
-    monkeypatch.setattr(covariates, "_MOST_PAIRS", 150)
+    monkeypatch.setattr(regression, "_MOST_PAIRS", 150)
     exact = np.einsum("nk,na,nb->kab", tables, inputs, inputs)
-    np.testing.assert_allclose(covariates._gram(inputs, tables), exact, atol=1e-3)
+    np.testing.assert_allclose(regression._gram(inputs, tables), exact, atol=1e-3)

@@ -15,8 +15,12 @@ from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
 from ppl_topics.families.factor import scales
-from ppl_topics.families.factor.conditionals import counts_topics, draw_globals, initial_globals
-from ppl_topics.families.factor.covariates import draw_weights
+from ppl_topics.families.factor.conditionals import (
+    counts_topics,
+    draw_globals,
+    initial_globals,
+    shape_prior,
+)
 from ppl_topics.families.factor.sweep import (
     Locals,
     blank_summary,
@@ -31,11 +35,11 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
 from ppl_topics.models.hyperparameters import LearnedBeta, Params
-from ppl_topics.models.options import WEIGHTS
+from ppl_topics.models.options.regression import Shapes
 from ppl_topics.models.priors.base import Conjugate, Differentiable, Units
 from ppl_topics.models.priors.sbn import BeliefNet
 from ppl_topics.models.recognition import recognise
-from ppl_topics.runtime import sharding
+from ppl_topics.ops import sharding
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.packed_draw import TopicCounts
@@ -103,8 +107,11 @@ def step(
     )
     regression, params = statistics.regression, {}
     statistics = sharding.total(statistics._replace(regression=None, weight_scores=None))
-    if regression is not None:
-        params[WEIGHTS], exposure = draw_weights(weight_key, model, state.z, regression, hold)
+    if model.prevalence and regression is not None:
+        shapes = Shapes(model.topic_shape(state.z), shape_prior(model, state.z))
+        params, exposure = model.prevalence.draw_parameters(
+            weight_key, state.z, shapes, regression, hold
+        )
         statistics = statistics._replace(exposure=exposure)
     params = state.z | params
     params |= draw_globals(global_key, model, state.z, statistics, with_gates=not deep)
@@ -301,8 +308,8 @@ def refusal(model: TopicModel, method: str) -> str:
         return "an RBM's normaliser depends on its weights, so they have no Gibbs conditional"
     if method != "gibbs" and not isinstance(model.gates, Differentiable):
         return "its gate prior does not provide for that"
-    if method == "bcdf" and model.options:
-        return f"it does not support {' or '.join(f'{name}=' for name in model.options)}"
+    if unfit := [f"{x.argument}=" for x in model.options if method not in x.methods]:
+        return f"it does not support {' or '.join(unfit)}"
     return ""
 
 

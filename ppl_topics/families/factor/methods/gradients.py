@@ -22,7 +22,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.options import WEIGHTS
+from ppl_topics.models.options.prevalence import WEIGHTS
 from ppl_topics.models.priors import GatePrior, Units
 from ppl_topics.models.priors.base import Differentiable
 from ppl_topics.models.tracing import unwrap
@@ -124,7 +124,7 @@ def shape_gradient(model: TopicModel, params: Params, statistics: Statistics) ->
 def weight_gradient(model: TopicModel, params: Params, statistics: Statistics) -> Params:
     if model.prevalence is None or statistics.weight_scores is None:
         return {}
-    program = partial(model.prevalence.sample_weights, model.topics)
+    program = partial(model.prevalence.sample_parameters, model.topics)
     return _with_prior(program, params, {WEIGHTS: statistics.weight_scores})
 
 

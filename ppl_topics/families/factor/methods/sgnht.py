@@ -16,7 +16,7 @@ from numpyro.distributions.transforms import biject_to
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import one_of, positive_number, whole_number
-from ppl_topics.families.factor import repeats, scales
+from ppl_topics.families.factor import scales
 from ppl_topics.families.factor.conditionals import counts_topics, draw_smoothing, initial_globals
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood, schedule
@@ -32,9 +32,9 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
-from ppl_topics.models.options import WEIGHTS
+from ppl_topics.models.options.prevalence import WEIGHTS
 from ppl_topics.models.priors.base import HasHyperparameters, Units
-from ppl_topics.runtime import sharding
+from ppl_topics.ops import sharding
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.feeds import Feed, WindowFeed
 from ppl_topics.runtime.method import Lengths, Method
@@ -156,7 +156,7 @@ class SgnhtMethod(Method):
         params |= self._draw_hyperparameters(hyper_key, state, params, log_mass, recent_words)
         if state.model.repeats and state.recent_burstiness is not None:
             recent = kept * state.recent_burstiness + statistics.burstiness / weight
-            params |= repeats.draw_parameters(repeat_key, state.model.repeats, params, recent)
+            params |= state.model.repeats.draw_parameters(repeat_key, params, recent)
             state = state._replace(recent_burstiness=recent)
         if isinstance(state.model.scale, LearnedBeta) and state.recent_scales is not None:
             recent = kept * state.recent_scales + statistics.scales / weight
