@@ -9,7 +9,7 @@ from ppl_topics.errors import InputError, explains_memory, whole_number
 from ppl_topics.evaluation.checks import replication
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.checks.replication import REPLICATES
-from ppl_topics.families.registry import is_model
+from ppl_topics.families.registry import constructors, family_of
 from ppl_topics.models import Model
 from ppl_topics.results.record import Record, training_corpus
 
@@ -41,14 +41,15 @@ def prior_check(
     Example:
         >>> print(pt.prior_check(pt.models.dpfa(), corpus).conclusion)
     """
-    if not is_model(model):
+    if not callable(model) or model in (x.make for x in constructors().values()):
         raise InputError("Give a model from pt.models, as in pt.prior_check(pt.models.dpfa(), c).")
     corpus = as_any_corpus(corpus)
     if not corpus.in_memory:
         wanted = _READ_FROM_A_STORE if sample is None else whole_number("sample", sample)
         corpus = corpus.sample(wanted, seed=seed)
     corpus = corpus.load()
-    return replication.prior_check(model.for_corpus(corpus), corpus, replicates, sample, seed)
+    model = family_of(model).stock_model(corpus, lambda _: None)
+    return replication.prior_check(model, corpus, replicates, sample, seed)
 
 
 def check(

@@ -1,17 +1,20 @@
 """`Fit`: what can be asked of a result. The answers are plain functions, by subject."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any, Self
 
 from ppl_topics.api import checking, describing, matching, predicting, reporting
 from ppl_topics.api import effects as covariates
 from ppl_topics.errors import InputError, explains_memory, one_of
 from ppl_topics.evaluation.checks import keywords
+from ppl_topics.families.registry import family_of
 from ppl_topics.files import PathLike
 from ppl_topics.fitting.driving import Driver
 from ppl_topics.fitting.planning import Controls, plan_extension, plan_update
 from ppl_topics.fitting.result import result_tree
 from ppl_topics.models.base import global_sites
+from ppl_topics.models.binding import require_same
 from ppl_topics.models.priors.custom import UndefinedPrior
 from ppl_topics.results import annotations, record
 from ppl_topics.results.storage import read_tree, write_tree
@@ -91,7 +94,7 @@ class Fit(record.Record):
             raise InputError('Say what to leave out, as in without("text", "metadata").')
         groups = {annotations.GROUPS[one_of("part", part, annotations.GROUPS)] for part in parts}
         kept = self.idata.drop_nodes(groups & set(self.idata.children))
-        return type(self)(kept, self.text_settings)
+        return type(self)(kept, self.text_settings, self.model)
 
     def extend(
         self, num_samples: int | None = None, *, num_warmup: int | None = None, **controls: Any
@@ -113,7 +116,7 @@ class Fit(record.Record):
         """
         plan, corpus = plan_extension(self, num_samples, num_warmup)
         run = Driver(plan, corpus, Controls.named(controls), earlier=self).drive()
-        return Fit(result_tree(run, corpus, earlier=self), self.text_settings)
+        return Fit(result_tree(run, corpus, earlier=self), self.text_settings, self.model)
 
     def update(self, new_documents: Any, **controls: Any) -> "Fit":
         """Stream more documents into a fit that was made with `method="bcdf"`.
@@ -134,7 +137,7 @@ class Fit(record.Record):
         if new.in_memory:
             matching.warn_of_unknown_words(new.load())
         run = Driver(plan, new, Controls.named(controls), earlier=self).drive()
-        return Fit(result_tree(run, new, earlier=self), self.text_settings)
+        return Fit(result_tree(run, new, earlier=self), self.text_settings, self.model)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model to a netCDF file, and all that is about single documents beside it.
@@ -164,11 +167,13 @@ class Fit(record.Record):
 
 
 @explains_memory("it holds a fit's draws and documents whole, so close other programs")
-def load(path: PathLike) -> Fit:
+def load(path: PathLike, *, model: Callable[..., Any] | None = None) -> Fit:
     """Open a saved fit, with its documents file if that is beside it. No code in them is run.
 
     Args:
         path: A file written by `Fit.save`, in this or any earlier release.
+        model: The model again, if it has code of your own, which a file never holds. It is
+            checked against the fitted one. Without it, such a fit gives its draws and topics.
 
     Returns:
         The `Fit`.
@@ -187,7 +192,17 @@ def load(path: PathLike) -> Fit:
             f"The settings in {path} cannot be read ({error}): if a later ppl-topics wrote it, "
             "upgrade."
         ) from error
-    if missing := [name for name in sites if name not in tree["posterior"]]:
+    if model is not None:
+        return _with_code(fit, model)
+    # A user's site that has an entry for each document is in the documents file.
+    elsewhere = fit.model.lacks_code and not record.has_training_data(fit)
+    if not elsewhere and (missing := [name for name in sites if name not in tree["posterior"]]):
         names = ", ".join(f"posterior/{name}" for name in missing)
         raise InputError(f"{path} lacks {names}: use the file as Fit.save wrote it.")
     return fit
+
+
+def _with_code(fit: Fit, program: Callable[..., Any]) -> Fit:
+    model = family_of(program).stock_model(record.training_corpus(fit), lambda _: None)
+    require_same(fit.model.settings(), model.settings())
+    return Fit(fit.idata, model=model if fit.model.lacks_code else fit.model)

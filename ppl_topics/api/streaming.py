@@ -22,7 +22,7 @@ def vectors(
 ) -> Iterator[pd.DataFrame]:
     for piece in matching.observed_pieces(fit, matching.readable(fit, documents).pieces()):
         table = tables.document_vectors(fit, piece, sweeps, layer)
-        if note := fit.model.note_on(piece.metadata):
+        if note := fit.model.note_on(piece):
             table.attrs["note"] = note
         yield table
 

@@ -106,7 +106,7 @@ class Driver:
     def _result_so_far(self, run: Run) -> Record:
         draws = {name: x.copy() for name, x in run.draws.items()}  # a result reorders them in place
         copy = dataclasses.replace(self._hosts.gathered(run, self._corpus), draws=draws)
-        return Record(result_tree(copy, self._corpus, self._earlier))
+        return Record(result_tree(copy, self._corpus, self._earlier), model=copy.plan.model)
 
     def _report(self, run: Run) -> None:
         plan, steps, lacking = run.plan, run.position.steps, ""

@@ -43,14 +43,14 @@ def result_tree(run: Run, corpus: AnyCorpus[Corpus], earlier: Record | None = No
     elif names:
         annotations.set_names(tree, [*names, *[""] * (plan.model.topics - len(names))])
     if run.exploration:
-        add_support(Record(tree), run.exploration)
+        add_support(Record(tree, model=plan.model), run.exploration)
     return tree
 
 
 def aligned_means(run: Run, earlier: Record | None) -> tuple[Alignment, Params]:
     """How the chains' topics match, and each chain's mean draw in its own order."""
     model, means = run.plan.model, {name: x.mean(1) for name, x in run.kept_draws().items()}
-    profiles, fixed = family_of(model).topics.profiles(means), len(keyword_names(model))
+    profiles, fixed = family_of(model).topics.profiles(means), model.pinned_topics
     if not earlier:
         return align(profiles, means["prevalence"], fixed), means
     reference = reference_chain(earlier)

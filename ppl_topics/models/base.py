@@ -7,39 +7,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-import pandas as pd
 from jax.experimental.sparse import BCOO
 from jax.typing import ArrayLike
 from numpyro import handlers
 
 from ppl_topics.corpus import AnyCorpus, Corpus
-from ppl_topics.errors import InputError, whole_number
+from ppl_topics.errors import InputError, warn, whole_number
+from ppl_topics.models import document_shapes
+from ppl_topics.models.custom import Custom, with_customs
 from ppl_topics.models.formulas import Table
 from ppl_topics.models.hyperparameters import (
     TINY,
     Hyperparameter,
     LearnedBeta,
     Params,
-    sample_gamma,
+    sample_scalar,
 )
 from ppl_topics.models.options import Keywords, Option, Prevalence, Repeats
 from ppl_topics.models.priors import GatePrior
-from ppl_topics.models.program import Program
+from ppl_topics.models.program import GlobalSite, Program
 from ppl_topics.models.tracing import Sites
+from ppl_topics.models.upstream import SHAPES, WORD_PRIOR, Upstream
 from ppl_topics.ops.batch import Array
 
-
-class GlobalSite(NamedTuple):
-    shape: tuple[int, ...]
-    dims: tuple[str, ...]
-    support: Any
+_OWN_SHAPES = "/own_shapes"  # in the program's `params`: the result of `shape_function`
 
 
 class MixtureModel(Program, ABC):
@@ -55,7 +53,7 @@ class MixtureModel(Program, ABC):
     reads_metadata = False  # whether a document cannot be read without its metadata
 
     topics: int
-    smoothing: Hyperparameter  # η
+    smoothing: Hyperparameter | Custom  # η
 
     def __call__(
         self,
@@ -75,10 +73,11 @@ class MixtureModel(Program, ABC):
         elif num_documents is None or num_words is None:
             raise InputError("Give the model a corpus, or both num_documents and num_words.")
         documents = whole_number("num_documents", num_documents)
+        model = with_customs(model, lambda custom: custom.resolved(corpus))
         params = model.sample_globals(whole_number("num_words", num_words))
         with numpyro.plate("document", documents), _needing_locals():
             words = model.sample_locals(params | model._given(corpus, documents), lengths)
-            return numpyro.sample("counts", words, obs=counts, infer={"model": self})
+            return numpyro.sample("counts", words, obs=counts, infer={"model": model})
 
     @abstractmethod
     def sample_globals(self, num_words: int) -> Params: ...
@@ -120,8 +119,11 @@ class MixtureModel(Program, ABC):
         return {}
 
     def _sample_topic_word(self, num_words: int) -> ArrayLike:
-        smoothing = jnp.maximum(sample_gamma("smoothing", self.smoothing), TINY)
-        prior = self.topic_prior(jnp.full(num_words, smoothing), num_words)
+        if isinstance(self.smoothing, Custom) and not self.smoothing.is_distribution:
+            smoothing = self.smoothing.array((self.topics, num_words), "topics, words")
+        else:
+            smoothing = jnp.full(num_words, sample_scalar("smoothing", self.smoothing))
+        prior = self.topic_prior(jnp.maximum(smoothing, TINY), num_words)
         topic = dist.Dirichlet(self.barring(prior))
         with numpyro.plate("topic", self.topics):
             return numpyro.sample("topic_word", topic, infer={"dims": ("topic", "word")})
@@ -132,13 +134,79 @@ class _Options:
     prevalence: Prevalence | None = None
     keywords: Keywords | None = None
     repeats: Repeats | None = None
+    upstream: Upstream | None = None  # in a fit of a program that a user has changed
 
 
 class TopicModel(MixtureModel, _Options):
     """LDA or a Poisson model: one that the document sweep serves."""
 
+    shape_site: ClassVar[str]  # the documents' site whose concentration is their shapes
+
     gates: GatePrior
     scale: Hyperparameter | LearnedBeta  # p
+
+    def __call__(self, corpus: Any = None, **sizes: Any) -> Any:
+        if not self.upstream:
+            return super().__call__(corpus, **sizes)
+        code = self.upstream.required()  # it needs a corpus, so the default is the training one
+        return code.program(code.corpus if corpus is None else as_corpus(corpus))
+
+    def sample_globals(self, num_words: int) -> Params:
+        if self.upstream:
+            return self.upstream.required().sample_globals()
+        return self._sample_globals(num_words)
+
+    @abstractmethod
+    def _sample_globals(self, num_words: int) -> Params: ...
+
+    @property
+    @abstractmethod
+    def shape_setting(self) -> Hyperparameter | Custom | None:
+        """What the user gave for r or α itself."""
+
+    @property
+    def shape_function(self) -> Custom | None:
+        """That setting, if it is a function or an array, and so no site."""
+        given = self.shape_setting
+        return given if isinstance(given, Custom) and not given.is_distribution else None
+
+    def draws(self, name: str) -> bool:
+        """Whether that stock site keeps its own conditional."""
+        return not self.upstream or name not in self.upstream.taken
+
+    def gate_sites(self) -> set[str]:
+        return set(jax.eval_shape(lambda: self.gates.initial_parameters(jax.random.key(0))))
+
+    def derived(self, params: Params) -> Params:
+        """With the two arrays for the training documents, where they are the program's own."""
+        if not self.upstream:
+            return params
+        result = self.upstream.required().evaluate(params)
+        params = params | {WORD_PRIOR: jnp.float32(result.word_prior)}
+        return params | ({SHAPES: jnp.float32(result.shapes)} if self.shape_function else {})
+
+    def for_documents(self, corpus: Corpus, draws: Params) -> Params:
+        """One draw or several, with the shapes of these documents if a function gives them."""
+        if self.upstream and self.shape_function:
+            return document_shapes.with_shapes(self.upstream, corpus, draws)
+        return draws
+
+    @property
+    def shapes_by_row(self) -> bool:
+        """Whether a document's one covariate is its row in `params[SHAPES]`."""
+        return bool(self.upstream and self.upstream.by_document)
+
+    @property
+    def lacks_code(self) -> bool:
+        return bool(self.upstream and not self.upstream.code)
+
+    @property
+    def can_read_documents(self) -> bool:
+        return not (self.lacks_code and self.shape_function)
+
+    @property
+    def pinned_topics(self) -> int:
+        return self.upstream.pinned if self.upstream else super().pinned_topics
 
     def scale_prior(self, params: Params) -> Any:
         """p if it is fixed, or else the (a, b) of its Beta prior."""
@@ -146,16 +214,22 @@ class TopicModel(MixtureModel, _Options):
             return tuple(params[name] for name in self.scale.sites)
         return self.scale
 
-    @abstractmethod
     def topic_shape(self, params: Params) -> jax.Array:
         """r, or LDA's α: (topics,). With covariates, that of a document at their mean."""
+        if SHAPES in params:
+            return jnp.atleast_2d(params[SHAPES])[: document_shapes.EXAMPLES].mean(0)
+        if isinstance(self.shape_setting, float):
+            return jnp.full(self.topics, self.shape_setting, jnp.float32)
+        return params[_OWN_SHAPES if self.shape_function else "topic_shape"]
 
     @abstractmethod
-    def shape_prior(self) -> tuple[Hyperparameter, float] | None:
-        """The concentration and rate of `topic_shape`'s Gamma prior; None if it is fixed."""
+    def shape_prior(self) -> tuple[Hyperparameter | Custom, float] | None:
+        """The concentration and rate of `topic_shape`'s Gamma prior; None if it has no such."""
 
     def document_shapes(self, params: Params, covariates: Array) -> jax.Array:
         """(documents, topics) from standardised covariates, or (topics,) if the model has none."""
+        if self.shapes_by_row:
+            return jnp.asarray(params[SHAPES])[covariates[:, 0].astype(jnp.int32)]
         if self.prevalence is None:
             return self.topic_shape(params)
         multipliers = self.prevalence.multipliers(params, covariates)
@@ -179,7 +253,7 @@ class TopicModel(MixtureModel, _Options):
         return tuple(name for option in self.options for name in option.topic_names)
 
     def description(self) -> list[str]:
-        return [option.description() for option in self.options]
+        return [part.description() for part in (*self.options, self.upstream) if part]
 
     def keyword_prior(self, num_words: int) -> jax.Array | None:
         if self.keywords is None:
@@ -205,19 +279,30 @@ class TopicModel(MixtureModel, _Options):
 
     def covariates(self, metadata: Table) -> np.ndarray | None:
         """For `Batch.covariates` in training, where every document must have them."""
-        return self.prevalence.standardised(metadata) if self.prevalence else None
+        if self.prevalence and not self.shapes_by_row:
+            return self.prevalence.standardised(metadata)
+        return None
 
-    def known_covariates(self, metadata: pd.DataFrame) -> np.ndarray | None:
+    def known_covariates(self, corpus: Corpus) -> np.ndarray | None:
         """For new documents. One that lacks them gets a row of NaN."""
-        return self.prevalence.known(metadata) if self.prevalence else None
+        if self.upstream and self.shapes_by_row:
+            rows, note = document_shapes.covariates(self.upstream, corpus)
+            if note:
+                warn(note)
+            return rows
+        return self.prevalence.known(corpus.metadata) if self.prevalence else None
 
     @property
     def examples(self) -> np.ndarray | None:
         """The rows of covariates that stand in for a row of NaN, if the model has covariates."""
+        if self.shapes_by_row:
+            return np.arange(document_shapes.EXAMPLES, dtype=np.float32)[:, None]
         return self.prevalence.examples if self.prevalence else None
 
-    def note_on(self, metadata: pd.DataFrame) -> str:
-        return self.prevalence.incomplete(metadata)[1] if self.prevalence else ""
+    def note_on(self, corpus: Corpus) -> str:
+        if self.upstream and self.shapes_by_row:
+            return document_shapes.covariates(self.upstream, corpus)[1]
+        return self.prevalence.incomplete(corpus.metadata)[1] if self.prevalence else ""
 
     def coordinates(self) -> dict[str, list[str]]:
         return _merged(option.coordinates() for option in self.options)
@@ -225,15 +310,27 @@ class TopicModel(MixtureModel, _Options):
     def option_settings(self) -> dict[str, Any]:
         """Only those in use, so that a model without them has the settings that it always had."""
         coding = {x.argument: learned for x in self.options if (learned := x.coding())}
+        coding |= {"program": self.upstream.coding()} if self.upstream else {}
         return _merged(x.settings() for x in self.options) | ({"coding": coding} if coding else {})
 
     def _given(self, corpus: Corpus | None, documents: int) -> Params:
+        given: Params = {"covariates": None if corpus is None else self.covariates(corpus.metadata)}
         if corpus is None and (examples := self.examples) is not None:
-            return {"covariates": examples[np.arange(documents) * len(examples) // documents]}
-        return {"covariates": None if corpus is None else self.covariates(corpus.metadata)}
+            given["covariates"] = examples[np.arange(documents) * len(examples) // documents]
+        if own := self.shape_function:
+            given[_OWN_SHAPES] = own.array((documents, self.topics), "documents, topics")
+        return given
 
     def _sample_options(self) -> Params:
         return _merged(option.sample_parameters(self.topics) for option in self.options)
+
+    def _sample_given_shape(self) -> Params:
+        """The site "topic_shape", if `shape_setting` is a prior."""
+        if isinstance(given := self.shape_setting, tuple):
+            return {"topic_shape": self._sample_topic_shape(*given)}
+        if isinstance(given, Custom) and given.is_distribution:
+            return {"topic_shape": given.site("topic_shape", (self.topics,), ("topic",))}
+        return {}
 
     def _sample_topic_shape(self, concentration: ArrayLike, rate: float) -> ArrayLike:
         with numpyro.plate("topic", self.topics):
@@ -264,6 +361,8 @@ def _needing_locals() -> Iterator[None]:
 @functools.lru_cache(maxsize=32)
 def global_sites(model: Any, num_words: int) -> dict[str, GlobalSite]:
     """The sites outside the plate of documents, traced without allocating them."""
+    if getattr(model, "upstream", None):
+        return model.upstream.sites
     found = {}
 
     def placeholder(site: dict[str, Any]) -> jax.Array | None:

@@ -1,17 +1,23 @@
 """The public constructors. Each checks its settings and returns a NumPyro program.
 
 A hyperparameter takes "learned" for a mild prior, a number to fix it, or the two parameters of
-its prior: (shape, rate) of a Gamma, or (a, b) of a Beta for `scale`.
+its prior: (shape, rate) of a Gamma, or (a, b) of a Beta for `scale`. Most also take an array, a
+NumPyro distribution, or a function of the corpus with NumPyro code in it: see `models/priors.md`.
 """
 
 import dataclasses
 import functools
+import math
+import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
+
+import numpyro.distributions as dist
 
 from ppl_topics.errors import InputError, one_of, positive_number, whole_number
 from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.coding import parse_codings
+from ppl_topics.models.custom import Custom
 from ppl_topics.models.dirichlet import LDA
 from ppl_topics.models.formulas import formula_columns
 from ppl_topics.models.hyperparameters import MILD_GAMMA, LearnedBeta, Setting, fixed, parse
@@ -22,6 +28,7 @@ from ppl_topics.models.poisson import PoissonModel
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli, BoltzmannMachine, GatePrior, Ungated
 from ppl_topics.models.priors.custom import CustomPrior, require_storable, restore
 from ppl_topics.models.replicated_softmax import RSM
+from ppl_topics.models.upstream import Upstream
 
 type Model = MixtureModel | RSM
 
@@ -49,11 +56,12 @@ def dpfa(
     layers: int | Iterable[int] = (64, 32),
     prior: str = "sbn",
     *,
-    weights: str = "gaussian",
+    weights: Setting = "gaussian",
     top_probability: Setting | None = None,
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    topic_shape: Setting = "learned",
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
@@ -66,13 +74,17 @@ def dpfa(
     Args:
         layers: The number of topics, then the size of each layer above.
         prior: "sbn", a sigmoid belief net, or "rbm", a restricted or deep Boltzmann machine.
-        weights: "gaussian" or, for an SBN, "student-t".
+        weights: "gaussian" or, for an SBN, "student-t", a number, a NumPyro distribution, or a
+            function of the corpus that gives (topics, units), or a list with each layer's weights.
         top_probability: Gives an SBN's top layer NB-FTM's prior in place of a Gaussian bias.
         scale: p, each document's scale: "learned", with a Beta prior that is learned too; a
             number to fix it; or (a, b) of a fixed Beta prior.
-        smoothing: η, the Dirichlet concentration of the topics: "learned", a number, or
-            (shape, rate) of a Gamma prior.
+        smoothing: η, the Dirichlet concentration of the topics: "learned", a number, (shape, rate)
+            of a Gamma prior, a NumPyro distribution, or a function of the corpus whose result
+            broadcasts to (topics, words). See `models/priors.md`.
         shape_concentration: γ0, the concentration of the prior on the topic shapes r; set like η.
+        topic_shape: r itself, in place of that prior; set like η. A function's result broadcasts
+            to (documents, topics).
         prevalence: A formula in the metadata's columns, on which documents' use of topics depends,
             such as "party + bs(year, df=4)". See `models/options.md`.
         keywords: For each topic that you name, words that belong in it. These topics come first,
@@ -92,9 +104,10 @@ def dpfa(
     sizes = tuple(whole_number("Each size in layers", size) for size in _several(layers))
     if not sizes:
         raise InputError("layers is empty: give at least the number of topics, as in (32, 16).")
-    student_t = one_of("weights", weights, ["gaussian", "student-t"]) == "student-t"
-    gates = _DEEP_PRIORS[one_of("prior", prior, _DEEP_PRIORS)](sizes, student_t, top_probability)
-    model = _poisson(sizes[0], gates, scale, smoothing, shape_concentration)
+    gates = _DEEP_PRIORS[one_of("prior", prior, _DEEP_PRIORS)](
+        sizes, _weights(weights), top_probability
+    )
+    model = _poisson(sizes[0], gates, scale, smoothing, shape_concentration, topic_shape)
     return _with_options(
         model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
     )
@@ -107,6 +120,7 @@ def nb_ftm(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    topic_shape: Setting = "learned",
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
@@ -119,8 +133,8 @@ def nb_ftm(
     Args:
         topics: The number of topics, at least 2.
         probability: The Beta prior on π, the chance that a gate is open: "uniform", the published
-            "sparse" (1/K, 1 - 1/K), or a pair.
-        scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
+            "sparse" (1/K, 1 - 1/K), or a pair; or a NumPyro distribution or a function.
+        scale, smoothing, shape_concentration, topic_shape: The hyperparameters, as in `dpfa`.
         prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
             covariates, topics that you name and seed, and repeated words.
 
@@ -132,7 +146,7 @@ def nb_ftm(
     """
     topics = whole_number("topics", topics, minimum=2)
     gates = _beta_bernoulli("probability", probability, topics, level=1)
-    model = _poisson(topics, gates, scale, smoothing, shape_concentration)
+    model = _poisson(topics, gates, scale, smoothing, shape_concentration, topic_shape)
     return _with_options(
         model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
     )
@@ -144,6 +158,7 @@ def pfa(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    topic_shape: Setting = "learned",
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
@@ -155,7 +170,7 @@ def pfa(
 
     Args:
         topics: The number of topics.
-        scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
+        scale, smoothing, shape_concentration, topic_shape: The hyperparameters, as in `dpfa`.
         prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
             covariates, topics that you name and seed, and repeated words.
 
@@ -166,7 +181,7 @@ def pfa(
         >>> model = pt.models.pfa(32, bursty=True)
     """
     topics = whole_number("topics", topics)
-    model = _poisson(topics, Ungated(), scale, smoothing, shape_concentration)
+    model = _poisson(topics, Ungated(), scale, smoothing, shape_concentration, topic_shape)
     return _with_options(
         model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
     )
@@ -178,6 +193,7 @@ def gated(
     scale: Setting = "learned",
     smoothing: Setting = "learned",
     shape_concentration: Setting = "learned",
+    topic_shape: Setting = "learned",
     prevalence: str | None = None,
     keywords: Mapping[str, Iterable[str]] | None = None,
     keyword_strength: float = KEYWORD_STRENGTH,
@@ -189,7 +205,7 @@ def gated(
 
     Args:
         prior: An instance of your subclass of `CustomPrior`, or as `model.settings()` gives it.
-        scale, smoothing, shape_concentration: The hyperparameters, as in `dpfa`.
+        scale, smoothing, shape_concentration, topic_shape: The hyperparameters, as in `dpfa`.
         prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
             covariates, topics that you name and seed, and repeated words.
 
@@ -207,7 +223,7 @@ def gated(
     if not isinstance(layers, tuple) or not layers:
         raise InputError("A prior needs the field layers, a tuple that starts with the topics.")
     sizes = [whole_number("Each size in layers", size) for size in layers]
-    model = _poisson(sizes[0], prior, scale, smoothing, shape_concentration)
+    model = _poisson(sizes[0], prior, scale, smoothing, shape_concentration, topic_shape)
     return _with_options(
         model, prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding
     )
@@ -229,9 +245,11 @@ def lda(
 
     Args:
         topics: The number of topics.
-        alpha: The Dirichlet concentration of documents' proportions: "learned", a number, or
-            (shape, rate) of a Gamma prior. A learned one, for each topic, is site "topic_shape".
-        smoothing: η, the Dirichlet concentration of the topics; set like `alpha`.
+        alpha: The Dirichlet concentration of documents' proportions: "learned", a number,
+            (shape, rate) of a Gamma prior, a NumPyro distribution, or a function of the corpus
+            whose result broadcasts to (documents, topics): see `models/priors.md`. A prior gives
+            each topic its own, at the site "topic_shape".
+        smoothing: η, the Dirichlet concentration of the topics, as in `dpfa`.
         prevalence, keywords, keyword_strength, exclusive_keywords, bursty, coding: As in `dpfa`:
             covariates, topics that you name and seed, and repeated words.
 
@@ -334,16 +352,28 @@ def _several(setting: Any) -> Iterable[Any]:
     return setting if isinstance(setting, Iterable) and not isinstance(setting, str) else [setting]
 
 
-def _belief_net(sizes: tuple[int, ...], student_t: bool, top: Setting | None) -> GatePrior:
+def _weights(setting: Setting) -> str | Custom:
+    if isinstance(setting, numbers.Real) and math.isfinite(setting):
+        return Custom("weights", "array", f"{float(setting):g}", float(setting))
+    return Custom.parse("weights", setting) or one_of("weights", setting, ["gaussian", "student-t"])
+
+
+def _belief_net(sizes: tuple[int, ...], weights: str | Custom, top: Setting | None) -> GatePrior:
     beta = None if top is None else _beta_bernoulli("top_probability", top, sizes[-1], len(sizes))
-    return BeliefNet(sizes, student_t and len(sizes) > 1, beta)
+    if not isinstance(weights, Custom):
+        return BeliefNet(sizes, weights == "student-t" and len(sizes) > 1, beta)
+    if len(sizes) < 2:
+        raise InputError("One layer has no weights: leave weights out, or add a layer.")
+    return BeliefNet(sizes, False, beta, weights)
 
 
-def _boltzmann_machine(sizes: tuple[int, ...], student_t: bool, top: Setting | None) -> GatePrior:
+def _boltzmann_machine(
+    sizes: tuple[int, ...], weights: str | Custom, top: Setting | None
+) -> GatePrior:
     if len(sizes) < 2:
         raise InputError('prior="rbm" needs at least two layers, as in layers=(32, 16).')
-    if student_t or top is not None:
-        raise InputError('Student-t weights and top_probability are for prior="sbn" only.')
+    if weights != "gaussian" or top is not None:
+        raise InputError('Other weights and top_probability are for prior="sbn" only.')
     return BoltzmannMachine(sizes)
 
 
@@ -351,22 +381,38 @@ _DEEP_PRIORS = {"sbn": _belief_net, "rbm": _boltzmann_machine}
 
 
 def _beta_bernoulli(name: str, setting: Setting, size: int, level: int) -> BetaBernoulli:
-    if setting == "sparse" and size < 2:
+    if isinstance(setting, str) and setting == "sparse" and size < 2:
         raise InputError(f'{name}="sparse" needs a layer of at least 2 units.')
     named = {"uniform": (1.0, 1.0), "sparse": (1 / size, 1 - 1 / size)}
-    return BetaBernoulli((size,), parse(name, setting, named, fixed_up_to=None), level)
+    return BetaBernoulli(
+        (size,), parse(name, setting, named, family=dist.Beta, fixed_up_to=None), level
+    )
 
 
 def _poisson(
-    topics: int, gates: GatePrior, scale: Setting, smoothing: Setting, concentration: Setting
+    topics: int,
+    gates: GatePrior,
+    scale: Setting,
+    smoothing: Setting,
+    concentration: Setting,
+    shapes: Setting,
 ) -> PoissonModel:
-    return PoissonModel(
+    model = PoissonModel(
         topics,
         gates,
-        parse("scale", scale, {"learned": LearnedBeta()}, fixed_up_to=0.9999),
+        parse("scale", scale, {"learned": LearnedBeta()}, family=dist.Beta, fixed_up_to=0.9999),
         parse("smoothing", smoothing, _LEARNED),
         parse("shape_concentration", concentration, _LEARNED),
+        parse("topic_shape", shapes, {"learned": None}),
     )
+    if isinstance(model.scale, Custom):
+        raise InputError(
+            "The site 'scale' is each document's own, and the sweep needs it fixed or Beta: give "
+            'a number, a pair (a, b), a dist.Beta of two numbers, or "learned".'
+        )
+    if model.shapes is not None and model.shape_concentration != MILD_GAMMA:
+        raise InputError("topic_shape replaces the prior that shape_concentration sets: give one.")
+    return model
 
 
 def _with_options(
@@ -393,6 +439,8 @@ def _with_options(
             prevalence = prevalence.restored(**(coding or {})["prevalence"])
         if keywords and "keywords" in (coding or {}):
             keywords = keywords.restored(**(coding or {})["keywords"])
+        saved = (coding or {}).get("program")
+        upstream = Upstream.restored(**saved) if saved else None
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(f"coding is not as a fit saved it ({error}): leave it out.") from error
     return dataclasses.replace(
@@ -400,4 +448,5 @@ def _with_options(
         prevalence=prevalence,
         keywords=keywords if words else None,
         repeats=repeats if bursty else None,
+        upstream=upstream,
     )

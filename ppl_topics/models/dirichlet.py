@@ -10,6 +10,7 @@ import numpyro.distributions as dist
 
 from ppl_topics.distributions.factors import BurstyMultinomialFactors, MultinomialFactors
 from ppl_topics.models.base import TopicModel, read_smoothing
+from ppl_topics.models.custom import Custom, setting
 from ppl_topics.models.hyperparameters import TINY, Hyperparameter, Params
 from ppl_topics.models.priors import Ungated
 from ppl_topics.models.tracing import Sites
@@ -19,18 +20,17 @@ from ppl_topics.models.tracing import Sites
 @dataclass(frozen=True)
 class LDA(TopicModel):
     topics: int
-    alpha: Hyperparameter
-    smoothing: Hyperparameter
+    alpha: Hyperparameter | Custom
+    smoothing: Hyperparameter | Custom
 
     conditions_on_length = True
+    shape_site = "proportions"
     gates = Ungated()
     scale = 0.5  # proportions are normalised intensities, so any scale will do
 
-    def sample_globals(self, num_words: int) -> Params:
+    def _sample_globals(self, num_words: int) -> Params:
         params = {"topic_word": self._sample_topic_word(num_words)}
-        if isinstance(self.alpha, tuple):
-            params["topic_shape"] = self._sample_topic_shape(*self.alpha)
-        return params | self._sample_options()
+        return params | self._sample_given_shape() | self._sample_options()
 
     def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:
         shapes = self.document_shapes(params, params.get("covariates"))
@@ -50,10 +50,9 @@ class LDA(TopicModel):
             read_smoothing(sites),
         )
 
-    def topic_shape(self, params: Params) -> jax.Array:
-        if isinstance(self.alpha, tuple):
-            return params["topic_shape"]
-        return jnp.full(self.topics, self.alpha, jnp.float32)
+    @property
+    def shape_setting(self) -> Hyperparameter | Custom:
+        return self.alpha
 
     def shape_prior(self) -> tuple[Hyperparameter, float] | None:
         return self.alpha if isinstance(self.alpha, tuple) else None
@@ -62,7 +61,7 @@ class LDA(TopicModel):
         return {
             "name": "lda",
             "topics": self.topics,
-            "alpha": self.alpha,
-            "smoothing": self.smoothing,
+            "alpha": setting(self.alpha),
+            "smoothing": setting(self.smoothing),
             **self.option_settings(),
         }

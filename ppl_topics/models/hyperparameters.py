@@ -1,23 +1,29 @@
-"""A hyperparameter is a number, which fixes it, or the two parameters of its prior."""
+"""A hyperparameter is a number, which fixes it, the two parameters of its prior, or `Custom`."""
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
+from jax.typing import ArrayLike
 
 from ppl_topics.errors import InputError
+from ppl_topics.models.custom import Custom
 
 type Pair = tuple[float, float]
 type Hyperparameter = float | Pair
-type Setting = float | str | Sequence[float]
+type Setting = float | str | Sequence[float] | dist.Distribution | Callable[..., Any] | ArrayLike
 type Params = dict[str, Any]
 
 MILD_GAMMA: Pair = (1.0, 1.0)
+PRIOR_PARAMETERS: dict[Any, tuple[str, str]] = {
+    dist.Gamma: ("concentration", "rate"),
+    dist.Beta: ("concentration1", "concentration0"),
+}
 
 # Positive draws are kept above this, so that they stay inside their support in float32.
 TINY = 1e-30
@@ -33,7 +39,7 @@ class LearnedBeta:
     sites = ("scale_a", "scale_b")
 
     def sample_parameters(self) -> Params:
-        return {name: sample_gamma(name, self.each) for name in self.sites}
+        return {name: sample_scalar(name, self.each) for name in self.sites}
 
     def initial_parameters(self) -> Params:
         return dict.fromkeys(self.sites, jnp.float32(3))
@@ -46,9 +52,22 @@ def _is_usable(value: object, largest: float = _LARGEST) -> bool:
 
 
 def parse(
-    name: str, setting: Setting, named: Mapping[str, Any], *, fixed_up_to: float | None = _LARGEST
+    name: str,
+    setting: Any,
+    named: Mapping[str, Any],
+    *,
+    family: type = dist.Gamma,
+    fixed_up_to: float | None = _LARGEST,
 ) -> Any:
-    """A user's setting as a float or a pair. `fixed_up_to=None` allows only a prior."""
+    """A user's setting. A pair stands for a prior of that `family`, which has a stock draw.
+
+    `fixed_up_to=None` allows only a prior.
+    """
+    if type(setting) is family:
+        pair = [getattr(setting, parameter) for parameter in PRIOR_PARAMETERS[family]]
+        setting = pair if all(map(_is_usable, pair)) else setting
+    if custom := Custom.parse(name, setting):
+        return custom
     if isinstance(setting, str):
         if setting in named:
             return named[setting]
@@ -59,8 +78,8 @@ def parse(
         return float(setting)
     fixed = f"a number from {_SMALLEST:g} to {fixed_up_to:g} to fix it, " if fixed_up_to else ""
     raise InputError(
-        f"{name} must be {', '.join(map(repr, named))}, {fixed}or the two positive parameters of "
-        f"its prior; it is {setting!r}."
+        f"{name} must be {', '.join(map(repr, named))}, {fixed}the two positive parameters of "
+        f"its prior, a NumPyro distribution or a function; it is {setting!r}."
     )
 
 
@@ -73,7 +92,9 @@ def fixed(name: str, setting: Any) -> float:
     return float(setting)
 
 
-def sample_gamma(name: str, hyperparameter: Hyperparameter) -> Any:
+def sample_scalar(name: str, hyperparameter: Hyperparameter | Custom) -> Any:
+    if isinstance(hyperparameter, Custom):
+        return hyperparameter.site(name, (), ())
     if isinstance(hyperparameter, tuple):
         return numpyro.sample(name, dist.Gamma(*hyperparameter))
     return hyperparameter

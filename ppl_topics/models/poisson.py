@@ -10,12 +10,14 @@ import numpyro.distributions as dist
 
 from ppl_topics.distributions.factors import BurstyPoissonFactors, PoissonFactors
 from ppl_topics.models.base import TopicModel, read_smoothing
+from ppl_topics.models.custom import Custom, setting
 from ppl_topics.models.hyperparameters import (
+    MILD_GAMMA,
     TINY,
     Hyperparameter,
     LearnedBeta,
     Params,
-    sample_gamma,
+    sample_scalar,
 )
 from ppl_topics.models.priors.base import GatePrior, Stock
 from ppl_topics.models.tracing import Sites, refuse, tidy
@@ -29,20 +31,26 @@ class PoissonModel(TopicModel):
     topics: int
     gates: GatePrior
     scale: Hyperparameter | LearnedBeta
-    smoothing: Hyperparameter
-    shape_concentration: Hyperparameter  # γ0
+    smoothing: Hyperparameter | Custom
+    shape_concentration: Hyperparameter | Custom  # γ0
+    shapes: Hyperparameter | Custom | None = None  # r, in place of its Gamma(γ0, c0) prior
 
     conditions_on_length = False
+    shape_site = "intensity"
 
-    def sample_globals(self, num_words: int) -> Params:
-        concentration = sample_gamma("shape_concentration", self.shape_concentration)
-        return {
-            "topic_word": self._sample_topic_word(num_words),
-            "topic_shape": self._sample_topic_shape(jnp.maximum(concentration, TINY), SHAPE_RATE),
-            **self.gates.sample_parameters(),
-            **self._sample_options(),
-            **(self.scale.sample_parameters() if isinstance(self.scale, LearnedBeta) else {}),
-        }
+    def _sample_globals(self, num_words: int) -> Params:
+        if self.shapes is None:
+            concentration = sample_scalar("shape_concentration", self.shape_concentration)
+        params = {"topic_word": self._sample_topic_word(num_words)}
+        if self.shapes is None:
+            concentration = jnp.maximum(concentration, TINY)
+            params["topic_shape"] = self._sample_topic_shape(concentration, SHAPE_RATE)
+        params |= (
+            self._sample_given_shape() | self.gates.sample_parameters() | self._sample_options()
+        )
+        return params | (
+            self.scale.sample_parameters() if isinstance(self.scale, LearnedBeta) else {}
+        )
 
     def sample_locals(self, params: Params, lengths: Any) -> dist.Distribution:
         scale = self.scale_prior(params)
@@ -65,30 +73,42 @@ class PoissonModel(TopicModel):
         if gate_prior is None:
             refuse("intensity", "does not name its gate prior")
         if not issubclass(gate_prior, Stock):
-            refuse("gates", "has a custom prior, so a model from pt.models.gated cannot be wrapped")
+            refuse("gates", "has a prior that cannot be read from a trace")
         return PoissonModel(
             sites.size("intensity"),
             gate_prior.from_trace(sites),
             _read_scale(sites),
             read_smoothing(sites),
-            sites.prior("shape_concentration", dist.Gamma)
-            if "shape_concentration" in sites
-            else sites.constant("topic_shape", dist.Gamma, "concentration"),
+            *_read_shapes(sites),
         )
 
-    def topic_shape(self, params: Params) -> jax.Array:
-        return params["topic_shape"]
+    @property
+    def shape_setting(self) -> Hyperparameter | Custom | None:
+        return self.shapes
 
-    def shape_prior(self) -> tuple[Hyperparameter, float]:
-        return self.shape_concentration, SHAPE_RATE
+    def shape_prior(self) -> tuple[Hyperparameter | Custom, float] | None:
+        if self.shapes is None:
+            return self.shape_concentration, SHAPE_RATE
+        return self.shapes if isinstance(self.shapes, tuple) else None
 
     def settings(self) -> dict[str, Any]:
+        shapes = {"shape_concentration": setting(self.shape_concentration)}
+        shapes = shapes if self.shapes is None else {"topic_shape": setting(self.shapes)}
         return self.gates.settings(self.topics) | {
             "scale": "learned" if isinstance(self.scale, LearnedBeta) else self.scale,
-            "smoothing": self.smoothing,
-            "shape_concentration": self.shape_concentration,
+            "smoothing": setting(self.smoothing),
+            **shapes,
             **self.option_settings(),
         }
+
+
+def _read_shapes(sites: Sites) -> tuple[Hyperparameter, Hyperparameter | None]:
+    if "shape_concentration" in sites:
+        return sites.prior("shape_concentration", dist.Gamma), None
+    if "topic_shape" in sites:
+        prior = sites.prior("topic_shape", dist.Gamma)
+        return (prior[0], None) if prior[1] == SHAPE_RATE else (MILD_GAMMA, prior)
+    return MILD_GAMMA, sites.constant("intensity", dist.Gamma, "concentration")
 
 
 def _read_scale(sites: Sites) -> Hyperparameter | LearnedBeta:

@@ -1,8 +1,14 @@
 """What the code above the families may ask of any model."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
+from ppl_topics.corpus import Corpus
+
+
+class GlobalSite(NamedTuple):
+    shape: tuple[int, ...]
+    dims: tuple[str, ...]
+    support: Any = None
 
 
 class Program:
@@ -28,6 +34,15 @@ class Program:
         """How many of the first topics have a meaning of their own, and so keep their places."""
         return len(self.topic_names)
 
+    @property
+    def lacks_code(self) -> bool:
+        """Whether it was read from a file, and has code of a user's that no file holds."""
+        return False
+
+    @property
+    def can_read_documents(self) -> bool:
+        return True
+
     def description(self) -> list[str]:
         """Sentences on the options, for a paper's methods section."""
         return []
@@ -36,6 +51,6 @@ class Program:
         """The settings that `description` tells."""
         return {}
 
-    def note_on(self, metadata: pd.DataFrame) -> str:
+    def note_on(self, corpus: Corpus) -> str:
         """Says so if some of these documents lack what the model reads."""
         return ""

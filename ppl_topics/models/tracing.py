@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NoReturn
 
 import jax
@@ -13,18 +12,13 @@ from numpyro import handlers
 from numpyro.distributions import constraints
 
 from ppl_topics.errors import InputError
-from ppl_topics.models.hyperparameters import Pair
-
-_PRIOR_PARAMETERS = {
-    dist.Gamma: ("concentration", "rate"),
-    dist.Beta: ("concentration1", "concentration0"),
-}
+from ppl_topics.models.hyperparameters import PRIOR_PARAMETERS, Pair
 
 
 def refuse(name: str, problem: str) -> NoReturn:
     raise InputError(
-        f"The topic-model kernels cannot sample this program: site {name!r} {problem}. Set the "
-        "options through a constructor in ppl_topics.models, or use a general NumPyro kernel."
+        f"The topic-model kernels cannot sample this program: site {name!r} {problem}. See "
+        "models/priors.md for what can be changed, or use a general NumPyro kernel."
     )
 
 
@@ -34,7 +28,7 @@ def unwrap(distribution: Any) -> Any:
     return distribution
 
 
-def _probe_value(probe: int, site: dict[str, Any]) -> Any:
+def probe_value(probe: int, site: dict[str, Any]) -> Any:
     """An arbitrary value in the site's support: the same for the same probe, name and shape."""
     if site["type"] != "sample" or site["value"] is not None:
         return None
@@ -56,7 +50,7 @@ def _same(ours: Any, theirs: Any) -> bool:
     return bool(np.allclose(ours, theirs, rtol=1e-5, atol=0))
 
 
-def _difference(site: dict[str, Any], expected: dict[str, Any]) -> str | None:
+def difference(site: dict[str, Any], expected: dict[str, Any]) -> str | None:
     if site["type"] != expected["type"]:
         return f"is a {site['type']} site"
     if site["type"] != "sample":
@@ -81,9 +75,22 @@ def _difference(site: dict[str, Any], expected: dict[str, Any]) -> str | None:
 class Sites:
     """A program's trace, with every latent site set to an arbitrary value."""
 
-    def __init__(self, program: Callable[..., Any], corpus: Any, probe: int) -> None:
-        probed = handlers.substitute(program, substitute_fn=partial(_probe_value, probe))
-        with jax.ensure_compile_time_eval():
+    def __init__(
+        self,
+        program: Callable[..., Any],
+        corpus: Any,
+        probe: int,
+        value_of: Callable[[int, dict[str, Any]], Any] = probe_value,
+    ) -> None:
+        self._latent: set[str] = set()
+
+        def probing(site: dict[str, Any]) -> Any:
+            if (value := value_of(probe, site)) is not None:
+                self._latent.add(site["name"])
+            return value
+
+        probed = handlers.substitute(program, substitute_fn=probing)
+        with handlers.block(), jax.ensure_compile_time_eval():
             trace = handlers.trace(handlers.seed(probed, 0)).get_trace(corpus)
         self._sites = {name: site for name, site in trace.items() if site["type"] != "plate"}
 
@@ -94,11 +101,24 @@ class Sites:
         return iter(self._sites)
 
     def __getitem__(self, name: str) -> dict[str, Any]:
-        if name not in self._sites:
-            refuse(name, "is missing")
-        if self._sites[name]["type"] != "sample":
+        if self.site(name)["type"] != "sample":
             refuse(name, f"is a {self._sites[name]['type']} site")
         return self._sites[name]
+
+    def site(self, name: str) -> dict[str, Any]:
+        """Of any type."""
+        if name not in self._sites:
+            refuse(name, "is missing")
+        return self._sites[name]
+
+    def value(self, name: str) -> Any:
+        return self.site(name)["value"]
+
+    def is_sample(self, name: str) -> bool:
+        return self.site(name)["type"] == "sample"
+
+    def is_latent(self, name: str) -> bool:
+        return name in self._latent and name in self._sites
 
     def distribution(self, name: str) -> Any:
         return unwrap(self[name]["fn"])
@@ -116,13 +136,13 @@ class Sites:
         return tidy(np.asarray(getattr(distribution, parameter)).flat[0])
 
     def prior(self, name: str, family: type) -> Pair:
-        first, second = _PRIOR_PARAMETERS[family]
+        first, second = PRIOR_PARAMETERS[family]
         return self.constant(name, family, first), self.constant(name, family, second)
 
     def require_same(self, expected: "Sites") -> None:
         for name, site in self._sites.items():
             wanted = expected._sites.get(name)
-            problem = _difference(site, wanted) if wanted else "is not part of the model"
+            problem = difference(site, wanted) if wanted else "is not part of the model"
             if problem:
                 refuse(name, problem)
         for name in expected._sites.keys() - self._sites.keys():

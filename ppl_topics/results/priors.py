@@ -33,7 +33,7 @@ def add_priors(tree: xr.DataTree, model: Any, seed: int) -> None:
     posterior = tree["posterior"].to_dataset()
     sites = global_sites(model, posterior.sizes["word"])
     names = tuple(name for name, site in sites.items() if "word" not in site.dims)
-    if not set(names) <= set(posterior):
+    if model.lacks_code or not set(names) <= set(posterior):
         return
     source = _Source(model, posterior[list(names)], posterior.sizes["word"], seed)
     drawn = [*names, *["prevalence"] * isinstance(model, MixtureModel)]
@@ -121,7 +121,7 @@ def _simulate(model: Any, words: int, keys: jax.Array) -> Params:
         if isinstance(model, MixtureModel):
             counts = trace["counts"]["fn"]
             shares = counts.intensity if hasattr(counts, "intensity") else counts.proportions
-            totals = jnp.broadcast_to(shares, (_DOCUMENTS, model.topics)).sum(0) + TINY
+            totals = shares.reshape(-1, model.topics).sum(0) + TINY
             drawn["prevalence"] = totals / totals.sum()
         return drawn
 

@@ -23,10 +23,15 @@ MISSING_FILE, WORD_TOTALS = "missing_file", "word_totals"
 
 
 class Record:
-    def __init__(self, idata: xr.DataTree, text_settings: TextSettings | None = None) -> None:
-        """`text_settings` carries a user's tokenizer, which the tree cannot hold."""
+    def __init__(
+        self,
+        idata: xr.DataTree,
+        text_settings: TextSettings | None = None,
+        model: Model | None = None,
+    ) -> None:
+        """`text_settings` and `model` carry a user's code, which the tree cannot hold."""
         self.idata = idata
-        self.model: Model = from_settings(json.loads(idata.attrs["model"]))
+        self.model: Model = model or from_settings(json.loads(idata.attrs["model"]))
         self.vocabulary: tuple[str, ...] = tuple(array(self, "posterior/word").tolist())
         saved = json.loads(idata.attrs["text_settings"])
         self.text_settings = text_settings or (saved and TextSettings.from_dict(saved))

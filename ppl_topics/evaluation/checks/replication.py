@@ -76,7 +76,7 @@ def posterior_check(
         unsmoothed = {name: np.mean([row[name] for row in rows], 0) for name in rows[0]}
         del unsmoothed["words_used"]  # which is there to test the smoothing
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
-    said += (record.model.note_on(corpus.metadata),)
+    said += (record.model.note_on(corpus),)
     bursty = not record.model.independent_tokens
     return Check(tree, tuple(filter(None, said)), topic_names(record), bursty, unsmoothed)
 

@@ -14,7 +14,6 @@ from ppl_topics.results.record import (
     Record,
     array,
     chain_means,
-    keyword_names,
     reference_chain,
     topic_index,
     topic_names,
@@ -34,7 +33,7 @@ def agreement(record: Record, *, assessed: bool) -> Agreement:
     """The chains are matched afresh, so the answer rests on the draws and not on their order."""
     family, means = family_of(record.model), chain_means(record)
     profiles, strengths = family.topics.profiles(means), family.topics.words(means)[1]
-    match = match_to(profiles, reference_chain(record), len(keyword_names(record.model)))
+    match = match_to(profiles, reference_chain(record), record.model.pinned_topics)
     prevalence = np.take_along_axis(means["prevalence"], match.source_topic, 1)
     shared_strengths = _over_close(
         match, np.take_along_axis(strengths, match.source_topic[..., None], 1)

@@ -44,6 +44,10 @@ _MOST_COMPARED = 20  # of a topic's first documents, with the rest
 
 
 def can_read_training(record: Record) -> bool:
+    return record.model.can_read_documents and _holds_training(record)
+
+
+def _holds_training(record: Record) -> bool:
     """Whether the fit holds all that its model needs of the training documents."""
     if record.model.reads_metadata and GROUPS["metadata"] not in record.idata.children:
         return False
@@ -52,7 +56,7 @@ def can_read_training(record: Record) -> bool:
 
 def can_refit(record: Record) -> bool:
     """Whether it holds them all, and not a sample."""
-    return can_read_training(record) and "sampled_from" not in record.idata["training_data"].attrs
+    return _holds_training(record) and "sampled_from" not in record.idata["training_data"].attrs
 
 
 def _blocks(

@@ -1,5 +1,6 @@
 """The globals' starting values, and their Gibbs conditionals given the sweep's statistics."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Pair, Params
 from ppl_topics.models.options import Keywords
 from ppl_topics.models.priors.base import Conjugate
+from ppl_topics.models.upstream import WORD_PRIOR
 from ppl_topics.runtime.packing import is_large
 
 
@@ -30,7 +32,8 @@ def initial_globals(key: jax.Array, model: TopicModel, num_words: int) -> Params
         params |= option.initial_parameters(model.topics)
     if isinstance(model.scale, LearnedBeta):
         params |= model.scale.initial_parameters()
-    return params | model.gates.initial_parameters(gate_key)
+    params |= model.gates.initial_parameters(gate_key)
+    return params | (jax.device_put(model.upstream.required().start) if model.upstream else {})
 
 
 def draw_globals(
@@ -46,7 +49,7 @@ def draw_globals(
     shape_key, topic_key, gate_key, repeat_key = ops.split(key, 4)
     drawn = draw_shapes(shape_key, model, params, statistics)
     drawn |= draw_topics(topic_key, model, params, statistics)
-    if with_gates:
+    if with_gates and draws_all(model, model.gate_sites()):
         drawn |= model.gates.draw_parameters(gate_key, params, statistics.gate_moments)
     if model.repeats:
         assert statistics.burstiness is not None
@@ -55,11 +58,15 @@ def draw_globals(
         assert statistics.scales is not None
         scale_key = jax.random.fold_in(repeat_key, 2)
         drawn |= scales.draw_given_scales(scale_key, model.scale, params, statistics.scales)
-    return drawn
+    return {name: value for name, value in drawn.items() if model.draws(name)}
+
+
+def draws_all(model: TopicModel, sites: Iterable[str]) -> bool:
+    return all(map(model.draws, sites))
 
 
 def shape_prior(model: TopicModel, params: Params) -> tuple[Any, float] | None:
-    """The concentration and rate of the Gamma prior of r, if it is drawn from its conditional."""
+    """The concentration and rate of the Gamma prior of r, if it has one."""
     if (prior := model.shape_prior()) is None or isinstance(prior[0], float):
         return prior
     return params["shape_concentration"], prior[1]
@@ -69,16 +76,17 @@ def draw_shapes(
     key: jax.Array, model: TopicModel, params: Params, statistics: Statistics
 ) -> Params:
     """γ0 with r integrated out, if it is learned, and then r."""
-    if (gamma_prior := model.shape_prior()) is None:
+    if (given := shape_prior(model, params)) is None:
         return {}
     concentration_key, shape_key = ops.split(key)
-    prior, rate = gamma_prior
-    drawn = {}
-    if isinstance(prior, tuple):
+    (concentration, rate), drawn = given, {}
+    if isinstance(prior := (model.shape_prior() or given)[0], tuple) and model.draws(
+        "shape_concentration"
+    ):
         drawn["shape_concentration"] = draw_shape_concentration(
             concentration_key, prior, rate, params["shape_concentration"], statistics
         )
-    concentration: Any = drawn.get("shape_concentration", prior)
+    concentration = drawn.get("shape_concentration", concentration)
     shape = gamma(shape_key, concentration + statistics.tables, rate + statistics.exposure)
     return drawn | {"topic_shape": shape}
 
@@ -100,10 +108,12 @@ def draw_topics(
     smoothing_key, topic_key = ops.split(key)
     # Probabilities have a floor, so a barred word can slip in. It must not then stay.
     counts, drawn = jnp.transpose(model.barring(statistics.word_counts.T, 0)), {}
-    if isinstance(model.smoothing, tuple):
+    if isinstance(model.smoothing, tuple) and model.draws("smoothing"):
         drawn["smoothing"] = draw_smoothing(
             smoothing_key, model.smoothing, params["smoothing"], counts, model.keywords
         )
+    elif WORD_PRIOR in params:
+        return {"topic_word": draw_topic_word(topic_key, params[WORD_PRIOR], counts)}
     smoothing: Any = drawn.get("smoothing", model.smoothing)
     prior = model.barring(model.topic_prior(smoothing, len(counts)))
     return drawn | {"topic_word": draw_topic_word(topic_key, prior, counts)}
@@ -111,7 +121,8 @@ def draw_topics(
 
 def counts_topics(model: TopicModel, num_words: int) -> bool:
     """Whether whole draws would be large, and η is one number, so that counts stand for them."""
-    return is_large(model.topics, num_words) and isinstance(model.smoothing, float | tuple)
+    simple = isinstance(model.smoothing, float | tuple) and model.draws("topic_word")
+    return simple and is_large(model.topics, num_words)
 
 
 def draw_smoothing(

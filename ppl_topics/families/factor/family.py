@@ -21,6 +21,7 @@ from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.families.factor.new_documents import infer, proportion_draws
 from ppl_topics.families.factor.simulation import FactorSimulator
 from ppl_topics.models import TopicModel
+from ppl_topics.models.custom import Custom, with_customs
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.priors import Units
 from ppl_topics.models.recognition import read_model
@@ -56,10 +57,10 @@ class FactorFamily(Family):
     methods: ClassVar = {method.name: method for method in (GibbsMethod, SgnhtMethod, BcdfMethod)}
 
     def stock_model(self, corpus: AnyCorpus, check: Callable[[Any], object]) -> Any:
-        """The model whose trace equals that of the program given."""
+        """The model that the program's trace shows."""
         program = self.model
-        if isinstance(program, TopicModel):
-            check(program := program.for_corpus(corpus))
+        if isinstance(program, TopicModel) and not program.upstream:
+            check(with_customs(program := program.for_corpus(corpus), Custom.stripped))
         return read_model(program, corpus)
 
     @property
@@ -79,6 +80,8 @@ class FactorFamily(Family):
         return self.methods[name]
 
     def explorer(self, corpus: AnyCorpus[Corpus], tokens: int, seed: int) -> ShortRuns | None:
+        if self.model.pinned_topics > len(self.model.topic_names):
+            return None  # the short runs know nothing of the prior that sets those topics apart
         return explorer_for(self.model, corpus, tokens, seed)
 
     def short_run(self, corpus: Corpus, seed: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -153,7 +156,8 @@ class FactorFamily(Family):
     ) -> pd.DataFrame:
         draws, repeats = self._draws(chains, effort)
         pools = gate_pools.for_draws(key, self.model, draws, effort.steps)
-        documents = corpus.counts, self.model.known_covariates(corpus.metadata)
+        documents = corpus.counts, self.model.known_covariates(corpus)
+        draws = [self.model.for_documents(corpus, params) for params in draws]
         weights = likelihood.log_weights(
             key, self.model, draws, pools, *documents, repeats=repeats, effort=effort.steps
         )

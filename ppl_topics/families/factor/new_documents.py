@@ -35,6 +35,7 @@ from ppl_topics.runtime.packing import PackedDraws
 WARMUP = 30
 _SWEEPS_A_PACKED_DRAW = 4
 _BLOCKS_TOGETHER = 16
+_MOST_SHAPES = 1 << 25
 # Tokens and words are padded to these times a power of four, so that few sizes need compiling.
 _FEWEST_TOKENS, _FEWEST_WORDS = 1 << 16, 1 << 8
 
@@ -194,12 +195,12 @@ def infer(
     work = -(-per_chain // len(chains[0]["topic_word"])), corpus.shape[1] if with_words else 0
     keys = jax.random.split(reading_key(seed), len(chains))
 
-    blocks = padded_blocks(corpus.counts, model.known_covariates(corpus.metadata), words)
-    for group in itertools.batched(blocks, _BLOCKS_TOGETHER if packed and sparing else 1):
+    together = _BLOCKS_TOGETHER if packed and sparing else 1
+    for own, group in _groups(model, chains, corpus, words, together):
         batches = [batch for _, batch in group]
         by_chain = [
             _read_blocks(key, model, chain, batches, *work)
-            for key, chain in zip(keys, chains, strict=True)
+            for key, chain in zip(keys, own, strict=True)
         ]
         for (rows, _), *readings in zip(group, *by_chain, strict=True):
             intensity, rates, again = (
@@ -221,9 +222,28 @@ def proportion_draws(
     """
     keys = jax.random.split(jax.random.fold_in(reading_key(seed), 1), len(chains))
     chains, words = _narrowed(chains, corpus.counts)
-    for rows, batch in padded_blocks(corpus.counts, model.known_covariates(corpus.metadata), words):
-        draws = [_follow(model, *own, batch, sweeps) for own in zip(keys, chains, strict=True)]
+    for own, ((rows, batch),) in _groups(model, chains, corpus, words, 1):
+        draws = [_follow(model, *pair, batch, sweeps) for pair in zip(keys, own, strict=True)]
         yield rows, np.stack(draws)[:, :, : rows.stop - rows.start]
+
+
+def _groups(
+    model: TopicModel, chains: Sequence[Params], corpus: Corpus, words: np.ndarray | None, size: int
+) -> Iterator[tuple[Sequence[Params], list[tuple[slice, ops.Batch]]]]:
+    """Groups of blocks, each with the draws under which to read it.
+
+    Where a function gives the documents' shapes, the draws hold them, for one piece at a time.
+    """
+    most = max(len(corpus), 1)
+    if model.shapes_by_row:
+        each = sum(len(chain["topic_word"]) for chain in chains) * model.topics
+        most = DOCUMENT_BLOCK * max(_MOST_SHAPES // (each * DOCUMENT_BLOCK), 1)
+    for first in range(0, len(corpus), most):
+        piece = corpus if most >= len(corpus) else corpus.take(slice(first, first + most))
+        blocks = padded_blocks(piece.counts, model.known_covariates(piece), words)
+        own = [model.for_documents(piece, chain) for chain in chains]
+        for group in itertools.batched(blocks, size):
+            yield own, [(slice(first + x.start, first + x.stop), batch) for x, batch in group]
 
 
 def _follow(

@@ -33,22 +33,21 @@ def moments(logit: jax.Array) -> jax.Array:
     return jnp.stack([jnp.ones_like(logit), *jax.nn.log_sigmoid(jnp.stack([logit, -logit]))], 1)
 
 
+def log_likelihood(pair: jax.Array, sums: jax.Array) -> jax.Array:
+    """Σ log Beta(p; a, b), arranged so that its large terms cancel before they are rounded."""
+    documents, logs, total = sums[0], sums[1:] / jnp.maximum(sums[0], 1e-6), pair.sum()
+    best, closeness = jax.nn.softmax(logs), jnp.minimum(jax.nn.logsumexp(logs), 0)
+    gap = (pair[0] * best[1] - pair[1] * best[0]) / total * jnp.array([1, -1])
+    divergence = (pair * jnp.log1p(gap / best) - total * gap).sum()
+    normaliser = _beyond_stirling(total) - _beyond_stirling(pair).sum()
+    return documents * (total * closeness - divergence + normaliser)
+
+
 def draw_given_scales(
     key: jax.Array, prior: LearnedBeta, params: Params, sums: jax.Array
 ) -> Params:
     """(a, b) given every p."""
-    documents, logs = sums[0], sums[1:] / jnp.maximum(sums[0], 1e-6)
-    best, closeness = jax.nn.softmax(logs), jnp.minimum(jax.nn.logsumexp(logs), 0)
-
-    def log_likelihood(pair: jax.Array) -> jax.Array:
-        """Σ log Beta(p; a, b), arranged so that its large terms cancel before they are rounded."""
-        total = pair.sum()
-        gap = (pair[0] * best[1] - pair[1] * best[0]) / total * jnp.array([1, -1])
-        divergence = (pair * jnp.log1p(gap / best) - total * gap).sum()
-        normaliser = _beyond_stirling(total) - _beyond_stirling(pair).sum()
-        return documents * (total * closeness - divergence + normaliser)
-
-    return _walk(key, prior, params, log_likelihood, documents, _CHEAP_STEPS)
+    return _walk(key, prior, params, lambda x: log_likelihood(x, sums), sums[0], _CHEAP_STEPS)
 
 
 def draw_given_lengths(
@@ -66,7 +65,7 @@ def draw_given_lengths(
     counted = jnp.ones(len(lengths), bool) if present is None else present
     lengths, totals = counted * lengths.astype(jnp.float32), counted * totals
 
-    def log_likelihood(pair: jax.Array) -> jax.Array:
+    def terms(pair: jax.Array) -> jax.Array:
         """log B(a + D, b + R) / B(a, b), for each document."""
         a, b = pair
         rising = log_rising(a, lengths) + log_rising(b, totals)
@@ -74,7 +73,7 @@ def draw_given_lengths(
         return rising - lengths * jnp.log1p(b / a) - totals * jnp.log1p(a / b)
 
     documents = sharding.total(counted.sum(dtype=jnp.float32))
-    return _walk(key, prior, params, log_likelihood, documents, 2)
+    return _walk(key, prior, params, terms, documents, 2)
 
 
 def _beyond_stirling(x: jax.Array) -> jax.Array:

@@ -81,9 +81,10 @@ class FactorSimulator(Simulator):
 
     def _shapes(self, rng: np.random.Generator, params: Params, corpus: Corpus) -> np.ndarray:
         """A row for each document, or one for all if the model has no covariates."""
-        if (covariates := self.model.known_covariates(corpus.metadata)) is not None:
+        if (covariates := self.model.known_covariates(corpus)) is not None:
             unknown = np.isnan(covariates[:, 0])
             covariates[unknown] = rng.choice(self.model.examples, unknown.sum())
+        params = self.model.for_documents(corpus, params)
         shapes = np.asarray(self.model.document_shapes(params, covariates), float)
         return np.maximum(np.atleast_2d(shapes), TINY)
 

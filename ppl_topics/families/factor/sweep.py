@@ -136,7 +136,7 @@ def sweep(
         logit = scales.draw_logit(keys[3], allocated, (0.0, 0.0), shape, local.gates)
         exposure = jax.nn.softplus(logit)[:, None]
     exposure, extra = only_present(local.gates * exposure, present), dict[str, Any]()
-    if model.prevalence:
+    if model.prevalence and not model.shapes_by_row:
         exposure *= model.prevalence.multipliers(params, batch.covariates)
         extra["regression"] = Data(batch.covariates, tables, exposure)
         extra["weight_scores"] = model.prevalence.scores(

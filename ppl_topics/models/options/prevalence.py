@@ -138,6 +138,10 @@ class Prevalence(Option):
         prior = dist.Normal(0.0, 1 / self.units).expand([len(self.terms), topics]).to_event(2)
         return {WEIGHTS: numpyro.sample(WEIGHTS, prior, infer={"dims": ("term", "topic")})}
 
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return (WEIGHTS,)
+
     def initial_parameters(self, topics: int) -> Params:
         return {WEIGHTS: jnp.zeros((len(self.terms), topics), jnp.float32)}
 

@@ -62,9 +62,11 @@ class Repeats(Option):
         start = {"mean": self.mean[0], "precision": self.precision[0] / self.precision[1]}
         return {f"burstiness_{name}": jnp.float32(x) for name, x in start.items()}
 
+    def prior(self, params: Params) -> dist.Normal:
+        return dist.Normal(params["burstiness_mean"], params["burstiness_precision"] ** -0.5)
+
     def sample_burstiness(self, params: Params) -> jax.Array:
-        prior = dist.Normal(params["burstiness_mean"], params["burstiness_precision"] ** -0.5)
-        return jnp.asarray(numpyro.sample("burstiness", prior))
+        return jnp.asarray(numpyro.sample("burstiness", self.prior(params)))
 
     def draw_burstiness(
         self,

@@ -72,6 +72,14 @@ class Conjugate(Protocol):
 
 
 @runtime_checkable
+class HasLikelihood(Conjugate, Protocol):
+    """For NUTS, which samples the parameters if a user has changed their prior."""
+
+    def log_likelihood(self, params: Params, moments: PyTree) -> jax.Array:
+        """Its terms, given the `moments`."""
+
+
+@runtime_checkable
 class Differentiable(Protocol):
     """For SGNHT, which takes the gradient of the parameters' own prior from the program."""
 

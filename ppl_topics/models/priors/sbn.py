@@ -4,7 +4,7 @@ Layer l has logits ψ = weights_l · (layer l + 1) + bias_l. Pólya-Gamma variab
 a Gaussian regression on the one above; the top layer is a regression on the intercept alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +14,8 @@ import numpyro.distributions as dist
 from jax.scipy.linalg import solve_triangular
 
 from ppl_topics import ops
+from ppl_topics.errors import InputError
+from ppl_topics.models.custom import Custom, setting
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.priors import beta_bernoulli
 from ppl_topics.models.priors.base import (
@@ -46,6 +48,7 @@ class BeliefNet(GatePrior):
     layers: tuple[int, ...]
     student_t: bool = False
     top: BetaBernoulli | None = None  # in place of the top layer's bias
+    weights: Custom | None = None
 
     @property
     def _regressions(self) -> range:
@@ -55,10 +58,23 @@ class BeliefNet(GatePrior):
         params = self.top.sample_parameters() if self.top else {}
         for level in self._regressions:
             params |= sample_bias(self.layers, level)
-            if level < len(self.layers):
+            if level < len(self.layers) and self.weights:
+                params[f"weights_{level}"] = self._custom_weights(self.weights, level)
+            elif level < len(self.layers):
                 precision = self._sample_precision(level) if self.student_t else 1.0
                 params |= sample_weights(self.layers, level, precision)
         return params
+
+    def _custom_weights(self, given: Custom, level: int) -> Any:
+        if isinstance(given.value, list | tuple):
+            if len(given.value) != len(self.layers) - 1:
+                raise InputError(
+                    f"weights must give an array for each pair of layers, of which there are "
+                    f"{len(self.layers) - 1}; {given.label} gives {len(given.value)}."
+                )
+            given = replace(given, value=given.value[level - 1])
+        dims = layer_dim(level), layer_dim(level + 1)
+        return given.site(f"weights_{level}", self.layers[level - 1 : level + 1], dims)
 
     def _sample_precision(self, level: int) -> Any:
         prior = dist.Gamma(PRECISION_SHAPE, PRECISION_RATE).expand(self.layers[level - 1 :][:2])
@@ -83,8 +99,8 @@ class BeliefNet(GatePrior):
         return BeliefNet(layers, "precision_1" in sites, top)
 
     def settings(self, topics: int) -> dict[str, Any]:
-        weights = "student-t" if self.student_t else "gaussian"
-        top = {"top_probability": self.top.prior} if self.top else {}
+        weights = setting(self.weights) or ("student-t" if self.student_t else "gaussian")
+        top = {"top_probability": setting(self.top.prior)} if self.top else {}
         return {"name": "dpfa", "layers": self.layers, "prior": "sbn", "weights": weights, **top}
 
     def initial_parameters(self, key: jax.Array) -> Params:
@@ -148,13 +164,25 @@ class BeliefNet(GatePrior):
             precision = jnp.ones_like(regression.cross)
             if f"precision_{level}" in params:
                 precision = precision.at[:, :-1].set(params[f"precision_{level}"])
-            weights = [params[f"weights_{level}"]] if level < len(self.layers) else []
-            current = jnp.column_stack([*weights, params[f"bias_{level}"]])
+            current = self._coefficients(params, level)
             coefficients = draw_coefficients(level_key, regression, precision, current, overshoot)
             drawn[f"bias_{level}"] = coefficients[:, -1]
             if level < len(self.layers):
                 drawn[f"weights_{level}"] = coefficients[:, :-1]
         return drawn | self.draw_hyperparameters(precision_key, drawn)
+
+    def _coefficients(self, params: Params, level: int) -> jax.Array:
+        weights = [params[f"weights_{level}"]] if level < len(self.layers) else []
+        return jnp.column_stack([*weights, params[f"bias_{level}"]])
+
+    def log_likelihood(self, params: Params, moments: Any) -> jax.Array:
+        """For each unit, b · w - w · A w / 2."""
+        terms = [self.top.log_likelihood(params, moments[1])] if self.top else []
+        for level, (gram, cross) in zip(self._regressions, moments[0], strict=True):
+            coefficients = self._coefficients(params, level)
+            pull = (gram * coefficients[:, None]).sum(2)
+            terms.append((coefficients * (cross - pull / 2)).sum(1))
+        return jnp.concatenate(terms)
 
     def scores(self, params: Params, units: Units, present: jax.Array | None) -> Params:
         scores = self.top.scores(params, units[-1:], present) if self.top else {}

@@ -14,10 +14,11 @@ from numpyro.util import is_prng_key
 from ppl_topics import ops
 from ppl_topics.corpus import Corpus
 from ppl_topics.errors import InputError, one_of, whole_number
-from ppl_topics.families.factor import scales
+from ppl_topics.families.factor import any_prior, scales
 from ppl_topics.families.factor.conditionals import (
     counts_topics,
     draw_globals,
+    draws_all,
     initial_globals,
     shape_prior,
 )
@@ -34,6 +35,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import as_corpus
+from ppl_topics.models.custom import customs_in
 from ppl_topics.models.hyperparameters import LearnedBeta, Params
 from ppl_topics.models.options.regression import Shapes
 from ppl_topics.models.priors.base import Conjugate, Differentiable, Units
@@ -76,18 +78,26 @@ class GibbsState(NamedTuple):
     model: TopicModel  # static
     corpus: CorpusName | None = None  # static; only NumPyro's MCMC needs it
     last_counts: jax.Array | None = None  # (words, topics), if they stand for the topics' draws
+    nuts: any_prior.NutsState | None = None  # if some sites have no stock conditional
 
 
 @partial(jax.jit, static_argnames=("num_documents", "num_words"))
 def init(
-    key: jax.Array, model: TopicModel, num_documents: int, num_words: int, hold_until: int
+    key: jax.Array,
+    model: TopicModel,
+    num_documents: int,
+    num_words: int,
+    hold_until: int,
+    warmup: int = 0,
 ) -> GibbsState:
     key, start_key = jax.random.split(key)
     params = initial_globals(start_key, model, num_words)
     local = fresh_locals(model, num_documents, counts=0)  # here chance helps: it sets topics apart
     prevalence, counters = jnp.zeros(model.topics, jnp.float32), jnp.int32([0, hold_until])
+    nuts = any_prior.first_state(model, params, warmup)
+    stats = blank_summary() | ({"diverging": jnp.float32(0)} if nuts else {})
     return GibbsState(
-        params, local, prevalence, blank_summary(), counters[0], counters[1], key, model
+        params, local, prevalence, stats, counters[0], counters[1], key, model, nuts=nuts
     )
 
 
@@ -100,44 +110,79 @@ def step(
 ) -> GibbsState:
     key, sweep_key, global_key, weight_key, net_key = jax.random.split(state.rng_key, 5)
     model, hold = state.model, state.i < state.hold_until
+    before, batch = model.derived(state.z), _with_rows(model, batch)
     deep = isinstance(model.gates, BeliefNet) and len(model.gates.layers) > 1
     options: dict[str, Any] = {"hold_gates": hold, "present": present, "revisits": revisits}
     local, statistics = sweep(
-        sweep_key, model, state.z, batch, state.local, hold_upper=deep, **options
+        sweep_key, model, before, batch, state.local, hold_upper=deep, **options
     )
-    regression, params = statistics.regression, {}
+    regression, params = statistics.regression, before.copy()
     statistics = sharding.total(statistics._replace(regression=None, weight_scores=None))
-    if model.prevalence and regression is not None:
-        shapes = Shapes(model.topic_shape(state.z), shape_prior(model, state.z))
-        params, exposure = model.prevalence.draw_parameters(
-            weight_key, state.z, shapes, regression, hold
+    if model.prevalence and regression is not None and draws_all(model, model.prevalence.sites):
+        shapes = Shapes(model.topic_shape(before), shape_prior(model, before))
+        drawn, exposure = model.prevalence.draw_parameters(
+            weight_key, before, shapes, regression, hold
         )
-        statistics = statistics._replace(exposure=exposure)
-    params = state.z | params
-    params |= draw_globals(global_key, model, state.z, statistics, with_gates=not deep)
+        params, statistics = params | drawn, statistics._replace(exposure=exposure)
+    params |= draw_globals(global_key, model, before, statistics, with_gates=not deep)
+
+    def due(every: int) -> jax.Array:
+        return ~hold & ((state.i - state.hold_until) % every == 0)
+
     # Held gates say nothing about their prior, which would otherwise learn to keep them all open.
-    held = {name: state.z[name] for name in jax.eval_shape(model.gates.initial_parameters, key)}
+    held = {name: before[name] for name in model.gate_sites()}
+    nuts_is_due = due(any_prior.schedule(model).every) if state.nuts else jnp.bool(False)
     if deep:
         units, drawn = jax.lax.cond(
-            ~hold & ((state.i - state.hold_until) % scan.every == 0),
+            due(scan.every) & ~(nuts_is_due & any_prior.moves_gates(model)),
             lambda: _draw_net(net_key, model, params, batch, local, present, scan.overshoot),
             lambda: (local.units, held),
         )
         local, params = local._replace(units=units), params | drawn
     else:
         params |= {name: jnp.where(hold, value, params[name]) for name, value in held.items()}
-    if isinstance(model.scale, LearnedBeta):
+    if isinstance(model.scale, LearnedBeta) and draws_all(model, model.scale.sites):
         params, local = _draw_scales(
             jax.random.fold_in(net_key, 2), model, params, batch, local, present
         )
-    return state._replace(
-        z=params,
+    after = state._replace(
+        z={name: params[name] for name in state.z},
         local=local,
         prevalence=token_shares(statistics.word_counts),
         stats=summarise(statistics.totals),
         last_counts=None if state.last_counts is None else statistics.word_counts,
         i=state.i + 1,
         rng_key=key,
+    )
+    if state.nuts:
+        evidence = any_prior.Evidence(batch, present, statistics.word_counts)
+        after = _with_nuts(jax.random.fold_in(net_key, 3), after, evidence, nuts_is_due, hold)
+    return after._replace(z=any_prior.with_computed_sites(model, after.z))
+
+
+def _with_rows(model: TopicModel, batch: ops.Batch) -> ops.Batch:
+    """A training document's stream is its row in the whole corpus, in a half-sample too."""
+    if not model.shapes_by_row:
+        return batch
+    return batch._replace(covariates=batch.streams[:, :1].astype(jnp.float32))
+
+
+def _with_nuts(
+    key: jax.Array, state: GibbsState, evidence: any_prior.Evidence, due: jax.Array, hold: jax.Array
+) -> GibbsState:
+    assert state.nuts is not None
+    tuning, sweeps_left, warmup = state.nuts
+    adapting = (state.i <= warmup) | (sweeps_left > 0)
+    params, local, tuning, diverged = jax.lax.cond(
+        due,
+        lambda: any_prior.step(key, state.model, state.z, state.local, evidence, tuning, adapting),
+        lambda: (state.z, state.local, tuning, False),
+    )
+    return state._replace(
+        z=params,
+        local=local,
+        stats=state.stats | {"diverging": jnp.float32(diverged)},
+        nuts=any_prior.NutsState(tuning, jnp.maximum(sweeps_left - ~hold, 0), warmup),
     )
 
 
@@ -175,6 +220,8 @@ def _draw_net(
     assert isinstance(net, BeliefNet)
     (unit_key, weight_key), evidence = ops.split(key), gate_evidence(model, params, local)
     units, omegas = net.update_units(unit_key, batch.streams, params, local.units, evidence)
+    if not draws_all(model, model.gate_sites()):
+        return units, {name: params[name] for name in model.gate_sites()}
     moments = sharding.total(net.moments(units, omegas, present))
     return units, net.draw_parameters(weight_key, params, moments, overshoot)
 
@@ -200,7 +247,7 @@ class GibbsMethod(Method):
     def init(
         self, key: jax.Array, model: TopicModel, shape: tuple[int, int], num_warmup: int
     ) -> GibbsState:
-        state = init(key, model, *shape, min(self.hold_gates, num_warmup))
+        state = init(key, model, *shape, min(self.hold_gates, num_warmup), num_warmup)
         if self.counts_topics(model, shape[1]):
             return state._replace(last_counts=jnp.zeros((shape[1], model.topics), jnp.int32))
         return state
@@ -222,12 +269,15 @@ class GibbsMethod(Method):
         Open gates and small shapes sustain each other for hundreds of sweeps: start past that.
         """
         given = {"topic_word": jnp.asarray(topic_word)}
-        if state.local.units and state.i == 0:
+        if state.local.units and state.i == 0 and not state.model.shape_function:
             given["topic_shape"] = jnp.full(len(topic_word), _SHAPE_GIVEN_TOPICS, jnp.float32)
+        given = {
+            name: x for name, x in given.items() if name in state.z and state.model.draws(name)
+        }
         return state._replace(z=state.z | given, hold_until=jnp.int32(0))
 
     def document_intensity(self, state: GibbsState) -> jax.Array:
-        return expected_intensity(state.model, state.z, state.local)
+        return expected_intensity(state.model, state.model.derived(state.z), state.local)
 
 
 class Gibbs(MCMCKernel):
@@ -304,6 +354,8 @@ _jitted_step = jax.jit(step, static_argnames="revisits")
 
 def refusal(model: TopicModel, method: str) -> str:
     """Why that method cannot fit the model; empty if it can."""
+    if method != "gibbs" and (model.upstream or any(customs_in(model))):
+        return "only Gibbs takes a prior or a program of your own"
     if method != "sgnht" and not isinstance(model.gates, Conjugate):
         return "an RBM's normaliser depends on its weights, so they have no Gibbs conditional"
     if method != "gibbs" and not isinstance(model.gates, Differentiable):
@@ -315,7 +367,10 @@ def refusal(model: TopicModel, method: str) -> str:
 
 def usable_methods(model: TopicModel) -> list[str]:
     """The first is the default."""
-    return [name for name in ("gibbs", "sgnht", "bcdf") if not refusal(model, name)]
+    if usable := [name for name in ("gibbs", "sgnht", "bcdf") if not refusal(model, name)]:
+        return usable
+    causes = "; and ".join(refusal(model, name) for name in ("gibbs", "sgnht"))
+    raise InputError(f'No method can fit this model: {causes}. Use prior="sbn".')
 
 
 def check_method(model: TopicModel, name: str) -> None:
