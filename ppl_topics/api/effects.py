@@ -57,7 +57,7 @@ def effects(
         >>> effects.table.loc["party[T.Republican]"]
         >>> pt.reporting.plot_effects(effects)
     """
-    formula = own_formula(fit) if formula is None else formula
+    formula = fit.model.formula if formula is None else formula
     if formula is None:
         raise InputError('This model has no covariates: give a formula, as in "party + year".')
     study, notes = _study(fit, documents, cluster, weights, scope, draws, probability, adjust, seed)
@@ -236,11 +236,6 @@ def regress_for_report(
     study, notes = _study(fit, None, cluster, weights, smallest=smallest)
     values = grouping.column(study.reader.corpus, outcome, "outcome")
     return predictors.regress(study, values, topics, controls, family, *notes)
-
-
-def own_formula(fit: Record) -> str | None:
-    prevalence = getattr(fit.model, "prevalence", None)
-    return prevalence.formula if prevalence else None
 
 
 def _study(

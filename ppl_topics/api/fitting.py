@@ -83,11 +83,8 @@ def fit(
     options |= {"cluster": cluster, "half_samples": half_samples}
     plan = plan_fit(model, corpus := as_any_corpus(corpus), method, options)
     corpus = streamed(plan, corpus) or corpus.load()
-    return Fit(
-        result_tree(Driver(plan, corpus, controls).drive(), corpus),
-        corpus.text_settings,
-        plan.model,
-    )
+    run = Driver(plan, corpus, controls).drive()
+    return Fit(result_tree(run, corpus), corpus.text_settings, plan.model)
 
 
 def refit(fitted: Fit, model: Callable[..., Any] | None = None, **changes: Any) -> Fit:

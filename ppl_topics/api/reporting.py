@@ -75,7 +75,7 @@ def report(
     if outcome is None and (predictors is not None or controls or family != "gaussian"):
         raise InputError("predictors, controls and family are for an outcome: name one.")
     named = [groups] if isinstance(groups, str) else list(() if groups is None else groups)
-    if (cluster or weights) and not (named or effects or outcome or asking.own_formula(fit)):
+    if (cluster or weights) and not (named or effects or outcome or fit.model.formula):
         raise InputError("cluster and weights need groups, an outcome or effects: give a formula.")
     sampled: dict[str, Any] = {"cluster": cluster, "weights": weights}
     options = {
@@ -85,7 +85,7 @@ def report(
     }
     # These come first, since a name may be wrong.
     ask = partial(asking.together, fit, named, smallest=SMALLEST_GROUP, **options["groups"])
-    compared, regressed, no_effects = _groups_and_effects(ask, effects, asking.own_formula(fit))
+    compared, regressed, no_effects = _groups_and_effects(ask, effects, fit.model.formula)
     regress = partial(asking.regress_for_report, fit, smallest=SMALLEST_GROUP, **options["regress"])
     found = findings.Findings(
         groups=compared,

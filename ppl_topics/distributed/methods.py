@@ -83,6 +83,8 @@ def sharded(method: Any, model: Any) -> Sharded:
             f"{model.settings()['name']} by {method.name} runs on one device only: use pt.fit. "
             'Several devices serve method="gibbs" and "sgnht", for LDA and the Poisson models.'
         )
+    if model.upstream:
+        raise InputError("A prior or a program of your own runs on one device only: use pt.fit.")
     if not model.gates.normalised and method.prior_chains == "cd":
         raise InputError(
             'prior_chains="cd" starts from the whole minibatch, which no device has: use '

@@ -24,7 +24,6 @@ from ppl_topics.fitting.chains import Status, block_length, draw_of
 from ppl_topics.fitting.hosts import Hosts
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.results.halves import FRESH_SIMILARITY
-from ppl_topics.results.record import keyword_names
 from ppl_topics.results.tree import Alignment
 from ppl_topics.runtime.abilities import Explores
 from ppl_topics.runtime.consensus import pairs
@@ -161,7 +160,7 @@ def _own_start(
     fresh, mass = normalised(np.square(roots, dtype=float)), topics[:, words].sum(1, keepdims=True)
     # Rounded, since a matrix product's last digits depend on the number of threads.
     table = (np.sqrt(topics[:, words] / mass) @ np.sqrt(fresh).T).round(4)
-    match = pairs(table, len(keyword_names(plan.model)))
+    match = pairs(table, len(plan.model.topic_names))
     similarity = table[np.arange(len(table)), match]
     same = similarity >= np.maximum(np.maximum(table.max(1), table.max(0)[match]), SAME)
     start = topics.copy()

@@ -17,7 +17,6 @@ from ppl_topics.results.halves import Halves, add_halves, dims_of
 from ppl_topics.results.record import (
     Record,
     array,
-    keyword_names,
     reference_chain,
     training_corpus,
 )
@@ -27,7 +26,7 @@ from ppl_topics.runtime.run import FEWEST_SPLITS, Run, Split
 
 def result_tree(run: Run, corpus: AnyCorpus[Corpus], earlier: Record | None = None) -> xr.DataTree:
     """It renumbers the topics of the run's draws in place."""
-    plan, names = run.plan, keyword_names(run.plan.model)
+    plan, names = run.plan, run.plan.model.topic_names
     kept, total = carried(corpus, plan.seed), len(corpus)
     if earlier and plan.filtering_steps:
         kept, total = _with_earlier_documents(earlier, kept, total)

@@ -25,7 +25,6 @@ from ppl_topics.results.record import (
     Record,
     array,
     chain_draws,
-    keyword_names,
     reference_chain,
     site_draws,
 )
@@ -153,6 +152,6 @@ def explore(
                     break
     if not explorer or not run.exploration:
         return None
-    roots = run.exploration.centre(len(keyword_names(plan.model)))
+    roots = run.exploration.centre(len(plan.model.topic_names))
     topics = explorer.whole_topics(roots).astype(np.float32)
     return Hold(partial(method.with_topics, topic_word=topics, tokens=corpus.num_tokens), steps)

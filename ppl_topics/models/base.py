@@ -193,8 +193,12 @@ class TopicModel(MixtureModel, _Options):
 
     @property
     def shapes_by_row(self) -> bool:
-        """Whether a document's one covariate is its row in `params[SHAPES]`."""
+        """If so, a document's one covariate is its row in `params[SHAPES]`."""
         return bool(self.upstream and self.upstream.by_document)
+
+    @property
+    def wrapper(self) -> str:
+        return self.upstream.wrapper if self.upstream else ""
 
     @property
     def lacks_code(self) -> bool:
@@ -246,7 +250,8 @@ class TopicModel(MixtureModel, _Options):
 
     @property
     def formula(self) -> str | None:
-        return self.prevalence.formula if self.prevalence else None
+        terms = self.prevalence and self.prevalence.terms
+        return terms.formula if terms else None
 
     @property
     def topic_names(self) -> tuple[str, ...]:
@@ -280,7 +285,7 @@ class TopicModel(MixtureModel, _Options):
     def covariates(self, metadata: Table) -> np.ndarray | None:
         """For `Batch.covariates` in training, where every document must have them."""
         if self.prevalence and not self.shapes_by_row:
-            return self.prevalence.standardised(metadata)
+            return self.prevalence.covariates(metadata)
         return None
 
     def known_covariates(self, corpus: Corpus) -> np.ndarray | None:
@@ -302,7 +307,7 @@ class TopicModel(MixtureModel, _Options):
     def note_on(self, corpus: Corpus) -> str:
         if self.upstream and self.shapes_by_row:
             return document_shapes.covariates(self.upstream, corpus)[1]
-        return self.prevalence.incomplete(corpus.metadata)[1] if self.prevalence else ""
+        return self.prevalence.note_on(corpus.metadata) if self.prevalence else ""
 
     def coordinates(self) -> dict[str, list[str]]:
         return _merged(option.coordinates() for option in self.options)

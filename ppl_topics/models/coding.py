@@ -97,12 +97,12 @@ def find_column(metadata: pd.DataFrame, name: str, *, complete: bool) -> pd.Seri
     return column
 
 
-def learn_categories(column: pd.Series) -> Categories:
+def learn_categories(column: pd.Series, most: int = MAX_LEVELS) -> Categories:
     levels = list({_spelling(x): _plain(x) for x in column.dropna().unique()}.values())
-    if not 2 <= len(levels) <= MAX_LEVELS:
+    if not 2 <= len(levels) <= most:
         raise InputError(
             f"Column {column.name!r} has {len(levels):,} distinct values: give a column with 2 to "
-            f"{MAX_LEVELS:,} categories."
+            f"{most:,} categories."
         )
     return Categories(tuple(sorted(levels, key=lambda level: (isinstance(level, str), level))))
 

@@ -19,7 +19,6 @@ from ppl_topics.models.base import MixtureModel, TopicModel
 from ppl_topics.models.coding import parse_codings
 from ppl_topics.models.custom import Custom
 from ppl_topics.models.dirichlet import LDA
-from ppl_topics.models.formulas import formula_columns
 from ppl_topics.models.hyperparameters import MILD_GAMMA, LearnedBeta, Setting, fixed, parse
 from ppl_topics.models.nested import NHDP, STOP
 from ppl_topics.models.options import DirichletRepeats, Keywords, PoissonRepeats, Prevalence
@@ -86,7 +85,7 @@ def dpfa(
         topic_shape: r itself, in place of that prior; set like η. A function's result broadcasts
             to (documents, topics).
         prevalence: A formula in the metadata's columns, on which documents' use of topics depends,
-            such as "party + bs(year, df=4)". See `models/options.md`.
+            such as "party + bs(year, df=4) + (1 | author)". See `models/options.md`.
         keywords: For each topic that you name, words that belong in it. These topics come first,
             and the others are free.
         keyword_strength: A keyword's extra prior count in its topic, for each of its tokens.
@@ -428,11 +427,7 @@ def _with_options(
         if switch not in (True, False):
             raise InputError(f"{name} must be True or False, not {switch!r}.")
     repeats = DirichletRepeats() if model.conditions_on_length else PoissonRepeats()
-    prevalence = None
-    if formula is not None:
-        if not formula_columns(formula):
-            raise InputError(f"prevalence={formula!r} names no column: leave it out.")
-        prevalence = Prevalence(formula)
+    prevalence = None if formula is None else Prevalence.parse(formula)
     keywords = None if words is None else Keywords.parse(words, strength, exclusive, model.topics)
     try:
         if prevalence and "prevalence" in (coding or {}):

@@ -80,7 +80,7 @@ class Design:
     def measured(self, metadata: Table, column: str) -> pd.Series:
         """A column of numbers or dates, in a form that `matrix` takes. A duration is in days."""
         kind = json.loads(self._learned)["kinds"][column]
-        values = _read(metadata, column, self.formula)
+        values = read_column(metadata, column, self.formula)
         if kind == DATE and (dates := as_dates(values.astype(object))) is not None:
             return dates
         if (kind == NUMBER and pd.api.types.is_numeric_dtype(values)) or kind == coding.BOOLEAN:
@@ -284,7 +284,7 @@ class _Interpreter:
         return basis
 
     def _read(self, name: str) -> pd.Series:
-        return _read(self.metadata, name, self.formula)
+        return read_column(self.metadata, name, self.formula)
 
     def _kind(self, name: str) -> str:
         kinds = self.learned["kinds"]
@@ -315,7 +315,7 @@ class _Interpreter:
         return pd.Series(pd.Categorical.from_codes(Categories(tuple(known)).codes(column), known))
 
 
-def _read(metadata: Table, name: str, formula: str) -> pd.Series:
+def read_column(metadata: Table, name: str, formula: str) -> pd.Series:
     present = [str(column) for column in metadata.columns]
     if not present:
         raise InputError(

@@ -43,6 +43,16 @@ class Program:
     def can_read_documents(self) -> bool:
         return True
 
+    @property
+    def shapes_by_row(self) -> bool:
+        """Whether a user's function gives each document its own prior."""
+        return False
+
+    @property
+    def wrapper(self) -> str:
+        """The name of a user's program round the model, if there is one."""
+        return ""
+
     def description(self) -> list[str]:
         """Sentences on the options, for a paper's methods section."""
         return []

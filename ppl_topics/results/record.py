@@ -79,11 +79,6 @@ def planned_again(record: Record, shape: tuple[int, int]) -> Plan:
     return Plan.checked(record.model, method, shape, **own)
 
 
-def keyword_names(model: Model) -> tuple[str, ...]:
-    """The names of the first topics, if the model gives them keywords."""
-    return model.topic_names
-
-
 def explored_runs(record: Record) -> int:
     """How many short runs chose the chains' common start; 0 if they started apart."""
     return int(record.idata["support"].attrs["runs"]) if "support" in record.idata.children else 0

@@ -5,13 +5,13 @@ feature adds, goes with the documents.
 """
 
 import hashlib
-import json
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ppl_topics.errors import warn
+from ppl_topics.models.options import sharing
 from ppl_topics.results.record import MISSING_FILE, WORD_TOTALS
 
 PAIR_ID = "documents_id"  # in both parts
@@ -25,7 +25,6 @@ _MODEL_ATTRIBUTES = {
     *("point_estimate", "variational", "steps_planned", "steps_taken", "sampling_seconds"),
     *("stopped_by", "history", "extended_from", "backend", "library_versions", PAIR_ID),
 }
-_FEWEST_DOCUMENTS = 5  # behind any row of covariates in the model
 
 
 def divide(tree: xr.DataTree) -> tuple[xr.DataTree, xr.DataTree | None]:
@@ -53,7 +52,7 @@ def divide(tree: xr.DataTree) -> tuple[xr.DataTree, xr.DataTree | None]:
         totals = np.bincount(counts["word_index"], counts["word_count"], words)
         model[WORD_TOTALS] = xr.Dataset({"tokens": ("word", totals.astype(np.int64))})
     documents.attrs["model"] = tree.attrs["model"]
-    model.attrs["model"] = _with_pooled_covariates(tree.attrs["model"], count)
+    model.attrs["model"] = sharing.settings_to_share(tree.attrs["model"], count)
     model.attrs[PAIR_ID] = documents.attrs[PAIR_ID] = _digest(documents, model)
     return model, documents
 
@@ -77,7 +76,9 @@ def _document_axes(group: xr.Dataset, count: int) -> list[Any]:
     return [
         name
         for name, size in group.sizes.items()
-        if name == "document" or (size == count and "_dim_" in str(name))
+        if name == "document"
+        or sharing.is_private_axis(name)
+        or (size == count and "_dim_" in str(name))
     ]
 
 
@@ -92,32 +93,3 @@ def _digest(documents: xr.DataTree, model: xr.DataTree) -> str:
                 ascii(values.tolist()).encode() if values.dtype.kind in "OU" else values.tobytes()
             )
     return digest.hexdigest()
-
-
-def _with_pooled_covariates(settings: str, count: int) -> str:
-    """A model with covariates keeps some documents' rows, to stand in for those that lack them."""
-    parsed = json.loads(settings)
-    prevalence = (parsed.get("coding") or {}).get("prevalence")
-    if not isinstance(prevalence, dict) or "rows" not in prevalence:
-        return settings
-    prevalence["rows"] = pooled_rows(np.array(prevalence["rows"]), count).tolist()
-    return json.dumps(parsed)
-
-
-def pooled_rows(rows: np.ndarray, out_of: int) -> np.ndarray:
-    """Each row that few documents share becomes the mean of a group of its neighbours.
-
-    The rows are evenly spaced among `out_of` sorted ones, so a repeat stands for all between.
-    """
-    _, kind, repeats = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
-    sharing = np.maximum(repeats, (repeats - 1) * out_of // len(rows))[kind.ravel()]
-    left, pooled = np.flatnonzero(sharing < _FEWEST_DOCUMENTS), rows.copy()
-    if len(left) < _FEWEST_DOCUMENTS and len(common := np.delete(rows, left, 0)):
-        pooled[left] = common[np.square(rows[left, None] - common).sum(2).argmin(1)]
-        return pooled
-    while len(left):  # microaggregation, from the outside in
-        outermost = rows[left[np.square(rows[left] - rows[left].mean(0)).sum(1).argmax()]]
-        left = left[np.square(rows[left] - outermost).sum(1).argsort(kind="stable")]
-        size = _FEWEST_DOCUMENTS if len(left) >= 2 * _FEWEST_DOCUMENTS else len(left)
-        pooled[left[:size]], left = rows[left[:size]].mean(0).round(4), left[size:]
-    return pooled

@@ -65,6 +65,11 @@ def build_tree(run: Run, corpus: Corpus, alignment: Alignment, out_of: int = 0) 
 
     kept = [min(plan.step_of_draw(draw), run.position.steps) - 1 for draw in range(run.num_draws)]
     stats = {name: values[:, kept] for name, values in traces.items() if name not in draws}
+    if "diverging" in stats:  # at any step since the draw before, so that thinning hides none
+        since = traces["diverging"][:, plan.discarded_steps :].cumsum(1)
+        stats["diverging"] = (
+            np.diff(since[:, np.subtract(kept, plan.discarded_steps)], prepend=0) > 0
+        )
     labelled = {"word": corpus.vocabulary, **plan.model.coordinates()}
     with arviz_base.rc_context({"data.index_origin": 0}):
         tree = arviz_base.from_dict(

@@ -54,14 +54,38 @@ def test_hyperparameters_come_from_the_trace():
     assert recognise(program, CORPUS) == dpfa((3, 2), smoothing=(2, 30))
 
 
-def with_extra_site(corpus):
-    numpyro.sample("extra", dist.Normal())
-    MODEL(corpus)
+def with_sites(before=lambda: None, after=lambda sites: None):
+    def program(corpus):
+        before()
+        with handlers.trace() as sites:
+            MODEL(corpus)
+        after({name: site["value"] for name, site in sites.items()})
+
+    return program
 
 
-def with_factor(corpus):
-    MODEL(corpus)
-    numpyro.factor("penalty", 1.0)
+def normal(*shape):
+    return dist.Normal(0, 2).expand(shape).to_event(len(shape))
+
+
+@pytest.mark.parametrize(
+    ("program", "free"),
+    [
+        (with_sites(lambda: numpyro.sample("extra", dist.Normal())), {"extra"}),
+        (with_sites(after=lambda z: numpyro.deterministic("twice", 2 * z["smoothing"])), set()),
+        (with_sites(after=lambda z: numpyro.factor("penalty", -z["smoothing"])), {"smoothing"}),
+        (Swap(MODEL, "smoothing", lambda *_: dist.LogNormal()), {"smoothing"}),
+        (Swap(MODEL, "bias_1", lambda *_: normal(3)), {"weights_1", "bias_1", "bias_2"}),
+        (
+            Swap(MODEL, "smoothing", lambda _, z: dist.Gamma(z["shape_concentration"])),
+            {"smoothing", "shape_concentration"},
+        ),
+        (handlers.condition(MODEL, {"smoothing": 0.1}), set()),
+        (handlers.substitute(MODEL, {"bias_2": np.zeros(2)}), {"weights_1", "bias_1"}),
+    ],
+)
+def test_nuts_takes_only_the_sites_whose_stock_conditional_a_change_spoils(program, free):
+    assert set(recognise(program, CORPUS).upstream.free) == free
 
 
 class Tempered(BeliefNet):
@@ -72,26 +96,21 @@ class Tempered(BeliefNet):
 @pytest.mark.parametrize(
     ("program", "site"),
     [
-        (with_extra_site, "extra"),
-        (with_factor, "penalty"),
-        (Swap(MODEL, "smoothing", lambda *_: dist.LogNormal()), "smoothing"),
-        (
-            Swap(MODEL, "weights_1", lambda *_: dist.Laplace().expand([3, 2]).to_event(2)),
-            "weights_1",
-        ),
-        (Swap(MODEL, "bias_1", lambda *_: dist.Normal(0, 2).expand([3]).to_event(1)), "bias_1"),
+        (with_sites(lambda: numpyro.sample("coin", dist.Bernoulli(0.5))), "coin"),
+        (with_sites(lambda: numpyro.param("free", 1.0)), "free"),
+        (with_sites(lambda: numpyro.sample("prevalence", dist.Normal())), "prevalence"),
+        (with_sites(after=lambda z: numpyro.factor("few", -z["intensity"].sum())), "few"),
+        (with_sites(after=lambda z: numpyro.factor("flat", z["topic_word"].min())), "flat"),
         (Swap(MODEL, "scale", lambda *_: dist.Beta(np.arange(1.0, 6), 3)), "scale"),
-        (Swap(MODEL, "smoothing", lambda _, z: dist.Gamma(z["shape_concentration"])), "smoothing"),
         (Swap(MODEL, "counts", lambda old, _: dist.Poisson(old.mean).to_event(1)), "counts"),
-        (handlers.condition(MODEL, {"smoothing": 0.1}), "smoothing"),
-        (handlers.substitute(MODEL, {"bias_2": np.zeros(2)}), "bias_2"),
-        (handlers.scale(MODEL, 2.0), "shape_concentration"),
+        (handlers.condition(MODEL, {"gates": np.ones((5, 3))}), "gates"),
+        (handlers.scale(MODEL, 2.0), "topic_word"),
         (lambda corpus: MODEL(corpus.log_counts()), "counts"),
         (dataclasses.replace(MODEL, gates=Tempered((3, 2))), "gates"),
         (lambda corpus: None, "counts"),
     ],
 )
-def test_a_changed_model_is_refused_with_the_name_of_the_site(program, site):
+def test_what_no_kernel_can_sample_is_refused_with_the_name_of_the_site(program, site):
     with pytest.raises(pt.InputError, match=f"site '{site}'"):
         pt.fit(program, CORPUS)
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import ppl_topics as pt
 from ppl_topics.api.streaming import score_summary
-from ppl_topics.results import sharing
+from ppl_topics.models.options.sharing import pooled_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 NEW = pd.DataFrame({"text": ["cat dog cat", "bond stock"], "kind": "pets", "year": [1990, 2000]})
@@ -63,7 +63,7 @@ def test_only_what_is_listed_goes_into_the_models_file(fit, tmp_path):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=5, max_size=64))
 def test_no_row_of_covariates_stands_for_fewer_than_five_documents(rows):
     rows = np.array(rows, float)
-    pooled = sharing.pooled_rows(rows, len(rows))
+    pooled = pooled_rows(rows, len(rows))
     assert np.unique(pooled, axis=0, return_counts=True)[1].min() >= 5
     common = (rows[:, None] == rows).all(2).sum(1) >= 5
     np.testing.assert_array_equal(pooled[common], rows[common])

@@ -38,6 +38,8 @@ def _another_run(record: Record, failed: Collection[str]) -> NextStep | None:
     warmup = max(plan.num_warmup + plan.num_samples, _LEAST_WARMUP)
     if "thermostats" in failed:
         return _refit("Take smaller steps.", step_size=record.settings["step_size"] / 2)
+    if "divergences" in failed and not {"length", "settled"} & set(failed):
+        return NextStep("Change the model as said, and give it to pt.refit.")
     if {"length", "settled", "topic drift"} & set(failed):
         why = "Run for longer, and discard the draws so far."
         if plan.method.extendable:

@@ -241,6 +241,17 @@ def thermostats(record: Record) -> Finding:
     return Finding(FAILED, " ".join(problems)) if problems else Finding(PASSED, fine)
 
 
+def divergences(record: Record) -> Finding:
+    if (diverged := mixing.steps_after_warmup(record).get("diverging")) is None:
+        return Finding(NOT_APPLICABLE, "No site is sampled by NUTS.")
+    return _judged(
+        not diverged.any(),
+        f"After warm-up, {int(diverged.sum()):,} of NUTS's trajectories diverged.",
+        "So the draws of your own sites may be biased. Write each as a scale times a standard "
+        "Normal, standardise the covariates, or tighten the priors.",
+    )
+
+
 def stuck_units(record: Record, found: Agreement) -> Finding:
     stuck = (
         family_of(record.model).topics.describe(found.topics["prevalence"].to_numpy()).get("stuck")

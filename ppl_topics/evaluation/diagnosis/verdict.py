@@ -21,7 +21,7 @@ from ppl_topics.results.record import Record
 
 MAX_ERROR = 0.5  # an error of this size beside the sampling error widens an interval by 12%
 
-_ESSENTIAL = ("length", "settled", "thermostats", "predictions")
+_ESSENTIAL = ("length", "settled", "thermostats", "divergences", "predictions")
 _USABLE = (*QUOTABLE, "predictions agree")
 _FOR_STABILITY = ("chain error", "topic drift")
 _FOR_CONVERGENCE = ("label-free mixing", "topics found", "topics mixed")
@@ -30,6 +30,7 @@ _QUESTIONS = {
     "length": "Are there enough draws to judge?",
     "settled": "Have the chains stopped drifting?",
     "thermostats": "Are the sampler's steps small enough?",
+    "divergences": "Could NUTS follow the posterior of your own sites?",
     "predictions": "Do the chains predict alike?",
     "chain error": "Do the chains differ by much less than samples do?",
     "topic drift": "Do the topics move by much less than samples differ?",
@@ -164,6 +165,7 @@ def diagnose(
         "length": trust_checks.length(record),
         "settled": trust_checks.settled(record, quantities),
         "thermostats": trust_checks.thermostats(record),
+        "divergences": trust_checks.divergences(record),
         "predictions": trust_checks.predictions(record, quantities, summary),
         "chain error": trust_checks.chain_error(error, most),
         "topic drift": trust_checks.topic_drift(drift, most),

@@ -165,6 +165,11 @@ class Reader:
             )
         else:
             yield "The model's pull of each document towards the common mean is undone."
+        if self.record.model.shapes_by_row:
+            yield (
+                "A function gave each document its own prior. The topics lean towards what it "
+                "read, so differences in that may be too large."
+            )
         if empty := int((~self.legible).sum()):
             yield f"{empty:,} documents have no word that the fit knows, and so carry no weight."
         if self.record.point_estimate and has_intervals:

@@ -26,7 +26,6 @@ from ppl_topics.results.record import (
     chain_means,
     chain_weights,
     explored_runs,
-    keyword_names,
     reference_chain,
     topic_index,
 )
@@ -51,7 +50,7 @@ def add_support(record: Record, exploration: Exploration) -> None:
     roots = np.sqrt(normalised(pooled[:, exploration.words]))
     # The chains sharpen their topics, so the runs are held against the start of each topic.
     # One that has turned into another topic has no start, and stands for itself.
-    centre = exploration.centre(len(keyword_names(record.model)))
+    centre = exploration.centre(len(record.model.topic_names))
     table = roots @ centre.T
     kept = (table.argmax(0)[table.argmax(1)] == range(len(roots))) & (table.max(1) >= CLOSE)
     roots[kept] = centre[table.argmax(1)[kept]]
@@ -74,7 +73,7 @@ def distance_in_halves(record: Record, halves: Halves) -> np.ndarray:
     roots = np.sqrt(halves.means["topic_word"], dtype=float)
     between_halves = 1 - (roots[:, 0] * roots[:, 1]).sum(-1).mean(0)
     reference = reference_chain(record)
-    alike = match_to(_profiles(record), reference, len(keyword_names(record.model))).similarity
+    alike = match_to(_profiles(record), reference, len(record.model.topic_names)).similarity
     between_chains = (1 - alike).sum(0) / max(len(alike) - 1, 1)
     fresh = 1 - halves.means[FRESH_SIMILARITY].mean((0, 1))
     return np.sqrt(np.maximum((between_halves + between_chains) * fresh, 1e-18))

@@ -93,7 +93,7 @@ def step(
         local, factor = _gate_factor(keys[0], model, model.derived(params), batch, present, local)
         factors.append(factor)
     if SHAPES in code.moved:
-        factors.append(_shape_factor(keys[1], model, before.shapes, batch, present, local))
+        factors.append(_shape_factor(keys[1], model, before, batch, present, local))
     if WORD_PRIOR in code.moved:
         factors.append(_word_factor(keys[2], before.word_prior, word_counts))
     factors += _local_factors(model, code, present, local)
@@ -150,24 +150,32 @@ def poisson_terms(
 def _shape_factor(
     key: jax.Array,
     model: TopicModel,
-    shapes: jax.Array,
+    before: Evaluation,
     batch: ops.Batch,
     present: jax.Array | None,
     local: Locals,
 ) -> Factor:
-    (table_key, exposure_key), rows = ops.split(key), batch.streams[:, 0]
-    own = jnp.float32(shapes[rows] if shapes.ndim == 2 else shapes)
+    def shapes_of(result: Evaluation) -> jax.Array:
+        if model.shape_function:
+            return result.shapes
+        return model.document_shapes(result.values, batch.covariates)  # a half-sample has its own
+
+    def as_the_shapes(part: jax.Array) -> jax.Array:
+        part = only_present(jnp.float32(part), present)
+        if model.shapes_by_row:
+            return jnp.zeros(shapes.shape, jnp.float32).at[rows].add(part)
+        return part if shapes.ndim == 2 else part.sum(0)
+
+    (table_key, exposure_key), rows, shapes = ops.split(key), batch.streams[:, 0], shapes_of(before)
+    own = jnp.float32(shapes[rows] if model.shapes_by_row else shapes)
     exposure = local.exposure
     if model.conditions_on_length:
         mentions = batch._replace(lengths=local.topic_counts.sum(1))
         logit = scales.draw_logit(exposure_key, mentions, (0.0, 0.0), own, local.gates)
         exposure = jax.nn.softplus(logit)[:, None]
     parts = ops.tables(table_key, local.topic_counts, own, batch.streams), local.gates * exposure
-    tables, exposure = (
-        jnp.zeros(shapes.shape, jnp.float32).at[rows].add(x) if shapes.ndim == 2 else x.sum(0)
-        for x in (only_present(part, present) for part in parts)
-    )
-    return lambda now: poisson_terms(now.shapes, shapes, tables, exposure)
+    tables, exposure = map(as_the_shapes, parts)
+    return lambda now: poisson_terms(shapes_of(now), shapes, tables, exposure)
 
 
 def _word_factor(key: jax.Array, prior: jax.Array, counts: jax.Array) -> Factor:

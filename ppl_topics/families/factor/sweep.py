@@ -139,9 +139,10 @@ def sweep(
     if model.prevalence and not model.shapes_by_row:
         exposure *= model.prevalence.multipliers(params, batch.covariates)
         extra["regression"] = Data(batch.covariates, tables, exposure)
-        extra["weight_scores"] = model.prevalence.scores(
-            model.topic_shape(params), extra["regression"]
-        )
+        if model.prevalence.terms and not model.prevalence.levels:
+            extra["weight_scores"] = model.prevalence.terms.scores(
+                model.topic_shape(params), extra["regression"]
+            )
     if model.repeats and local.burstiness is not None:
         extra["burstiness"] = only_present(model.repeats.moments(local.burstiness), present).sum(0)
     if isinstance(model.scale, LearnedBeta):

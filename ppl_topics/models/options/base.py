@@ -14,7 +14,6 @@ class Option(ABC):
     """
 
     argument: ClassVar[str]  # of the constructors
-    methods: tuple[str, ...] = ("gibbs", "sgnht")  # that can fit it
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -23,6 +22,10 @@ class Option(ABC):
     @abstractmethod
     def description(self) -> str:
         """Its sentences in a paper's methods section."""
+
+    def refusal(self, method: str) -> str:
+        """What of it that method cannot fit; empty if nothing."""
+        return f"{self.argument}=" if method == "bcdf" else ""
 
     def for_corpus(self, corpus: AnyCorpus) -> Self:
         """With whatever it learns from the training corpus."""

@@ -1,158 +1,141 @@
 """`prevalence=`: covariates on which the documents' use of the topics depends."""
 
-from collections.abc import Mapping
+import dataclasses
+import functools
+import operator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import pandas as pd
 
-from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus
 from ppl_topics.errors import InputError, warn
-from ppl_topics.models import formulas
-from ppl_topics.models.coding import within
-from ppl_topics.models.formulas import Design, Table
+from ppl_topics.models.coding import Categories
+from ppl_topics.models.formulas import Table, formula_columns, read_column
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.options import regression
 from ppl_topics.models.options.base import Option
-
-WEIGHTS = "prevalence_weights"
-MOST_TERMS = 100
-
-_EXAMPLES = 64
-_FURTHEST = 3  # standardised units, so that a rare category does not get an absurdly wide prior
-_LARGEST_SHIFT = 30  # keeps a shape finite, however far a new document is from the training ones
+from ppl_topics.models.options.levels import NEW, Levels, split_formula
+from ppl_topics.models.options.terms import Terms
+from ppl_topics.ops import sharding
+from ppl_topics.ops.batch import Array
 
 
 @dataclass(frozen=True)
 class Prevalence(Option):
-    """A document's shape for topic k is r_k exp(x · β_k), where x is its centred row of terms."""
+    """Each part multiplies a document's shapes. Its covariates are a code for each of `levels`,
+    and then its standardised `terms`.
+    """
 
     formula: str
-    learned: Design | None = None
-    centre: tuple[float, ...] = ()
-    spread: tuple[float, ...] = ()  # β's prior has a standard deviation of 1 / spread
-    rows: tuple[tuple[float, ...], ...] = ()  # of some training documents, standardised
+    terms: Terms | None
+    levels: tuple[Levels, ...] = ()
 
     argument = "prevalence"
+
+    @classmethod
+    def parse(cls, formula: str) -> Self:
+        rest, columns = split_formula(formula)
+        has_terms = bool(rest) or not columns
+        if has_terms and not formula_columns(rest):
+            raise InputError(f"prevalence={formula!r} names no column: leave it out.")
+        return cls(formula, Terms(rest) if has_terms else None, tuple(map(Levels, columns)))
+
+    @property
+    def _parts(self) -> tuple[Levels | Terms, ...]:
+        return (*self.levels, self.terms) if self.terms else self.levels
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return tuple(name for part in self._parts for name in part.sites)
+
+    def refusal(self, method: str) -> str:
+        if self.levels and method != "gibbs":
+            return f"(1 | {self.levels[0].column})"
+        return super().refusal(method)
 
     def settings(self) -> dict[str, Any]:
         return {"prevalence": self.formula}
 
     def description(self) -> str:
+        levels = (
+            f" Each value of {x.column} multiplied the topics' prior weights by Gamma-distributed "
+            "random effects, whose spread was learned."
+            for x in self.levels
+        )
         return (
             f"A document's expected topic proportions depended on the covariates {self.formula}, "
-            "through a log-linear prior (after Mimno and McCallum 2008)."
+            f"through a log-linear prior (after Mimno and McCallum 2008).{''.join(levels)}"
         )
 
     def coordinates(self) -> dict[str, list[str]]:
-        return {"term": list(self.terms)}
+        levels = {x.dim: list(map(str, x.values.levels)) for x in self.levels}
+        return levels | ({"term": list(self.terms.names)} if self.terms else {})
 
-    @property
-    def design(self) -> Design:
-        if self.learned is None:
-            raise InputError("A model with covariates needs a corpus: see model.for_corpus.")
-        return self.learned
+    def for_corpus(self, corpus: AnyCorpus) -> Self:
+        levels = tuple(x.for_corpus(corpus.metadata) for x in self.levels)
+        return type(self)(self.formula, self.terms and self.terms.for_corpus(corpus), levels)
 
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return self.design.terms[1:]  # the topics' shapes are the intercept
+    def coding(self) -> dict[str, Any]:
+        levels = {x.column: x.known.setting() for x in self.levels if x.known}
+        return (self.terms.coding() if self.terms else {}) | ({"levels": levels} if levels else {})
+
+    def restored(self, levels: Mapping[str, list] | None = None, **terms: Any) -> Self:
+        known = {name: Categories(tuple(values)) for name, values in (levels or {}).items()}
+        return type(self)(
+            self.formula,
+            self.terms.restored(**terms) if self.terms and terms else self.terms,
+            tuple(dataclasses.replace(x, known=known.get(x.column)) for x in self.levels),
+        )
 
     @property
     def examples(self) -> np.ndarray:
-        """(examples, terms): what stands in for the covariates of a document that has none."""
-        return np.array(self.rows, np.float32)
+        """What stands in for the covariates of a document that has none."""
+        rows = self.terms.examples if self.terms else np.zeros((1, 0), np.float32)
+        return np.pad(rows, ((0, 0), (len(self.levels), 0)), constant_values=NEW)
 
-    @property
-    def units(self) -> np.ndarray:
-        """(terms, 1): multiplying β by this standardises it."""
-        return np.array(self.spread, np.float32)[:, None]
-
-    def for_corpus(self, corpus: AnyCorpus) -> Self:
-        if self.learned is not None:
-            return self
-        design = formulas.learn_design(self.formula, corpus.metadata)
-        if design.terms[0] != formulas.INTERCEPT or not 1 <= len(design.terms) - 1 <= MOST_TERMS:
-            raise InputError(
-                f"prevalence must keep its intercept (no 0 or -1) and make 1 to {MOST_TERMS} "
-                f"other terms; {self.formula!r} makes {len(design.terms):,} in all."
-            )
-        values = design.matrix(corpus.metadata)[:, 1:]
-        values -= (centre := values.mean(0))
-        values /= (spread := np.maximum(values.std(0), np.abs(values).max(0) / _FURTHEST))
-        # Evenly through the sorted rows, so that categories come in their true proportions.
-        places = (np.arange(count := min(_EXAMPLES, len(values))) + 0.5) * len(values) / count
-        rows = values[np.lexsort(values.T[::-1])[places.astype(int)]].round(4).tolist()
-        return self.restored(design.settings(), centre.tolist(), spread.tolist(), rows)
-
-    def restored(self, design: Mapping[str, Any], centre: list, spread: list, rows: list) -> Self:
-        learned = formulas.restore_design(design)
-        if learned.formula != self.formula:  # the settings of a fit, with another formula
-            return self
-        numbers = [tuple(map(float, row)) for row in (centre, spread, *rows)]
-        if not rows or {len(row) for row in numbers} != {len(learned.terms) - 1}:
-            raise ValueError("its sizes do not fit the formula")
-        return type(self)(self.formula, learned, numbers[0], numbers[1], tuple(numbers[2:]))
-
-    def coding(self) -> dict[str, Any]:
-        numbers = {"centre": self.centre, "spread": self.spread, "rows": self.rows}
-        return {"design": self.design.settings(), **numbers} if self.learned else {}
-
-    def standardised(self, metadata: Table) -> np.ndarray:
-        values = self.design.matrix(metadata)[:, 1:]
-        # No training document is further out. A ratio or a product can be, with its parts in range.
-        reach = _FURTHEST * np.array(self.spread)
-        for i, (term, centre) in enumerate(zip(self.terms, self.centre, strict=True)):
-            values[:, i] = within(values[:, i], term, centre - reach[i], centre + reach[i])
-        return ((values - self.centre) / self.spread).astype(np.float32)
+    def covariates(self, metadata: Table) -> np.ndarray:
+        """In training, where every document must have them."""
+        codes = [x.codes(read_column(metadata, x.column, self.formula)) for x in self.levels]
+        return np.column_stack(codes + ([self.terms.standardised(metadata)] if self.terms else []))
 
     def known(self, metadata: pd.DataFrame) -> np.ndarray:
-        """For new documents. One that lacks a covariate gets a row of NaN, with a warning."""
-        lacking, note = self.incomplete(metadata)
-        if note:
+        """For new documents, with a warning of what they lack. A lacking term makes a row NaN."""
+        if note := self.note_on(metadata):
             warn(note)
-        values = np.full((len(metadata), len(self.terms)), np.nan, np.float32)
-        if not lacking.all():
-            values[~lacking] = self.standardised(metadata[~lacking])
-        return values
+        terms = [self.terms.known(metadata)] if self.terms else []
+        values = np.column_stack([*self._codes(metadata), *terms])
+        return np.where(np.isnan(values).any(1, keepdims=True), np.float32(np.nan), values)
 
-    def incomplete(self, metadata: pd.DataFrame) -> tuple[np.ndarray, str]:
-        """Which documents lack a covariate, and a note if any do."""
-        present = {str(name): name for name in metadata.columns}
-        gaps = {
-            name: np.reshape(metadata[present[name]].isna(), (len(metadata), -1)).any(1)
-            if name in present
-            else np.ones(len(metadata), bool)
-            for name in self.design.columns
-        }
-        lacking = " or ".join(repr(name) for name, rows in gaps.items() if rows.any())
-        note = f"Documents without {lacking} are averaged over the training documents' covariates."
-        return np.any(list(gaps.values()), axis=0), note if lacking else ""
+    def note_on(self, metadata: pd.DataFrame) -> str:
+        notes = [
+            f"Documents whose {levels.column!r} is new or missing get the average level."
+            for levels, codes in zip(self.levels, self._codes(metadata), strict=True)
+            if NEW in codes
+        ]
+        notes.append(self.terms.incomplete(metadata)[1] if self.terms else "")
+        return " ".join(filter(None, notes))
+
+    def _codes(self, metadata: pd.DataFrame) -> Iterator[np.ndarray]:
+        named = metadata.rename(columns=str)
+        return (x.codes(named.get(x.column, pd.Series([None] * len(named)))) for x in self.levels)
 
     def sample_parameters(self, topics: int) -> Params:
-        prior = dist.Normal(0.0, 1 / self.units).expand([len(self.terms), topics]).to_event(2)
-        return {WEIGHTS: numpyro.sample(WEIGHTS, prior, infer={"dims": ("term", "topic")})}
-
-    @property
-    def sites(self) -> tuple[str, ...]:
-        return (WEIGHTS,)
+        return functools.reduce(operator.or_, (x.sample_parameters(topics) for x in self._parts))
 
     def initial_parameters(self, topics: int) -> Params:
-        return {WEIGHTS: jnp.zeros((len(self.terms), topics), jnp.float32)}
+        return functools.reduce(operator.or_, (x.initial_parameters(topics) for x in self._parts))
 
-    def multipliers(self, params: Params, covariates: jax.Array | np.ndarray) -> jax.Array:
-        """(documents, topics): exp(x · β)."""
-        shift = jnp.matmul(covariates, params[WEIGHTS] * self.units, precision="highest")
-        return jnp.exp(jnp.clip(shift, -_LARGEST_SHIFT, _LARGEST_SHIFT))
-
-    def scores(self, shape: jax.Array, data: regression.Data) -> jax.Array:
-        """The gradient of the log likelihood for the weights. `shape` is r."""
-        return self.units * ops.products(data.covariates, data.tables - shape * data.exposure)
+    def multipliers(self, params: Params, covariates: Array) -> jax.Array:
+        """(documents, topics)."""
+        parts = [x.multipliers(params, covariates[:, i]) for i, x in enumerate(self.levels)]
+        if self.terms:
+            parts.append(self.terms.multipliers(params, covariates[:, len(self.levels) :]))
+        return functools.reduce(operator.mul, parts)
 
     def draw_parameters(
         self,
@@ -163,7 +146,14 @@ class Prevalence(Option):
         hold: bool | jax.Array,
     ) -> tuple[Params, jax.Array]:
         """Also returns each topic's exposure under the new values."""
-        weights = params[WEIGHTS]
-        moved, accepted, exposure = regression.step(key, weights * self.units, shapes, data, hold)
-        weights = jnp.where(accepted, moved / self.units, weights).astype(jnp.float32)
-        return {WEIGHTS: weights}, exposure
+        (covariates, tables, exposure), drawn = data, dict[str, Any]()
+        for number, levels in enumerate(self.levels):
+            codes, own_key = covariates[:, number], jax.random.fold_in(key, 3 + number)
+            moved = levels.draw_parameters(own_key, params, codes, tables, shapes.values * exposure)
+            drawn |= {name: jnp.where(hold, params[name], x) for name, x in moved.items()}
+            exposure *= levels.multipliers(drawn, codes) / levels.multipliers(params, codes)
+        if not self.terms:
+            return drawn, sharding.total(exposure.sum(0))
+        data = regression.Data(covariates[:, len(self.levels) :], tables, exposure)
+        weights, total = self.terms.draw_parameters(key, params, shapes, data, hold)
+        return drawn | weights, total

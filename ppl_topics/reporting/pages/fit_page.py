@@ -15,7 +15,7 @@ from ppl_topics.reporting.pages import differences, figures, methods, quotes, re
 from ppl_topics.reporting.pages.findings import PROBABILITY, Findings
 from ppl_topics.reporting.pages.rendering import rows, write_page
 from ppl_topics.results.halves import read_halves
-from ppl_topics.results.record import Record, keyword_names
+from ppl_topics.results.record import Record
 
 type Row = dict[str, Any]
 
@@ -72,7 +72,7 @@ def write_report(
         topics=topics,
         quotes=quoted,
         longest_quote=longest_quote,
-        keyword_topics=len(keyword_names(record.model)),
+        keyword_topics=len(record.model.topic_names),
         clusters=_clusters(found.graph),
         unmatched=unmatched,
         groups=groups,

@@ -32,6 +32,9 @@ _REFERENCES = {
     "conditional density filtering. Journal of Computational and Graphical Statistics, 27.",
     "Hinton 2002": "Hinton, G. E. (2002). Training products of experts by minimizing contrastive "
     "divergence. Neural Computation, 14.",
+    "Hoffman and Gelman 2014": "Hoffman, M. D. and Gelman, A. (2014). The No-U-Turn sampler: "
+    "adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
+    "Research, 15.",
     "Hoffman et al. 2013": "Hoffman, M. D., Blei, D. M., Wang, C. and Paisley, J. (2013). "
     "Stochastic variational inference. Journal of Machine Learning Research, 14.",
     "Martin et al. 2026": "Martin, O. A., Abril-Pla, O., Deklerk, J., Axen, S. D., Carroll, C., "

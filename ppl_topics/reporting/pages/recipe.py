@@ -25,10 +25,12 @@ def code(record: Record) -> str:
     model = model_settings(record)
     settings = record.settings
     settings.setdefault("start", INDEPENDENT)  # older fits had no other start
+    wrapper = record.model.wrapper
     return "\n".join(
         [
             "import ppl_topics as pt\n",
             _call(f"model = pt.models.{model.pop('name')}", [], model),
+            *[f"model = ...  # your own program round that model: {wrapper}"] * bool(wrapper),
             _call("fit = pt.fit", ["model", "corpus"], settings),
         ]
     )

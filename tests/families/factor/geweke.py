@@ -18,24 +18,38 @@ from numpyro.infer import Predictive
 
 import ppl_topics as pt
 from ppl_topics import ops
+from ppl_topics.families.factor.any_prior import NutsState
 from ppl_topics.families.factor.methods import gibbs
+from ppl_topics.models.options import Prevalence
 from ppl_topics.models.priors.base import layer_site
+from ppl_topics.samplers import nuts
 
 DOCUMENTS, WORDS, ROOM = 4, 3, 400
 SHAPE = {"num_documents": DOCUMENTS, "num_words": WORDS, "lengths": np.array([0, 2, 5, 9])}
 FORWARD_DRAWS, REPLICATES = 10_000, 200
 LIMIT = 4.5  # standard errors
 COVARIATES = np.float32([[0.7, -0.2], [0.2, 0.1], [0.6, 0.5], [0.5, -0.6]])
-CORPUS = pt.Corpus([[2, 1, 1]] * DOCUMENTS, ["a", "b", "c"], {"x": [0, 1, 2, 4], "y": [1, 0, 0, 0]})
+GROUPS = np.array([1, 0, 1, 0])
+CORPUS = pt.Corpus(
+    [[0, 0, 0], [1, 1, 0], [3, 1, 1], [4, 2, 3]],
+    ["a", "b", "c"],
+    {"x": [0, 1, 2, 4], "y": [1, 0, 0, 0], "group": GROUPS},
+)
+
+
+class KnownGroups(Prevalence):
+    examples = np.float32(np.c_[GROUPS, COVARIATES])  # which a program without a corpus takes
 
 
 def with_options(constructor, burstiness, **settings):
     """With covariates, keywords and repeats, under priors mild enough for `ROOM` tokens."""
     keywords = {"keywords": {"first": ["a"], "second": ["a", "b"]}, "keyword_strength": 0.3}
-    model = constructor(3, prevalence="x + y", bursty=True, **keywords, **settings).for_corpus(
-        CORPUS
-    )
-    prevalence = dataclasses.replace(model.prevalence, rows=tuple(map(tuple, COVARIATES.tolist())))
+    model = constructor(
+        3, prevalence="x + y + (1 | group)", bursty=True, **keywords, **settings
+    ).for_corpus(CORPUS)
+    terms = dataclasses.replace(model.prevalence.terms, rows=tuple(map(tuple, COVARIATES.tolist())))
+    levels = dataclasses.replace(model.prevalence.levels[0], prior=(10, 16))
+    prevalence = KnownGroups(model.prevalence.formula, terms, (levels,))
     repeats = dataclasses.replace(model.repeats, mean=burstiness, precision=(12, 4))
     return dataclasses.replace(model, prevalence=prevalence, repeats=repeats)
 
@@ -84,6 +98,17 @@ def alignments(sites, bounded, topic_counts):
         }
         if "topic_shape" in sites:
             found["weights and shapes"] = (shift * squash(jnp.log(sites["topic_shape"]))).mean()
+    if "group_multipliers" in sites:
+        pull = squash(jnp.log(sites["group_multipliers"] + 1e-9))[GROUPS]
+        found |= {"levels fit": (pull * shares).mean(), "levels use": (pull * (shares > 0)).mean()}
+        scatter = (sites["group_multipliers"] - 1) ** 2 / sites["group_spread"] ** 2
+        found["levels spread"] = squash(scatter).mean()
+    if "own_shapes" in sites:
+        pull = squash(jnp.log(sites["own_shapes"]))
+        found |= {"shapes fit": (pull * shares).mean(), "shapes use": (pull * (shares > 0)).mean()}
+    if "own_smoothing" in sites:
+        pull = squash(jnp.log(sites["own_smoothing"]))
+        found["smoothing fit"] = (pull * (sites["topic_word"] - 1 / WORDS)).mean()
     if "burstiness" in sites:
         surprise = sites["burstiness"] - sites["burstiness_mean"]
         repeats = squash(counts.sum(1) - topic_counts.sum(1))
@@ -129,6 +154,11 @@ def start_at(key, model, sites):
     local = state.local._replace(
         units=units, scale_logit=jax.scipy.special.logit(scale), burstiness=sites.get("burstiness")
     )
+    if state.nuts:  # a kernel that still adapts is not exact
+        tuning = nuts.Tuning(
+            jnp.float32(-1), jnp.zeros_like(state.nuts.tuning.log_scale) - 0.7, jnp.int32(1)
+        )
+        state = state._replace(nuts=NutsState(tuning, jnp.int32(0), jnp.int32(-1)))
     return state._replace(z={name: sites[name] for name in state.z}, local=local)
 
 
@@ -145,7 +175,7 @@ def allocated(key, sites, allocate=ops.allocate):
         u = sites["burstiness"]
         repeats = -jnp.log(jax.nn.softplus(u)) if "intensity" in sites else -u
     found = allocate(key, batch, jnp.log(theta), sites["topic_word"].T, repeats=repeats)
-    covariates = COVARIATES if "prevalence_weights" in sites else None
+    covariates = KnownGroups.examples if "prevalence_weights" in sites else None
     return batch._replace(covariates=covariates), found.topic_counts
 
 
@@ -173,7 +203,9 @@ def quick_draws():
 
 def with_new_data(key, state):
     program_key, allocation_key = jax.random.split(key)
-    program = handlers.substitute(handlers.seed(state.model, program_key), to_sites(state))
+    program = handlers.substitute(
+        handlers.seed(handlers.mask(state.model, mask=False), program_key), to_sites(state)
+    )
     with quick_draws():
         trace = handlers.trace(program).get_trace(**SHAPE)
     sites = {name: site["value"] for name, site in trace.items()}
@@ -223,3 +255,22 @@ class JointTest:
             scores[name] = abs(ours.mean() - theirs.mean()) / error
         assert np.isfinite(list(scores.values())).all()
         return max(scores.items(), key=lambda item: item[1])
+
+
+def check_kernel(model, faults, steps, monkeypatch):
+    """The kernel passes, and fails under each fault: (owner, function, fault)."""
+    faults = list(enumerate(faults, start=1))
+
+    def switched(real, fault, on):
+        return lambda *args, **kwargs: fault(real, on, *args, **kwargs)
+
+    def plant(switch):
+        for number, (owner, function, fault) in faults:
+            broken = switched(getattr(owner, function), fault, switch == number)
+            monkeypatch.setattr(owner, function, broken)
+
+    test = JointTest(model, plant)
+    summary, score = test.worst(steps)
+    assert score < LIMIT, (summary, score)
+    scores = {fault.__name__: test.worst(steps // 2, number)[1] for number, (_, _, fault) in faults}
+    assert all(score > LIMIT for score in scores.values()), scores

@@ -13,10 +13,11 @@ from ppl_topics.models.options import (
     PoissonRepeats,
     Repeats,
     keywords,
+    levels,
     regression,
 )
 from ppl_topics.models.priors import BetaBernoulli, sbn
-from tests.families.factor.geweke import LIMIT, JointTest, with_options
+from tests.families.factor.geweke import LIMIT, JointTest, check_kernel, with_options
 
 STEPS = 60
 SCALE, SMOOTHING, CONCENTRATION = (10, 8), (4, 5), (6, 5)
@@ -170,6 +171,14 @@ def scales_stay_under_the_new_prior(real, on, key, model, params, batch, local, 
     return params, moved._replace(scale_logit=jnp.where(on, local.scale_logit, moved.scale_logit))
 
 
+def levels_see_no_tables(real, on, key, shape, tables, rates):
+    return real(key, shape, tables * (1 - on), rates)
+
+
+def spread_sees_no_exposure(real, on, key, prior, current, tables, rates):
+    return real(key, prior, current, tables, rates * (1 - on))
+
+
 FAULTS = {
     "dpfa, one layer": [
         (scales, "draw_given_scales", scale_prior_swaps_a_and_b),
@@ -186,6 +195,8 @@ FAULTS = {
         (Repeats, "draw_parameters", burstiness_prior_counts_documents_twice),
     ],
     "lda, fixed, options": [
+        (levels, "draw_multipliers", levels_see_no_tables),
+        (levels, "draw_spread", spread_sees_no_exposure),
         (regression, "step", weights_see_half_the_exposure),
         (DirichletRepeats, "log_concentration", urns_are_twice_as_heavy),
         (DirichletRepeats, "log_likelihood", burstiness_sees_no_repeats),
@@ -217,18 +228,4 @@ assert set(FAULTS) <= set(MODELS)
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_kernel_keeps_the_joint_distribution_and_no_broken_one_does(name, monkeypatch):
-    faults = list(enumerate(FAULTS.get(name, []), start=1))
-
-    def switched(real, fault, on):
-        return lambda *args, **kwargs: fault(real, on, *args, **kwargs)
-
-    def plant(switch):
-        for number, (owner, function, fault) in faults:
-            broken = switched(getattr(owner, function), fault, switch == number)
-            monkeypatch.setattr(owner, function, broken)
-
-    test = JointTest(MODELS[name], plant)
-    summary, score = test.worst(STEPS)
-    assert score < LIMIT, summary
-    scores = {fault.__name__: test.worst(STEPS // 2, number)[1] for number, (_, _, fault) in faults}
-    assert not {fault: score for fault, score in scores.items() if score <= LIMIT}
+    check_kernel(MODELS[name], FAULTS.get(name, []), STEPS, monkeypatch)

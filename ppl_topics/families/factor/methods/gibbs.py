@@ -360,7 +360,7 @@ def refusal(model: TopicModel, method: str) -> str:
         return "an RBM's normaliser depends on its weights, so they have no Gibbs conditional"
     if method != "gibbs" and not isinstance(model.gates, Differentiable):
         return "its gate prior does not provide for that"
-    if unfit := [f"{x.argument}=" for x in model.options if method not in x.methods]:
+    if unfit := [part for option in model.options if (part := option.refusal(method))]:
         return f"it does not support {' or '.join(unfit)}"
     return ""
 

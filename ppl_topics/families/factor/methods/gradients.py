@@ -22,7 +22,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
-from ppl_topics.models.options.prevalence import WEIGHTS
+from ppl_topics.models.options.terms import WEIGHTS
 from ppl_topics.models.priors import GatePrior, Units
 from ppl_topics.models.priors.base import Differentiable
 from ppl_topics.models.tracing import unwrap

@@ -32,7 +32,7 @@ from ppl_topics.families.factor.sweep import (
 from ppl_topics.models import TopicModel
 from ppl_topics.models.base import global_sites
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
-from ppl_topics.models.options.prevalence import WEIGHTS
+from ppl_topics.models.options.terms import WEIGHTS
 from ppl_topics.models.priors.base import HasHyperparameters, Units
 from ppl_topics.ops import sharding
 from ppl_topics.runtime.batches import training_batch
@@ -203,8 +203,8 @@ class SgnhtMethod(Method):
         }
         # L is the curvature for log r and for standardised β, and differs greatly between topics.
         curvature = _SHAPE_CAUTION * state.recent_tables + weight
-        if state.model.prevalence:
-            units = state.model.prevalence.units
+        if state.model.prevalence and state.model.prevalence.terms:
+            units = state.model.prevalence.terms.units
             scale[WEIGHTS] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP / units
         if "topic_shape" in scale:
             scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
