@@ -90,8 +90,6 @@ def _named(sites: Sites) -> TopicModel:
 
 def _near_the_prior(probe: int, site: dict[str, Any]) -> Any:
     """A value at which the user's code should be well behaved."""
-    if site["type"] == "param":
-        refuse(site["name"], "is a param, which nothing here optimises: give it a prior")
     if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
         refuse(site["name"], "is a plate that subsamples")
     if site["type"] != "sample" or site["value"] is not None:
@@ -104,7 +102,7 @@ def _near_the_prior(probe: int, site: dict[str, Any]) -> Any:
         transform = biject_to(prior.support)
     except NotImplementedError:
         refuse(name, f"has a {type(prior).__name__} distribution, whose support NUTS cannot map")
-    centre, spread = np.float32(0), np.float32(1)
+    centre, spread = np.zeros((), np.float32), np.ones((), np.float32)
     try:
         centre = np.asarray(transform.inv(jnp.broadcast_to(prior.mean, prior.shape())))
         if unwrap(prior).support is dist.constraints.real:
@@ -146,6 +144,8 @@ def _compared(
             if problem:
                 refuse(name, f"{problem}, and the sweep draws it in only one way")
     for name in probes[0]:
+        if probes[0].site(name)["type"] == "param":
+            refuse(name, "is a param, which nothing here optimises: give it a prior")
         if name not in stock and (name in _RESERVED or "/" in name):
             refuse(name, 'has a name that a fit cannot keep, or a "/": give it another')
         latent = name not in local and probes[0].is_latent(name)

@@ -79,7 +79,7 @@ class Custom:
 
     def array(self, shape: tuple[int, ...], axes: str) -> jax.Array:
         """The value, which must broadcast to `shape`. It gains only the last axis."""
-        value = 1.0 if self.value is None else self.value
+        value: Any = 1.0 if self.value is None else self.value
         value = jnp.asarray(value.to_numpy() if hasattr(value, "iloc") else value)
         self._require_fits(value.shape, shape, axes)
         return jnp.broadcast_to(value, (*value.shape[:-1], *shape[-1:])).astype(float)

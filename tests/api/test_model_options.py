@@ -163,11 +163,10 @@ def test_a_spec_makes_the_same_model(tmp_path):
     assert from_settings(pt.api.specs.read_spec(tmp_path / "spec.toml")[0]) == MODEL
 
 
-def test_a_wrapped_program_is_recognised_unless_it_is_changed():
+def test_a_wrapped_program_is_recognised_and_so_is_a_change_to_it():
     assert recognise(lambda corpus: MODEL(corpus), NEW) == MODEL.for_corpus(NEW)
     fixed = handlers.condition(MODEL, {"prevalence_weights": np.zeros((2, 3))})
-    with pytest.raises(pt.InputError, match="'prevalence_weights' is observed"):
-        recognise(fixed, NEW)
+    assert not recognise(fixed, NEW).draws("prevalence_weights")
 
 
 def test_keywords_follow_their_words_into_another_vocabulary():

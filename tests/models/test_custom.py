@@ -8,6 +8,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from numpyro import handlers
 
 import ppl_topics as pt
 from ppl_topics.families.registry import from_settings
@@ -66,10 +67,17 @@ def test_a_sampler_that_contradicts_its_program_is_refused(fault, cause):
         pt.fit(gated(Biased((3,), fault=fault)), CORPUS)
 
 
-def test_a_wrapped_model_and_other_methods_are_refused():
+def test_a_change_to_its_own_sites_and_other_methods_are_refused():
     model = gated(Biased((3,)))
-    with pytest.raises(pt.InputError, match="cannot be wrapped"):
-        pt.fit(lambda corpus: model(corpus), CORPUS)
+    (site,) = model.gate_sites()
+
+    def penalised(corpus):
+        with handlers.trace() as sites:
+            model(corpus)
+        numpyro.factor("penalty", -sites[site]["value"].sum())
+
+    with pytest.raises(pt.InputError, match=f"site '{site}' is changed"):
+        pt.fit(penalised, CORPUS)
     with pytest.raises(pt.InputError, match='Use method="gibbs"'):
         pt.fit(model, CORPUS, "sgnht")
 

@@ -112,7 +112,7 @@ def step(
     def potential(flat: jax.Array) -> jax.Array:
         """The change from the start, term by term: the total is too large for float32."""
         now = terms(code.trace(params, unravel(flat)), unravel(flat))
-        return sum(jnp.sum(old - new) for old, new in zip(first, now, strict=True))
+        return jnp.stack([jnp.sum(old - new) for old, new in zip(first, now, strict=True)]).sum()
 
     depth = schedule(model).depth
     position, tuning, diverged = nuts.step(keys[3], potential, position, tuning, adapting, depth)

@@ -106,8 +106,8 @@ def sweep(
     urn = topic_urn(model, params, local, hold_gates, revisits) if revisits else None
     options: dict[str, Any] = {"urn": urn, "tally": tally}
     if model.repeats and local.burstiness is not None:
-        logits = local.scale_logit, local.burstiness
-        options["repeats"] = model.repeats.log_concentration(log_intensity, *logits)
+        own = local.scale_logit, local.burstiness
+        options["repeats"] = model.repeats.log_concentration(log_intensity, *own)
     allocation = ops.allocate(keys[1], batch, log_intensity, params["topic_word"].T, **options)
     local, allocated = local._replace(topic_counts=allocation.topic_counts), batch
     if model.repeats and local.burstiness is not None:
