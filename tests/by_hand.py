@@ -29,7 +29,7 @@ def with_model(fit, model, sites=None, **attrs):
         new = xr.Dataset({name: (dims, np.float32(x)) for name, (dims, x) in sites.items()})
         new = new.expand_dims(chain=old["chain"], draw=old["draw"]).copy(deep=True)
         idata["posterior"] = new.assign_coords(topic=old["topic"], word=old["word"])
-        idata = idata.drop_nodes("documents")
+        idata = idata.drop_nodes(["documents", "half_samples"], errors="ignore")
     return pt.Fit(idata)
 
 

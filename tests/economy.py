@@ -8,10 +8,14 @@ import atexit
 import gc
 import os
 import shutil
+import sys
 import tempfile
+from pathlib import Path
 
 CACHE = "JAX_COMPILATION_CACHE_DIR"
 ONE_THREAD = dict.fromkeys(["PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+MAPPINGS = Path("/proc/self/maps")
+MOST_MAPPINGS = 35_000  # Linux allows a process 65,530, and each compiled kernel takes a few
 
 
 def unshared_environment():
@@ -29,6 +33,14 @@ def _share_compiled_code():
 def pytest_collection_modifyitems(items):
     """The notebooks are one long test. At the end, it would leave the other workers idle."""
     items.sort(key=lambda item: item.path.name != "test_notebooks.py")
+
+
+def pytest_runtest_teardown(item, nextitem):
+    """Between files, lets go of compiled code before there is no room to load more."""
+    between_files = nextitem is not None and nextitem.path != item.path
+    if between_files and MAPPINGS.exists() and MAPPINGS.read_text().count("\n") > MOST_MAPPINGS:
+        sys.modules["jax"].clear_caches()
+        gc.collect()
 
 
 def pytest_collection_finish():

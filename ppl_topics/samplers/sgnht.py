@@ -13,7 +13,7 @@ from numpyro.infer.mcmc import MCMCKernel
 from numpyro.infer.util import constrain_fn, initialize_model, potential_energy
 from numpyro.util import is_prng_key
 
-from ppl_topics.errors import DivergenceError, InputError, one_of, positive_number
+from ppl_topics.errors import DivergenceError, InputError, one_of, positive_number, warn
 from ppl_topics.samplers import thermostat, thermostat_checks
 from ppl_topics.samplers.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 
@@ -198,7 +198,7 @@ class SGNHT(MCMCKernel):
         """A kernel is not told when its run ends, so it looks each time the run has doubled."""
         sizes = {name: state.z[name].size for name in sorted(state.z)}
 
-        def warn(sampled: int, *columns: Any) -> np.bool_:
+        def report(sampled: int, *columns: Any) -> np.bool_:
             found = [
                 thermostat_checks.problem(
                     name,
@@ -215,7 +215,7 @@ class SGNHT(MCMCKernel):
 
         readings = state.mean_temperature, state.thermostat, state.drift, state.friction
         due = (sampled >= _FIRST_CHECK) & (sampled & (sampled - 1) == 0) & ~state.warned
-        check = partial(_on_host, warn, sampled, *readings)
+        check = partial(_on_host, report, sampled, *readings)
         return state._replace(warned=jax.lax.cond(due, check, lambda: state.warned))
 
 

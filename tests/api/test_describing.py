@@ -56,12 +56,13 @@ def test_prevalence_intervals_reach_a_chain_that_disagrees(fit):
     apart.idata["posterior"]["prevalence"].values[2, :, 0] = 0.05
     apart.idata["alignment"]["close"].values[2, 0] = False
     assert fit.topics()["lower"][0] > 0.2
-    assert apart.topics()["lower"][0] == pytest.approx(0.05)
+    assert apart.topics()["lower"][0] < 0.15
+    assert apart.topics(scope="documents")["lower"][0] == pytest.approx(0.05)
     assert apart.topics()["prevalence"][0] > 0.2
 
 
-def test_word_intervals_are_quantiles_of_the_draws(fit):
-    row = fit.top_words(3, "relevance", probability=0.5).loc[2, 3]
+def test_word_intervals_for_the_documents_are_quantiles_of_the_draws(fit):
+    row = fit.top_words(3, "relevance", probability=0.5, scope="documents").loc[2, 3]
     draws = fit.idata["posterior"]["topic_word"].sel(topic=2, word=row["word"]).values
     assert row["word"] == fit.topics(3)["relevant_words"][2][2]
     found = row[["lower", "upper", "probability"]].astype(float)
@@ -114,7 +115,7 @@ def test_update_keeps_names_text_and_metadata(request):
         (lambda fit: fit.topic_graph(-1), "threshold"),
         (lambda fit: fit.without("ids"), "choose from text, metadata"),
         (lambda fit: reporting.plot_document(fit, "some words"), "in a list"),
-        (lambda fit: pt.Fit(fit.idata.drop_nodes("training_data")).proportions(), "give the"),
+        (lambda fit: pt.Fit(fit.idata.drop_nodes("training_data")).proportions(), "or give"),
     ],
 )
 def test_mistakes_are_named(fit, call, cause):

@@ -35,7 +35,7 @@ def test_the_default_start_finds_the_planted_topics_in_every_chain(fit, truth):
     order = fit.idata["alignment"]["source_topic"].values
     np.testing.assert_array_equal(order[0], order[1])
     assert fit.topics()["reproducible"].all()
-    assert "conditional on these topics" in fit.topics().attrs["note"]
+    assert "conditional on these topics" in fit.topics(scope="documents").attrs["note"]
 
 
 def test_sgnht_can_start_from_the_consensus_and_bcdf_says_that_it_cannot(truth):
@@ -127,7 +127,7 @@ def test_a_loaded_fit_extends_with_its_ids_and_names_and_little_growth(planted_f
     )
     assert pt.match_topics(longer, short)["match"].tolist() == [0, 1, 2, 3]
     assert longer.topic_names.tolist() == ["", "", "Third", ""]
-    assert longer.topics()["support"].equals(short.topics()["support"])
+    assert longer.idata["support"].equals(short.idata["support"])
     # Documents that had not settled again would show as a jump where the two runs join.
     used, join = longer.idata["step_stats/used_topics"].values, short.idata.attrs["steps_taken"]
     assert used[:, join : join + 5].mean() == pytest.approx(used[:, join - 5 : join].mean(), 0.04)

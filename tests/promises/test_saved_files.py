@@ -34,8 +34,8 @@ def test_a_fit_opens_whole_and_can_be_saved_again(name, tmp_path):
     pt.load(FIXTURES / name).save(tmp_path / name)
     loaded = pt.load(tmp_path / name).idata
     with xr.open_datatree(FIXTURES / name, engine="h5netcdf") as written:
-        for group, node in written.children.items():
-            for variable, values in node.data_vars.items():
+        for group in set(written.children) - {"word_totals"}:  # it stands in for the documents
+            for variable, values in written[group].data_vars.items():
                 xr.testing.assert_identical(loaded[group][variable], values)
 
 

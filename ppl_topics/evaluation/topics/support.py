@@ -104,12 +104,11 @@ def support_table(record: Record, min_support: float = MIN_SUPPORT) -> pd.DataFr
         roots, reference = np.sqrt(_profiles(record)), reference_chain(record)
         others = list(np.delete(roots, reference, axis=0))
         support, fates = _evidence(roots[reference], others, record.vocabulary)
-    if halves := read_halves(record):
-        support = chance_of_recurring(distance_in_halves(record, halves))
     shares = (chain_weights(record) * array(record, "posterior/prevalence").mean(1)).sum(0)
-    unused = family_of(record.model).topics.unused(shares)
-    support = np.where(unused, 0, support)  # it looks alike in every sample, but is no topic
-    reproducible = support >= min_support
+    unused = family_of(record.model).topics.unused(shares)  # alike in every sample, but no topic
+    if halves := read_halves(record):
+        support = np.where(unused, 0, chance_of_recurring(distance_in_halves(record, halves)))
+    reproducible = (support >= min_support) & ~unused
     parts: list[Any] = [
         ([], []) if fine else json.loads(x) for fine, x in zip(reproducible, fates, strict=True)
     ]

@@ -240,4 +240,4 @@ def test_only_the_first_batch_of_a_stream_gets_the_longer_warm_up(truth):
     for same in plain:
         expected, state = same(state, batch), step(state, batch)
         np.testing.assert_array_equal(state.running.word_counts, expected.running.word_counts)
-        state = longer_first.carried_forward(state)  # as `update` does
+        state = state._replace(i=np.int32(0))  # as `update` does
