@@ -7,6 +7,7 @@ import xarray as xr
 
 import ppl_topics as pt
 from ppl_topics.models.base import global_sites
+from ppl_topics.results.halves import FRESH_SIMILARITY, Halves, add_halves
 
 TOPICS, WORDS = 4, 60
 VOCABULARY = [f"w{i}" for i in range(WORDS)]
@@ -55,6 +56,14 @@ def known_fit(model, params, train=None, chains=2, draws=10, point_estimate=Fals
 
 def lda_fit(train=None, topic_word=TOPIC_WORD, **options):
     return known_fit(LDA, {"topic_word": topic_word, "topic_shape": ALPHA}, train, **options)
+
+
+def with_halves(fit, topics):
+    """A copy with a half-sample for each of these (half, topic, word) topics."""
+    fit, ones = pt.Fit(fit.idata.copy(deep=True)), np.ones((len(topics) // 2, 2, TOPICS))
+    means = {"prevalence": ones, FRESH_SIMILARITY: ones}
+    add_halves(fit.idata, Halves(means | {"topic_word": topics.reshape(*ones.shape, -1)}))
+    return fit
 
 
 def rsm_params(units=TOPICS, seed=0):

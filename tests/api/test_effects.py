@@ -14,7 +14,6 @@ from scipy import stats
 import ppl_topics as pt
 from ppl_topics.api.effects import together
 from ppl_topics.evaluation.effects.unmixing import mixing, word_scores
-from ppl_topics.results.halves import Halves, add_halves
 from tests import known
 from tests.by_hand import copied
 from tests.known import TOPIC_WORD, TOPICS, VOCABULARY, lda_corpus, lda_fit
@@ -295,14 +294,26 @@ def test_topics_that_hold_some_of_each_other_do_not_inflate_effects():
     assert covers(table, truth[1] / 0.88)[:2].all()
 
 
-def test_half_samples_give_the_topics_and_their_sampling_error(corpus):
-    fit, rng = copied(FIT), np.random.default_rng(0)
+def test_half_samples_that_miss_a_part_of_each_topic_do_not_shrink_effects():
+    corpus, own = speeches(documents=3000, lengths=100)
+    rng = np.random.default_rng(0)
+    topics = np.array([[rng.dirichlet(12 * own + 0.05) for own in TOPIC_WORD] for _ in range(8)])
+    fit = known.with_halves(FIT, topics)
+    truth = np.linalg.lstsq(design_of(corpus), own)[0][1]
+    frequencies = np.linalg.lstsq(design_of(corpus), corpus.counts.toarray() / 100)[0][1]
+    plain = np.mean([frequencies @ word_scores(half, np.ones(TOPICS)) for half in topics], 0)
+    assert plain @ truth / (truth @ truth) < 0.9
+    np.testing.assert_allclose(
+        fit.effects(FORMULA, corpus).table.loc[PARTY, "mean"], truth, atol=0.008
+    )
+
+
+def test_half_samples_give_the_topics_sampling_error(corpus):
+    rng = np.random.default_rng(0)
     topics = np.array([[rng.dirichlet(300 * own + 1e-3) for own in TOPIC_WORD] for _ in range(8)])
-    means = {"topic_word": topics.reshape(4, 2, TOPICS, -1), "prevalence": np.ones((4, 2, TOPICS))}
-    add_halves(fit.idata, Halves(means, None))
+    fit = known.with_halves(FIT, topics)
     alone = [lda_fit(topic_word=own, draws=1).effects("year", corpus).table for own in topics]
     table, by_half = fit.effects("year", corpus).table, pd.concat(alone, axis=1)
-    np.testing.assert_allclose(table["mean"], by_half["mean"].mean(axis=1), atol=0.002)
     sampling = (by_half["upper"].mean(axis=1) - by_half["mean"].mean(axis=1)) / 1.645
     expected = 1.645 * np.hypot(sampling, by_half["mean"].std(axis=1))
     np.testing.assert_allclose(table.eval("upper - mean"), expected, rtol=0.12)

@@ -126,12 +126,11 @@ def test_a_series_is_matched_to_the_documents_by_id():
     assert (groups.by, groups.sizes.to_dict()) == ("kind", {"b": 2, "d": 1})
 
 
-def test_a_column_of_a_sorted_frame_goes_with_the_texts_that_came_from_it():
+def test_a_column_of_a_sorted_frame_is_refused():
     """The documents have only row numbers, which the column's index holds in another order."""
     corpus, kinds = lda_corpus(6)[0], pd.Series(list("aaabbb"), [5, 0, 3, 1, 4, 2])
-    with pytest.warns(pt.TopicsWarning, match="paired with the documents in order"):
-        found = lda_fit().groups(kinds, corpus)
-    pd.testing.assert_frame_equal(found.table, lda_fit().groups(list(kinds), corpus).table)
+    with pytest.raises(pt.InputError, match="in order or by that index"):
+        lda_fit().groups(kinds, corpus)
 
 
 @pytest.mark.parametrize("kind", [pl.Series, pa.array, lambda x: pl.DataFrame({"kind": x})])

@@ -72,6 +72,21 @@ def test_the_words_noise_is_estimated_even_if_they_come_in_bursts(urn):
     )
 
 
+def test_an_interval_reaches_the_slope_under_the_draws_if_the_half_samples_give_another():
+    """Documents differ in a contrast of words that is no topic, and the halves have learned it."""
+    corpus, own = survey(2000, lengths=15)
+    signs = np.where(np.arange(len(VOCABULARY)) % 2, 1.0, -1.0)
+    tilts = 1 + 0.9 * np.random.default_rng(1).choice([-1, 1], (len(own), 1)) * signs
+    words = own @ TOPIC_WORD * tilts
+    counts = np.random.default_rng(2).multinomial(15, words / words.sum(1, keepdims=True))
+    corpus, leaning = pt.Corpus(counts, VOCABULARY, corpus.metadata), TOPIC_WORD.copy()
+    leaning[0] *= (1 + 0.95 * signs) / (leaning[0] @ (1 + 0.95 * signs))
+    fits = FIT, known.with_halves(FIT, np.array([leaning] * 8))
+    drawn, halved = (x.regress("rating", corpus, topics=0).table.loc["topic_0"] for x in fits)
+    assert abs(halved["mean"] - drawn["mean"]) > drawn["upper"] - drawn["lower"]
+    assert halved["lower"] < drawn["mean"] < halved["upper"]
+
+
 @given(st.floats(1e-3, 1e3), st.floats(-1e6, 1e6))
 def test_units_change_only_their_own_coefficients(corpus, scale, shift):
     frame = corpus.metadata.assign(other=lambda x: scale * (x["age"] + shift))

@@ -60,7 +60,7 @@ def proportion_correlations(
         sampled = resampling.from_words(shifted, noise, scores, _WORD_DRAWS, options.seed)
     parts = [
         (np.square(deviations).sum(0), np.asarray(degrees))
-        for deviations, degrees in (sampled, *reader.errors(under))
+        for deviations, degrees in (sampled, *reader.errors_of_pairs(under))
     ]
     mean = _of_moments(total).clip(-1, 1)
     summary = sampling.student_summary(mean, parts, options.probability)

@@ -108,7 +108,10 @@ class _Regression:
             )
         parts = [
             Variance.of(Error(deviations[..., None], degrees))
-            for deviations, degrees in (self._sampling(), *self._reader.errors(self._under))
+            for deviations, degrees in (
+                self._sampling(),
+                *self._reader.errors_of_pairs(self._under),
+            )
         ]
         root = linalg.block_diag(np.eye(len(self._topics)), self._root)
         return Coefficients(root, self._found[None], parts, np.eye(1))

@@ -1,8 +1,9 @@
 """Reads documents' proportions under a fit, with the error that comes from its topics.
 
 The words' scores (`unmixing.py`) are averaged over the half-samples. Those are fitted without the
-covariates, so the topics that measure an effect have not leaned towards it. A fit without
-half-samples uses its draws. Where the scores are capped, the model's own posterior fills in.
+covariates, so the scores that measure an effect have not leaned towards it. They have seen half the
+data, so their scale is set by the whole fit's topics. A fit without half-samples uses its draws.
+Where the scores are capped, the model's own posterior fills in.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,10 +22,10 @@ from ppl_topics.evaluation.effects.sampling import (
     dense,
     scaled,
 )
-from ppl_topics.evaluation.effects.unmixing import mixing, word_scores
+from ppl_topics.evaluation.effects.unmixing import calibration, mixing, word_scores
 from ppl_topics.evaluation.effects.word_noise import WordNoise
 from ppl_topics.evaluation.intervals import interval_note
-from ppl_topics.evaluation.topics.tables import listed
+from ppl_topics.evaluation.topics.tables import listed, word_probabilities
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import Record, array, chain_draws, chain_weights
@@ -151,6 +152,18 @@ class Reader:
         )
         return [*found, Error.of_draws(values, len(values) - 1)]
 
+    def errors_of_pairs(self, summary: Callable[[np.ndarray], np.ndarray]) -> list[Error]:
+        """Of a function that uses pairs of a document's words, and so has one error more.
+
+        In a small corpus the scores have learned which words share a document, and take some noise
+        for true variance. The posterior's draws err the other way: the gap is one standard error.
+        """
+        found = self.errors(summary)
+        if not found or self._halves is None:
+            return found
+        drawn = self._mean_of_draws()[1] @ self._unmixing.purer
+        return [*found, Error((summary(drawn) - summary(self.scores))[None], MANY)]
+
     def notes(self, has_intervals: bool) -> Iterator[str]:
         """What is approximate. The first note is about the estimates."""
         if not self.sums_to_one:
@@ -181,12 +194,15 @@ class Reader:
 
     @cached_property
     def _unmixing(self) -> _Unmixing:
+        same = np.eye(self.record.model.topics)
         if self._halves is None:
             topics, scores, found = self._mean_of_draws()
-        else:
-            count = 2 * len(self._halves.means["prevalence"])
-            topics, scores, found = _mean((1 / count, *own) for own in self._under_halves())
-        return _Unmixing(topics, scores, mixing(topics), np.eye(len(topics)) - found)
+            return _Unmixing(topics, scores, mixing(topics), same - found)
+        count = 2 * len(self._halves.means["prevalence"])
+        _, scores, found = _mean((1 / count, *own) for own in self._under_halves())
+        topics = word_probabilities(self.record).to_numpy(float)
+        scale = calibration(topics, scores, same - found)
+        return _Unmixing(topics, scores @ scale, mixing(topics), (same - found) @ scale)
 
     def _mean_of_draws(self) -> tuple[np.ndarray, ...]:
         shares = chain_weights(self.record) / self._prevalence.shape[1]

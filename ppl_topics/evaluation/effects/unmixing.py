@@ -11,6 +11,9 @@ negative; means over many are what they are for.
 
 Where words can hardly tell topics apart, C⁻¹ would only magnify noise, so it is capped.
 
+Scores from other topics, such as a half-sample's, serve too once they are calibrated: they are
+then instruments. Uncalibrated, the noise in those topics would make differences too small.
+
 A prior that does not suit the documents can leave a little of each topic in the others, which makes
 differences too large. How much shows in the words that are most a topic's own.
 """
@@ -32,12 +35,22 @@ def word_scores(topics: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
     return shares.T @ ((axes / np.maximum(values, _LEAST_EIGENVALUE)) @ axes.T * root)
 
 
-def mixing(topics: np.ndarray) -> np.ndarray:
-    """(topic, topic): each as a mixture of purer topics, to first order.
+def unsmoothed(topics: np.ndarray) -> np.ndarray:
+    """What a topic gives to every word alike is its prior's smoothing, and none of its tokens."""
+    return normalised(topics - topics.min(1, keepdims=True).astype(float) + 1e-30)
 
-    What a topic gives to every word alike is smoothing, and no part of another topic.
+
+def calibration(topics: np.ndarray, scores: np.ndarray, missed: np.ndarray) -> np.ndarray:
+    """(topic, topic): from what the scores give to the proportions of these topics.
+
+    `missed` is the part of the proportions that the scores leave to another estimate.
     """
-    topics = normalised(topics - topics.min(1, keepdims=True).astype(float) + 1e-30)
+    return np.linalg.pinv(unsmoothed(topics) @ scores + missed)
+
+
+def mixing(topics: np.ndarray) -> np.ndarray:
+    """(topic, topic): each as a mixture of purer topics, to first order."""
+    topics = unsmoothed(topics)
     order = np.argsort(-topics / topics.sum(0), axis=1)
     ranked, own = np.take_along_axis(topics, order, 1), np.empty(topics.shape)
     np.put_along_axis(own, order, (1 + (_EXCLUSIVE - ranked.cumsum(1)) / ranked).clip(0, 1), 1)
