@@ -76,7 +76,7 @@ def _extra(kind: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise InputError(
-            f"Reading {kind} files needs more packages: pip install 'ppl-topics[documents]'."
+            f"Reading {kind} files needs more packages: pip install pypdf python-docx selectolax."
         ) from error
 
 
