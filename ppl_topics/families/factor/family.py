@@ -1,6 +1,5 @@
 """LDA and the Poisson factor models behind the interface that every model shares."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
@@ -14,9 +13,15 @@ from ppl_topics import models
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of
 from ppl_topics.families.factor import gate_pools, likelihood
+from ppl_topics.families.factor.any_prior import moves_gates
 from ppl_topics.families.factor.exploring import ShortRuns, explorer_for
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
-from ppl_topics.families.factor.methods.gibbs import GibbsMethod, check_method, usable_methods
+from ppl_topics.families.factor.methods.gibbs import (
+    NET_SCAN,
+    GibbsMethod,
+    check_method,
+    usable_methods,
+)
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.families.factor.new_documents import infer, proportion_draws
 from ppl_topics.families.factor.simulation import FactorSimulator
@@ -96,7 +101,9 @@ class FactorFamily(Family):
         self, method: Method, shape: tuple[int, int], draw: int, chains: int
     ) -> dict[str, int]:
         layers = self.model.gates.layers or (self.model.topics,)
-        grams = 4 * sum(size * (above + 1) ** 2 for size, above in itertools.pairwise(layers))
+        in_parts = isinstance(method, GibbsMethod) and not moves_gates(self.model)
+        widths = [min(size, NET_SCAN.width) if in_parts else size for size in layers[1:]]
+        grams = 4 * sum(size * (x + 1) ** 2 for size, x in zip(layers, widths, strict=False))
         rows = 4 * method.documents_per_step(shape[0]) * sum(layers)
         # The multiples count the copies alive at once: per chain, and as one step's temporaries.
         return {

@@ -4,6 +4,8 @@ Layer l has logits ψ = weights_l · (layer l + 1) + bias_l. Pólya-Gamma variab
 a Gaussian regression on the one above; the top layer is a regression on the intercept alone.
 """
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -34,8 +36,13 @@ from ppl_topics.models.priors.connections import (
     sample_weights,
 )
 from ppl_topics.models.tracing import Sites
+from ppl_topics.ops import sharding
 
 PRECISION_SHAPE, PRECISION_RATE = 1.1, 0.01  # of τ, which makes the weights Student-t
+
+# For each level whose layer above is visited only in part, the units of that layer to visit.
+type Part = Mapping[int, jax.Array]
+WHOLE: Part = {}
 
 
 class Regression(NamedTuple):
@@ -120,21 +127,37 @@ class BeliefNet(GatePrior):
         top = self.top.logits(params, units) if self.top else params[f"bias_{level}"]
         return jnp.broadcast_to(top, units[-1].shape)
 
+    def part(self, visit: jax.Array, width: int) -> Part:
+        """Successive visits go round each wide layer, `width` units at a time."""
+        return {
+            level: (visit % math.ceil(size / width) * width + jnp.arange(width)) % size
+            for level, size in enumerate(self.layers[1:], start=1)
+            if size > width
+        }
+
     def update_units(
-        self, key: jax.Array, streams: jax.Array, params: Params, units: Units, evidence: jax.Array
+        self,
+        key: jax.Array,
+        streams: jax.Array,
+        params: Params,
+        units: Units,
+        evidence: jax.Array,
+        part: Part = WHOLE,
     ) -> tuple[Units, list[jax.Array]]:
         """The gates are summed out first, or those that chance opened would pin the layer above."""
         keys, omegas = ops.split(key, 2 * len(self.layers)), []
         for level in range(1, len(self.layers)):
+            visited = part.get(level, slice(None))
             layer = ops.update_layer(
                 keys[2 * level],
                 streams,
-                units[level],
-                self.logits(params, units, level + 1),
-                weights=params[f"weights_{level}"],
+                units[level][:, visited],
+                self.logits(params, units, level + 1)[:, visited],
+                weights=params[f"weights_{level}"][:, visited],
                 below_logits=self.logits(params, units, level),
                 evidence=evidence if level == 1 else _known(units[level - 1]),
             )
+            layer = jnp.asarray(units[level]).at[:, visited].set(layer)
             units = (*units[:level], layer, *units[level + 1 :])
         gates = ops.bernoulli(keys[0], self.logits(params, units) + evidence, streams)
         for level in self._regressions:
@@ -153,6 +176,37 @@ class BeliefNet(GatePrior):
             for level, omega in zip(self._regressions, auxiliary, strict=True)
         ]
         return regressions, self.top.moments(units[-1:], None, present) if self.top else ()
+
+    def draw_part(
+        self,
+        key: jax.Array,
+        params: Params,
+        units: Units,
+        omegas: list[jax.Array],
+        present: jax.Array | None,
+        part: Part,
+        overshoot: float,
+    ) -> Params:
+        """The biases, and the visited units' weights. The other units' logits are an offset."""
+        regressions, top_moments = self.moments(units, omegas, present)  # unused ones cost nothing
+        columns = {}
+        for level, visited in part.items():
+            weights, others = params[f"weights_{level}"], units[level].at[:, visited].set(False)
+            inputs = _inputs((units[level][:, visited],), 0)
+            regressions[level - 1] = regression_moments(
+                units[level - 1],
+                inputs,
+                omegas[level - 1],
+                present,
+                ops.sum_active(others, weights.T),
+            )
+            columns |= {
+                x: visited for x in (f"weights_{level}", f"precision_{level}") if x in params
+            }
+        narrow = params | {name: params[name][:, visited] for name, visited in columns.items()}
+        moments = sharding.total((regressions, top_moments))
+        drawn = self.draw_parameters(key, narrow, moments, overshoot)
+        return drawn | {x: params[x].at[:, visited].set(drawn[x]) for x, visited in columns.items()}
 
     def draw_parameters(
         self, key: jax.Array, params: Params, moments: Any, overshoot: float = 0.0
@@ -211,10 +265,14 @@ def _inputs(units: Units, level: int) -> jax.Array:
 
 
 def regression_moments(
-    outcomes: jax.Array, inputs: jax.Array, omega: jax.Array, present: jax.Array | None
+    outcomes: jax.Array,
+    inputs: jax.Array,
+    omega: jax.Array,
+    present: jax.Array | None,
+    offset: jax.Array | None = None,
 ) -> Regression:
     inputs = inputs if present is None else inputs & present[:, None]
-    kappa = outcomes.astype(jnp.float32) - 0.5
+    kappa = outcomes.astype(jnp.float32) - (0.5 if offset is None else 0.5 + omega * offset)
     return Regression(ops.weighted_gram(inputs, omega), ops.products(inputs, kappa).T)
 
 

@@ -217,7 +217,7 @@ def with_new_data(key, state):
 class JointTest:
     """`before_step(switch)` runs while the kernel is traced; it lets one compilation try faults."""
 
-    def __init__(self, model, before_step=lambda switch: None):
+    def __init__(self, model, before_step=lambda switch: None, scan=gibbs.NET_SCAN):
         def summarise(sites):
             starts = jax.tree.map(lambda x: x[FORWARD_DRAWS:], sites)
             sites = jax.tree.map(lambda x: x[:FORWARD_DRAWS], sites)
@@ -229,7 +229,7 @@ class JointTest:
                 state, totals, longest = carry
                 state, batch, counts = with_new_data(jax.random.fold_in(data_key, number), state)
                 before_step(switch)
-                state = gibbs.step(state, batch)
+                state = gibbs.step(state, batch, scan=scan)
                 now = summaries(to_sites(state) | {"counts": counts}, state.local.topic_counts)
                 totals = {name: totals[name] + now[name] / steps for name in totals}
                 return state, totals, jnp.maximum(longest, counts.sum())
@@ -257,7 +257,7 @@ class JointTest:
         return max(scores.items(), key=lambda item: item[1])
 
 
-def check_kernel(model, faults, steps, monkeypatch):
+def check_kernel(model, faults, steps, monkeypatch, scan=gibbs.NET_SCAN):
     """The kernel passes, and fails under each fault: (owner, function, fault)."""
     faults = list(enumerate(faults, start=1))
 
@@ -269,7 +269,7 @@ def check_kernel(model, faults, steps, monkeypatch):
             broken = switched(getattr(owner, function), fault, switch == number)
             monkeypatch.setattr(owner, function, broken)
 
-    test = JointTest(model, plant)
+    test = JointTest(model, plant, scan)
     summary, score = test.worst(steps)
     assert score < LIMIT, (summary, score)
     scores = {fault.__name__: test.worst(steps // 2, number)[1] for number, (_, _, fault) in faults}

@@ -1,6 +1,9 @@
 import dataclasses
+from functools import partial
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from ppl_topics import ops
@@ -229,3 +232,34 @@ assert set(FAULTS) <= set(MODELS)
 @pytest.mark.parametrize("name", MODELS)
 def test_the_kernel_keeps_the_joint_distribution_and_no_broken_one_does(name, monkeypatch):
     check_kernel(MODELS[name], FAULTS.get(name, []), STEPS, monkeypatch)
+
+
+@pytest.mark.slow
+def test_visits_to_parts_of_a_wide_net_keep_the_joint_distribution(monkeypatch):
+    faults = [(ops, "update_layer", upper_units_swap_on_and_off)]
+    model = dpfa((3, 3, 2), weights="student-t", **FIXED)
+    check_kernel(model, faults, STEPS, monkeypatch, gibbs.NetScan(every=1, width=1))
+
+
+def test_a_parts_weights_are_centred_on_their_mean_given_the_other_weights():
+    """Four documents say too little about weights for the joint test to see the offset."""
+    rng, net, visited, free = np.random.default_rng(0), sbn.BeliefNet((3, 5)), [4, 0], [4, 0, 5]
+    units = tuple(jnp.asarray(rng.random((50, size)) < 0.5) for size in net.layers)
+    omegas = [jnp.float32(rng.gamma(2, 0.1, layer.shape)) for layer in units]
+    before = np.float32(rng.normal(size=(3, 6)))
+    params = {"weights_1": before[:, :5], "bias_1": before[:, 5], "bias_2": np.zeros(5, "f")}
+    # An overshoot of 1 has no noise: it reflects the current value in the conditional mean.
+    draw = jax.jit(partial(net.draw_part, present=None, overshoot=1.0))
+    drawn = draw(jax.random.key(0), params, units, omegas, part={1: jnp.array(visited)})
+    after, inputs = np.c_[drawn["weights_1"], drawn["bias_1"]], np.c_[units[1], np.ones(50)]
+    np.testing.assert_array_equal(after[:, 1:4], before[:, 1:4])
+    centre = (before + after) / 2
+    gradient = (units[0] - 0.5 - omegas[0] * (inputs @ centre.T)).T @ inputs - centre
+    np.testing.assert_allclose(np.asarray(gradient)[:, free], 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [5, 8, 9])
+def test_visits_go_round_a_wide_layer_and_take_a_narrow_one_whole(size):
+    parts = [sbn.BeliefNet((3, size, 4)).part(visit, 4) for visit in range(7, 10)]
+    assert all(list(part) == [1] and len(set(part[1].tolist())) == 4 for part in parts)
+    assert {unit for part in parts for unit in part[1].tolist()} == set(range(size))

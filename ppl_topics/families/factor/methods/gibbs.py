@@ -62,6 +62,7 @@ class NetScan(NamedTuple):
 
     every: int = 2  # sweeps between their draws
     overshoot: float = 0.8  # makes up for the wait: see `sbn.draw_coefficients`
+    width: int = 64  # units of a layer in one visit, since their cost grows as the cube
 
 
 NET_SCAN = NetScan()
@@ -133,9 +134,10 @@ def step(
     held = {name: before[name] for name in model.gate_sites()}
     nuts_is_due = due(any_prior.schedule(model).every) if state.nuts else jnp.bool(False)
     if deep:
+        visit = (state.i - state.hold_until) // scan.every
         units, drawn = jax.lax.cond(
             due(scan.every) & ~(nuts_is_due & any_prior.moves_gates(model)),
-            lambda: _draw_net(net_key, model, params, batch, local, present, scan.overshoot),
+            lambda: _draw_net(net_key, model, params, batch, local, present, scan, visit),
             lambda: (local.units, held),
         )
         local, params = local._replace(units=units), params | drawn
@@ -213,17 +215,18 @@ def _draw_net(
     batch: ops.Batch,
     local: Locals,
     present: jax.Array | None,
-    overshoot: float,
+    scan: NetScan,
+    visit: jax.Array,
 ) -> tuple[Units, Params]:
-    """Every layer of a belief net, and then its weights."""
+    """Every layer of a belief net, or a part of a wide one, and then the weights."""
     net = model.gates
     assert isinstance(net, BeliefNet)
     (unit_key, weight_key), evidence = ops.split(key), gate_evidence(model, params, local)
-    units, omegas = net.update_units(unit_key, batch.streams, params, local.units, evidence)
+    part = net.part(visit, scan.width)
+    units, omegas = net.update_units(unit_key, batch.streams, params, local.units, evidence, part)
     if not draws_all(model, model.gate_sites()):
         return units, {name: params[name] for name in model.gate_sites()}
-    moments = sharding.total(net.moments(units, omegas, present))
-    return units, net.draw_parameters(weight_key, params, moments, overshoot)
+    return units, net.draw_part(weight_key, params, units, omegas, present, part, scan.overshoot)
 
 
 @dataclass(frozen=True)
