@@ -186,38 +186,45 @@ def calibration(topics: pd.DataFrame) -> dict[str, float]:
 
 
 def one_chain_perplexity(fit: pt.Fit, documents: pt.Corpus) -> float:
-    parts = documents.take(np.arange(1000)).split_tokens(0.2, seed=0)
+    parts = documents.take(np.arange(min(len(documents), 1000))).split_tokens(0.2, seed=0)
     return float(
         np.mean([one_chain(fit, c).score(*parts, sweeps=100).perplexity for c in range(4)])
     )
 
 
-def study(name: str, design: Design, model: str, given: argparse.Namespace) -> pd.DataFrame:
+def recurring(topics: pd.DataFrame) -> dict[str, float]:
+    return {
+        "mean_support": topics["support"].mean(),
+        "recur": topics["recurs"].mean(),
+        "marked": topics["reproducible"].mean(),
+        "marked_recur": topics.loc[topics["reproducible"], "recurs"].mean(),
+    }
+
+
+def study(
+    name: str, design: Design, model: str, given: argparse.Namespace
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A table of coverage, and one of the topics."""
     label, numbers = {"corpus": name, "model": model}, range(len(design.samples))
     paths = [given.work / f"{name}-{model}-{i}.nc" for i in numbers]
     fits = [fitted(design, model, i, path) for i, path in enumerate(paths)]
     matched = {(i, j): matches(fits[i], fits[j]) for i, j in itertools.permutations(numbers, 2)}
+    rows = []
     for scope in given.scopes:
         found = [intervals(fit, scope) for fit in fits]
         for kind in found[0]:
             if figures := coverage(kind, [each[kind] for each in found], matched):
-                report(**label, scope=scope, quantity=kind, **figures)
+                rows.append({"scope": scope, "quantity": kind} | figures)
+                report(**label, **rows[-1])
     topics = recurrence(fits, matched)
-    report(
-        **label,
-        mean_support=topics["support"].mean(),
-        recur=topics["recurs"].mean(),
-        marked=topics["reproducible"].mean(),
-        marked_recur=topics.loc[topics["reproducible"], "recurs"].mean(),
-        verdicts=Counter(fit.diagnose().verdict for fit in fits),
-    )
+    report(**label, **recurring(topics), verdicts=Counter(fit.diagnose().verdict for fit in fits))
     if given.cost:  # on the last sample, so that neither fit pays for compiling
         longer = given.work / f"{name}-{model}-long.nc"
         pair = fits[-1], fitted(design, model, numbers[-1], longer, **LONG_CHAINS)
         seconds = [float(x.with_suffix(".seconds").read_text()) for x in (paths[-1], longer)]
         scores = [one_chain_perplexity(fit, design.samples[0]) for fit in pair]
         report(**label, time_ratio=seconds[0] / seconds[1], perplexity_ratio=scores[0] / scores[1])
-    return topics
+    return pd.DataFrame(rows, columns=["scope", "quantity", "agree", "hold", "width"]), topics
 
 
 def main() -> None:
@@ -231,12 +238,17 @@ def main() -> None:
     parser.add_argument("--calibrate", action="store_true", help="estimate support's constants")
     given = parser.parse_args()
     given.work.mkdir(exist_ok=True)
-    topics = []
+    every_topic = []
     for name in given.corpora:
         design = DESIGNS[name](given.data)
-        topics += [study(name, design, model, given) for model in given.models]
+        tables, topics = zip(*(study(name, design, x, given) for x in given.models), strict=True)
+        for (scope, kind), table in pd.concat(tables).groupby(["scope", "quantity"], sort=False):
+            means = table[["agree", "hold", "width"]].mean()
+            report(corpus=name, model="mean", scope=scope, quantity=kind, **means)
+        report(corpus=name, model="mean", **recurring(pd.concat(topics)))
+        every_topic += topics
     if given.calibrate:
-        report(**calibration(pd.concat(topics)))
+        report(**calibration(pd.concat(every_topic)))
 
 
 if __name__ == "__main__":

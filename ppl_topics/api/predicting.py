@@ -31,7 +31,8 @@ def transform(fit: Record, documents: Any, *, sweeps: int = SWEEPS, layer: int =
     Example:
         >>> fit.transform(["Cut taxes and balance the budget."])
     """
-    return pd.concat(streaming.vectors(fit, documents, sweeps, layer))
+    # A list, or warnings would be shown at the line of pandas that runs the generator.
+    return pd.concat(list(streaming.vectors(fit, documents, sweeps, layer)))
 
 
 def nearest(fit: Record, queries: Any, documents: Any, count: int = 10) -> pd.DataFrame:
@@ -105,7 +106,7 @@ def score(fit: Record, observed: Any, scored: Any, *, sweeps: int = SWEEPS) -> s
         >>> fit.score(*test.split_tokens(0.2, seed=0)).perplexity
     """
     pieces = streaming.scores(fit, streaming.paired(fit, observed, scored), sweeps)
-    return scoring.Score(pd.concat(score.per_document for _, score in pieces))
+    return scoring.Score(pd.concat([score.per_document for _, score in pieces]))
 
 
 def log_likelihood(
