@@ -9,7 +9,7 @@ from ppl_topics.api.checking import these_or_training
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.effects import clusters, grouping, predictors, word_use
 from ppl_topics.evaluation.effects.questions import Study
-from ppl_topics.evaluation.effects.reading import Reader
+from ppl_topics.evaluation.effects.reading import PairReader, Reader
 from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.evaluation.effects.sampling import POPULATION, IntervalOptions
 from ppl_topics.results.record import Record
@@ -143,7 +143,9 @@ def regress(
         >>> votes.table.loc["topic_0"]
         >>> pt.reporting.plot_effects(votes)
     """
-    study, notes = _study(fit, documents, cluster, weights, scope, draws, probability, seed=seed)
+    study, notes = _study(
+        fit, documents, cluster, weights, scope, draws, probability, seed=seed, reader=PairReader
+    )
     values = grouping.column(study.reader.corpus, outcome, "outcome")
     return predictors.regress(study, values, topics, controls, family, *notes)
 
@@ -233,7 +235,7 @@ def regress_for_report(
     smallest: int = 1,
 ) -> Effects:
     """`regress`, with the controls' levels of fewer than `smallest` documents pooled."""
-    study, notes = _study(fit, None, cluster, weights, smallest=smallest)
+    study, notes = _study(fit, None, cluster, weights, smallest=smallest, reader=PairReader)
     values = grouping.column(study.reader.corpus, outcome, "outcome")
     return predictors.regress(study, values, topics, controls, family, *notes)
 
@@ -249,6 +251,7 @@ def _study(
     adjust: bool = True,
     seed: int = 0,
     smallest: int = 1,
+    reader: type[Reader] = Reader,
 ) -> tuple[Study, tuple[str, ...]]:
     corpus, notes = these_or_training(fit, documents)
     unnamed = cluster is None or cluster is False
@@ -263,4 +266,4 @@ def _study(
     # Respondents of one kind share a weight, which does not make them a cluster.
     weighing = weights if isinstance(weights, str) else None
     columns = [str(x) for x in corpus.metadata if x != weighing] if cluster is None else []
-    return Study(Reader(fit, corpus, options, adjust), options, columns, smallest), notes
+    return Study(reader(fit, corpus, options, adjust), options, columns, smallest), notes

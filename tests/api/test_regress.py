@@ -83,7 +83,7 @@ def test_an_interval_reaches_the_slope_under_the_draws_if_the_half_samples_give_
     leaning[0] *= (1 + 0.95 * signs) / (leaning[0] @ (1 + 0.95 * signs))
     fits = FIT, known.with_halves(FIT, np.array([leaning] * 8))
     drawn, halved = (x.regress("rating", corpus, topics=0).table.loc["topic_0"] for x in fits)
-    assert abs(halved["mean"] - drawn["mean"]) > drawn["upper"] - drawn["lower"]
+    assert not drawn["lower"] < halved["mean"] < drawn["upper"]
     assert halved["lower"] < drawn["mean"] < halved["upper"]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ppl_topics.errors import InputError
 from ppl_topics.evaluation.effects import resampling, sampling
 from ppl_topics.evaluation.effects.questions import Study
-from ppl_topics.evaluation.effects.reading import Reader
+from ppl_topics.evaluation.effects.reading import PairReader
 from ppl_topics.evaluation.effects.sampling import POPULATION, IntervalOptions
 from ppl_topics.results.record import Record, sample_note, training_corpus
 
@@ -26,7 +26,7 @@ def proportion_correlations(
     """(3, pair): the estimates and their intervals, for the pairs of `triu_indices`. Also notes."""
     chains = record.idata["posterior"].sizes["chain"]
     options = IntervalOptions(scope, probability, (draws or _TOPIC_DRAWS) * chains, seed=0)
-    reader = Reader(record, training_corpus(record), options)
+    reader = PairReader(record, training_corpus(record), options)
     sampled_by = [str(x) for x in reader.corpus.metadata if x == record.settings.get("cluster")]
     study = Study(reader, options, sampled_by)
     options = study.options_for({})
@@ -60,7 +60,7 @@ def proportion_correlations(
         sampled = resampling.from_words(shifted, noise, scores, _WORD_DRAWS, options.seed)
     parts = [
         (np.square(deviations).sum(0), np.asarray(degrees))
-        for deviations, degrees in (sampled, *reader.errors_of_pairs(under))
+        for deviations, degrees in (sampled, *reader.errors(under))
     ]
     mean = _of_moments(total).clip(-1, 1)
     summary = sampling.student_summary(mean, parts, options.probability)

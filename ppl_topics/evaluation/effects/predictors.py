@@ -110,7 +110,7 @@ class _Regression:
             Variance.of(Error(deviations[..., None], degrees))
             for deviations, degrees in (
                 self._sampling(),
-                *self._reader.errors_of_pairs(self._under),
+                *self._reader.errors(self._under),
             )
         ]
         root = linalg.block_diag(np.eye(len(self._topics)), self._root)

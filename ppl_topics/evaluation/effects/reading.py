@@ -143,7 +143,7 @@ class Reader:
                 found.append(Error.of_draws(by_split.mean(1), splits - 1, 1 / splits))
         close = array(self.record, "alignment/close")
         counted = close / np.sqrt(close.mean(0))
-        centre = scores if halves is None else self._mean_of_draws()[1]
+        centre = self._unmixing_by_draws.scores
         values = np.array(
             [
                 summary((scores + (own - centre) * counted[chain]) @ purer)
@@ -151,18 +151,6 @@ class Reader:
             ]
         )
         return [*found, Error.of_draws(values, len(values) - 1)]
-
-    def errors_of_pairs(self, summary: Callable[[np.ndarray], np.ndarray]) -> list[Error]:
-        """Of a function that uses pairs of a document's words, and so has one error more.
-
-        In a small corpus the scores have learned which words share a document, and take some noise
-        for true variance. The posterior's draws err the other way: the gap is one standard error.
-        """
-        found = self.errors(summary)
-        if not found or self._halves is None:
-            return found
-        drawn = self._mean_of_draws()[1] @ self._unmixing.purer
-        return [*found, Error((summary(drawn) - summary(self.scores))[None], MANY)]
 
     def notes(self, has_intervals: bool) -> Iterator[str]:
         """What is approximate. The first note is about the estimates."""
@@ -194,19 +182,22 @@ class Reader:
 
     @cached_property
     def _unmixing(self) -> _Unmixing:
-        same = np.eye(self.record.model.topics)
-        if self._halves is None:
-            topics, scores, found = self._mean_of_draws()
-            return _Unmixing(topics, scores, mixing(topics), same - found)
+        return self._unmixing_by_draws if self._halves is None else self._unmixing_by_halves
+
+    @cached_property
+    def _unmixing_by_draws(self) -> _Unmixing:
+        shares = chain_weights(self.record) / self._prevalence.shape[1]
+        topics, scores, found = _mean((shares[chain], *own) for chain, *own in self._under_draws())
+        return _Unmixing(topics, scores, mixing(topics), np.eye(len(topics)) - found)
+
+    @cached_property
+    def _unmixing_by_halves(self) -> _Unmixing:
+        assert self._halves is not None
         count = 2 * len(self._halves.means["prevalence"])
         _, scores, found = _mean((1 / count, *own) for own in self._under_halves())
-        topics = word_probabilities(self.record).to_numpy(float)
-        scale = calibration(topics, scores, same - found)
-        return _Unmixing(topics, scores @ scale, mixing(topics), (same - found) @ scale)
-
-    def _mean_of_draws(self) -> tuple[np.ndarray, ...]:
-        shares = chain_weights(self.record) / self._prevalence.shape[1]
-        return _mean((shares[chain], *own) for chain, *own in self._under_draws())
+        topics, missed = word_probabilities(self.record).to_numpy(float), np.eye(len(found)) - found
+        scale = calibration(topics, scores, missed)
+        return _Unmixing(topics, scores @ scale, mixing(topics), missed @ scale)
 
     def _under_halves(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         assert self._halves is not None
@@ -255,6 +246,31 @@ class Reader:
             errors = [Error.of_draws(values, len(values) - 1)] if self.has_spread else []
             found.append(Reading(own, errors))
         return found
+
+
+class PairReader(Reader):
+    """For estimates that rest on pairs of a document's words, as its proportions' variance does.
+
+    In a small corpus the half-samples' scores have learned which words share a document, and take
+    some noise for true variance. The noise in the posterior's draws errs the other way. So this
+    reads halfway between the two, and counts the distance to them as a standard error.
+    """
+
+    def errors(self, summary: Callable[[np.ndarray], np.ndarray]) -> list[Error]:
+        if not (found := super().errors(summary)) or self._halves is None:
+            return found
+        ends = self._unmixing_by_draws, self._unmixing_by_halves
+        values = np.array([summary(end.scores @ self._unmixing.purer) for end in ends])
+        return [*found, Error((values - summary(self.scores)) / np.sqrt(len(ends)), MANY)]
+
+    @cached_property
+    def _unmixing(self) -> _Unmixing:
+        drawn = self._unmixing_by_draws
+        if self._halves is None:
+            return drawn
+        return _Unmixing(
+            *((a + b) / 2 for a, b in zip(drawn, self._unmixing_by_halves, strict=True))
+        )
 
 
 def _mean(versions: Iterator[tuple]) -> tuple[np.ndarray, ...]:
