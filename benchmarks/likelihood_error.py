@@ -3,8 +3,12 @@
 The long run has four times the steps, and two runs on each of the 50 stored draws. The exact values
 are for short documents, under the same draws as the default. Changes are in the perplexity per
 document, and their errors are from the choice of documents.
+
+`--gated` measures DPFA 8-4 instead, against exact sums over its gates on one draw. An honest
+`std_error` gives errors whose root mean square is about 1 in its units.
 """
 
+import itertools
 import time
 import warnings
 from pathlib import Path
@@ -12,16 +16,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import load_split, parser, report
-from scipy.special import gammaln, logsumexp
+from scipy.special import betaln, gammaln, log_expit, logsumexp
 
 import ppl_topics as pt
 from ppl_topics.families.factor.likelihood import default_runs
 from ppl_topics.results.record import chain_draws
 from ppl_topics.runtime.effort import spread_draws
 
-FIT = {"num_warmup": 450, "num_samples": 200, "thinning": 4, "start": "independent"}
+FIT = {
+    "num_warmup": 450,
+    "num_samples": 200,
+    "thinning": 4,
+    "start": "independent",
+    "half_samples": 0,
+}
 LONG_RUN = {"effort": 4, "runs": 100, "draws": 50}
 DOCUMENTS, LONGEST_EXACT = 128, 11  # an exact sum's work triples with each token
+LONGEST_GATED = 8
 
 
 def exact(alpha: np.ndarray, likelihoods: np.ndarray) -> float:
@@ -49,6 +60,31 @@ def exact_log_probs(fit: pt.Fit, corpus: pt.Corpus) -> np.ndarray:
     texts = [np.repeat(row.indices, row.data) for row in corpus.counts]
     found = [[exact(x["topic_shape"], x["topic_word"].T[text]) for text in texts] for x in draws]
     return logsumexp(found, axis=0) - np.log(len(draws))
+
+
+def exact_gated(draw: dict[str, np.ndarray], text: np.ndarray) -> float:
+    """LDA's sum for each pattern of gates, weighted by its chance given the length."""
+    draw = {name: np.asarray(x, float) for name, x in draw.items()}
+    gates, above = (
+        np.array(list(itertools.product([0, 1], repeat=size))) for size in draw["weights_1"].shape
+    )
+    gates, logits = gates[1:], above @ draw["weights_1"].T + draw["bias_1"]
+    top = log_expit((2 * above - 1) * draw["bias_2"]).sum(1)
+    prior = logsumexp(log_expit((2 * gates[:, None] - 1) * logits).sum(2) + top, axis=1)
+    totals, length = gates @ draw["topic_shape"], len(text)
+    prior += gammaln(totals + length) - gammaln(totals)
+    prior += betaln(draw["scale_a"] + length, draw["scale_b"] + totals)
+    words = [exact(on * draw["topic_shape"], draw["topic_word"].T[text]) for on in gates]
+    return float(logsumexp(prior + words) - logsumexp(prior))
+
+
+def measure_gated(fit: pt.Fit, test: pt.Corpus) -> None:
+    short = test.take(test.lengths <= LONGEST_GATED).take(slice(DOCUMENTS))
+    table, (draw,) = fit.log_likelihood(short, draws=1), spread_draws(chain_draws(fit), 1)
+    exact_values = [exact_gated(draw, np.repeat(row.indices, row.data)) for row in short.counts]
+    errors = (table["log_prob"] - exact_values) / table["std_error"]
+    compare(fit.model.topics, "exact", table, np.array(exact_values))
+    report(documents=len(short), errors_rms=float(np.sqrt((errors**2).mean())), least=errors.min())
 
 
 def compare(topics: int, against: str, table: pd.DataFrame, log_probs: np.ndarray) -> None:
@@ -80,21 +116,27 @@ def main() -> None:
     arguments.add_argument("--topics", type=int, nargs="+", default=[50, 200])
     arguments.add_argument("--work", type=Path, help="a folder in which to keep and find the fits")
     arguments.add_argument("--without-long-run", action="store_true")
+    arguments.add_argument("--gated", action="store_true")
     given = arguments.parse_args()
     train, observed, scored = load_split(given.data, validation=given.validation)
     test = pt.Corpus(observed.counts + scored.counts, train.vocabulary)
     order = np.random.default_rng(given.seed).permutation(np.flatnonzero(test.lengths))
     warnings.filterwarnings("ignore", ".*failed a check")  # they are counted
-    for topics in given.topics:
-        path = given.work and given.work / f"lda-{topics}-{len(train)}-{given.seed}.nc"
+    models = [pt.models.dpfa((8, 4))] if given.gated else map(pt.models.lda, given.topics)
+    for model in models:
+        name = f"{model.settings()['name']}-{model.topics}"
+        path = given.work and given.work / f"{name}-{len(train)}-{given.seed}.nc"
         if path and path.exists():
             fit = pt.load(path)
         else:
             options = {"num_chains": 1, "seed": given.seed, "progress_bar": False, **FIT}
-            fit = pt.fit(pt.models.lda(topics), train, **options)
+            fit = pt.fit(model, train, **options)
             if path:
                 fit.save(path)
-        measure(fit, test.take(order), not given.without_long_run)
+        if given.gated:
+            measure_gated(fit, test.take(order))
+        else:
+            measure(fit, test.take(order), not given.without_long_run)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ class Gates(NamedTuple):
 
 
 class Annealed(NamedTuple):
-    topics: jax.Array  # (tokens,) int32: NO_TOPIC for the background's tokens, and for repeats
+    topics: jax.Array  # (tokens,) int32: NO_TOPIC for the background's first mentions, or REPEAT
     gates: jax.Array  # (documents, topics) bool
     topic_counts: jax.Array  # (documents, topics) int32
     mentions: jax.Array  # (documents,) int32: first mentions, with those of the background

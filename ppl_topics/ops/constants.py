@@ -6,7 +6,7 @@ WORD_PADDING = 64  # `flip_units` pads the words to a multiple of this
 LEAST_LOG_MASS = -55.0
 
 # For `anneal_tokens`.
-NO_TOPIC = -1
+NO_TOPIC, REPEAT = -1, -2
 LEAST_CHANCE = 1e-35  # of a word, over its background: a document always gets a finite likelihood
 LEAST_MASS = 1e-20  # of an urn, which is empty for a moment when its last gate shuts
 

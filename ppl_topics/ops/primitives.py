@@ -10,7 +10,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from ppl_topics.ops.backend import current
 from ppl_topics.ops.batch import Allocation, Annealed, Batch, Gates, Urn, numbered_streams
-from ppl_topics.ops.constants import LEAST_LOG_MASS
+from ppl_topics.ops.constants import LEAST_LOG_MASS, NO_TOPIC
 
 
 def _typed(array: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...] | None = None) -> jax.Array:
@@ -178,7 +178,7 @@ def anneal_tokens(
     return current().anneal_tokens(
         key,
         _typed_batch(batch),
-        _typed(topics, jnp.int32, batch.words.shape),
+        jnp.maximum(_typed(topics, jnp.int32, batch.words.shape), NO_TOPIC),
         _typed(shapes, jnp.float32, (documents, size)),
         Gates(
             _typed(gates.open, bool, (documents, size)),

@@ -14,7 +14,7 @@ from jax import lax, random
 from jax.scipy.special import gammaln
 
 from ppl_topics.ops.batch import Allocation, Annealed, Batch, Gates, Urn
-from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_LOG_MASS, LEAST_MASS, NO_TOPIC
+from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_LOG_MASS, LEAST_MASS, NO_TOPIC, REPEAT
 
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
 _ATTEMPTS_PER_CHECK = 4
@@ -341,8 +341,9 @@ def anneal_tokens(
         gain += jnp.where(rejected, log_growth(last) - log_growth(proposed), 0)
         topic = jnp.where(rejected, last, proposed)
         mention = (topic != NO_TOPIC) | (uniforms[3] * after <= 1 - new + new * LEAST_CHANCE)
+        label = jnp.where(mention, topic, REPEAT)
         return earlier, Annealed(
-            chosen.at[jnp.where(real, token, len(chosen))].set(topic, mode="drop"),
+            chosen.at[jnp.where(real, token, len(chosen))].set(label, mode="drop"),
             is_open.at[rows, topic].set(is_open[rows, topic] | (topic != NO_TOPIC)),
             add(counts, topic, real, 1),
             mentions + (real & mention),

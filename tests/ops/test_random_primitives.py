@@ -10,6 +10,7 @@ from polyagamma import polyagamma_cdf
 from scipy import special, stats
 
 from ppl_topics import ops
+from ppl_topics.ops.constants import REPEAT
 
 KEY = jax.random.key(0)
 LEVEL = 1e-4
@@ -273,6 +274,7 @@ def test_annealing_is_unbiased_however_short(backend, mass):
     terms = np.array([np.einsum("ijk,i,j,k", triples, a, b, b), a @ pairs @ b / mass])
     terms /= (1 + 1 / mass) * (1 + 2 / mass)
     np.testing.assert_array_equal(counts.sum(1), mentions)
+    np.testing.assert_array_equal((topics.reshape(rows, 3) != REPEAT).sum(1), mentions)
     for counted, exact in zip((3, 2), terms, strict=True):
         weights = np.exp(log_weights) * (np.asarray(mentions) == counted)
         assert abs(weights.mean() - exact) <= 4 * stats.sem(weights) <= 0.1 * exact

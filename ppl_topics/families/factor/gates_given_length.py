@@ -14,6 +14,9 @@ from ppl_topics.families.factor.gate_pools import Pool
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
+from ppl_topics.ops.constants import NO_TOPIC, REPEAT
+
+_CERTAIN = 1e4  # log odds that stand for infinity, which a softmax cannot take
 
 
 def _log_factor(
@@ -51,6 +54,11 @@ def log_uniform(key: jax.Array, batch: ops.Batch) -> jax.Array:
     return -jnp.exp(ops.log_gamma(key, jnp.ones((len(batch.lengths), 1)), batch.streams))
 
 
+def _choose(key: jax.Array, log_weights: jax.Array, batch: ops.Batch) -> jax.Array:
+    running = jnp.cumsum(jax.nn.softmax(log_weights), axis=1)
+    return (running < jnp.exp(log_uniform(key, batch)) * running[:, -1:]).sum(1, dtype=jnp.int32)
+
+
 def draw_from_pool(
     key: jax.Array,
     model: TopicModel,
@@ -64,10 +72,46 @@ def draw_from_pool(
         return ()
     totals = jnp.matmul(shapes, pool.units[0].T.astype(jnp.float32), precision="highest")
     suits = pool.log_weights + _log_factor(model, params, totals, _lengths(batch), jnp.float32(0))
-    running = jnp.cumsum(jax.nn.softmax(suits), axis=1)
-    chosen = (running < jnp.exp(log_uniform(key, batch)) * running[:, -1:]).sum(1)
+    chosen = _choose(key, suits, batch)
     gates, *upper = (layer[chosen] for layer in pool.units)
     return gates | ~gates.any(1, keepdims=True), *upper  # words need an open gate
+
+
+def move_token(
+    key: jax.Array,
+    model: TopicModel,
+    params: Params,
+    shape: jax.Array,
+    batch: ops.Batch,
+    odds: jax.Array,
+    topic: jax.Array,
+    topic_counts: jax.Array,
+    units: Units,
+) -> tuple[jax.Array, jax.Array, Units]:
+    """A Gibbs step on one token's `topic`, with the gate that it opens or leaves empty.
+
+    A pass over the tokens holds the intensities' sum and the scale fixed. Both suit the gates that
+    are open, and so bar one with a large shape. Here they are summed out. `odds` is the log of how
+    much likelier each topic makes the token than the background does. A repeat stays as it is.
+    """
+    labels, length = jnp.arange(model.topics), _lengths(batch)
+    own = labels == topic[:, None]
+    others = topic_counts - own
+    gates = units[0] & ~(own & (others == 0))
+    total = (gates * shape).sum(1, keepdims=True)
+    used = others.sum(1, keepdims=True).astype(jnp.float32)
+
+    opening = jnp.log(shape) + jnp.minimum(model.gates.logits(params, units), _CERTAIN)
+    opening += _log_factor(model, params, total + shape, length, used + 1)
+    # An open, empty topic is no choice: the step back from it would shut its gate.
+    joining = jnp.log(shape + others) + _log_factor(model, params, total, length, used + 1)
+    weights = jnp.where(gates, jnp.where(others > 0, joining, -jnp.inf), opening) + odds
+    background = jnp.where(total > 0, _log_factor(model, params, total, length, used), -jnp.inf)
+
+    chosen = _choose(key, jnp.concatenate([background, weights], 1), batch) + NO_TOPIC
+    chosen = jnp.where(topic == REPEAT, REPEAT, chosen)
+    new = labels == chosen[:, None]
+    return chosen, others + new, (gates | new, *units[1:])
 
 
 def redraw(

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import logit
 from scipy import sparse
 
 from ppl_topics import ops
@@ -22,7 +23,7 @@ from ppl_topics.families.factor.gate_pools import Pool
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, Params
 from ppl_topics.models.priors import Units
-from ppl_topics.ops.constants import NO_TOPIC
+from ppl_topics.ops.constants import NO_TOPIC, REPEAT
 from ppl_topics.runtime.batches import content_batch
 from ppl_topics.samplers.ais import anneal
 
@@ -30,6 +31,7 @@ _BLOCK, _BLOCK_TOKENS = 64, 1 << 16  # few sizes mean few compilations
 _STEPS_PER_ROOT_TOKEN, _FEWEST_STEPS, _MOST_STEPS = 64, 256, 1024
 _SETTLING_STEPS = 16  # at β = 0, for a length that few of the prior's draws suit
 _LEAST_BACKGROUND = 1e-12  # any background is valid, and this keeps ratios to it within float32
+_NEARLY_1 = 1 - 1e-7  # for the moves after the last step, which change no weight
 
 
 class Prepared(NamedTuple):
@@ -122,7 +124,7 @@ def _run(
     settling = _SETTLING_STEPS + (steps // 8 if model.repeats else 0)
 
     def advance(key: jax.Array, walker: Walker, step: jax.Array) -> tuple[Walker, jax.Array]:
-        keys = jax.random.split(key, 6)
+        keys = jax.random.split(key, 8)
         progress = jnp.clip((step + jnp.arange(2) - settling) / steps, 0, 1)
         betas = jnp.sin(jnp.pi / 2 * progress) ** 2  # small steps at both ends
         gates, log_mass = _conditions(keys[0], model, params, batch, walker, betas[1])
@@ -140,6 +142,14 @@ def _run(
         # With repeated words, it is the first mentions that the rest of the model explains.
         mentioned, shapes, burstiness = batch._replace(lengths=mentions), walker.shapes, None
         units = walker.units and (is_open, *walker.units[1:])
+        if units:
+            token, beta_logit = _any_token(keys[6], batch), logit(jnp.minimum(betas[1], _NEARLY_1))
+            odds = jnp.log(draw.word_ratios[batch.words[token]]) + beta_logit
+            topic = topics.at[token].get(mode="fill", fill_value=REPEAT)  # padding must not move
+            topic, counts, units = gating.move_token(
+                keys[7], model, params, shapes, mentioned, odds, topic, counts, units
+            )
+            topics = topics.at[token].set(topic, mode="drop")
         units = gating.redraw(keys[2], model, params, shapes, mentioned, counts, units)
         if model.examples is not None:
             offered = _shapes(keys[3], model, params, batch)
@@ -154,6 +164,13 @@ def _run(
 
     start_key, key = jax.random.split(jax.random.fold_in(key, repeat))
     return anneal(key, _start(start_key, model, draw, batch), advance, settling + steps)[1]
+
+
+def _any_token(key: jax.Array, batch: ops.Batch) -> jax.Array:
+    """The position of one in each document. Padding gets a position past the end."""
+    place = (jnp.exp(gating.log_uniform(key, batch)[:, 0]) * batch.lengths).astype(jnp.int32)
+    token = batch.starts + jnp.minimum(place, batch.lengths - 1)
+    return jnp.where(batch.lengths > 0, token, len(batch.words))
 
 
 def _start(key: jax.Array, model: TopicModel, draw: Prepared, batch: ops.Batch) -> Walker:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl_topics.ops.batch import Annealed, Batch, Gates
-from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_MASS, NO_TOPIC
+from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_MASS, NO_TOPIC, REPEAT
 from ppl_topics.ops.tuned import bridge, categorical, lanes
 from ppl_topics.ops.tuned.elementary import ZERO, f32
 from ppl_topics.ops.tuned.formulas import where
@@ -148,7 +148,7 @@ def _anneal_tokens(frame: int, start: int, stop: int) -> int:
             if not 1e-200 < gain < 1e200:  # one logarithm for many tokens
                 put(logs, slot, at(logs, slot) + math.log(gain))
                 gain = 1.0
-            put(chosen, token, topic)
+            put(chosen, token, topic if mention else REPEAT)
             put(mentions, slot, at(mentions, slot) + mention)
             put(gains, slot, gain)
             put(states, slot, state)

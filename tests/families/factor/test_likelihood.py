@@ -155,6 +155,18 @@ def test_default_settings_match_enumeration_and_sum_to_one(name):
     assert ((shares.groupby(lengths).sum() - 1).abs() < 4 * np.sqrt(variances) + 1e-6).all()
 
 
+def test_a_gate_that_the_length_tells_against_is_opened_for_its_words():
+    """The first topic would make a long document, and the others hardly use its word."""
+    params = draw(0)
+    params["topic_shape"] *= 8
+    params["topic_word"] = (29 * np.eye(TOPICS, dtype=np.float32) + params["topic_word"]) / 30
+    counts = np.array([[1, 0, 1], [2, 0, 0], [1, 0, 4]])
+    table = estimate("nb_ftm", [params], counts)
+    exact = np.log([enumerated("nb_ftm", params, row) for row in counts])
+    assert ((table["log_prob"] - exact).abs() < 3 * table["std_error"]).all()
+    assert table["std_error"].max() < 0.5
+
+
 def test_repeated_words_in_lda_match_enumeration():
     params, table = draw(0), estimate(BURSTY["lda"], [draw(0)])
     shapes = params["topic_shape"].astype(float)
