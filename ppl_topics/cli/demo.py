@@ -22,7 +22,8 @@ REPORT: dict[str, Any] = {
     "examples": 3,
     "title": "State of the Union addresses",
 }
-SAMPLING: dict[str, Any] = {"num_chains": 4, "cluster": "president"}
+# Paragraphs come by the address, and there is one a year. A party belongs to a president.
+SAMPLING: dict[str, Any] = {"cluster": "year"}
 
 
 def demo(
@@ -34,11 +35,11 @@ def demo(
     from ppl_topics.api.streaming import score_summary
 
     path, page = _free_paths(out.expanduser(), overwrite=overwrite)
-    train, test = pt.datasets.state_of_the_union().split(0.2, seed=0)
+    # Every paragraph, since the model describes the lengths and knows of no cut.
+    train, test = pt.datasets.state_of_the_union(min_words=1).split(0.2, seed=0)
     terminal.tell(
-        f"Fitting {LAYERS[0]} topics (DPFA with repeated words, {SAMPLING['num_chains']} chains) "
-        f"to {len(train):,} paragraphs of State of the Union addresses, and holding out "
-        f"{len(test):,}."
+        f"Fitting {LAYERS[0]} topics (DPFA with repeated words) to {len(train):,} paragraphs of "
+        f"State of the Union addresses, and holding out {len(test):,}."
     )
     fit = pt.fit(pt.models.dpfa(LAYERS, bursty=True), train, seed=0, **SAMPLING)
     save_fit(fit, path, overwrite=overwrite)

@@ -21,7 +21,8 @@ def topic_lines(fit: "Fit", words: int = 10) -> list[str]:
         lines.append(f"{topic.Index:>5} {topic.prevalence:>6.1%}  {found_in:>6}  {about}")
     if table["support"].notna().all():
         doubtful = table[~table["reproducible"]].sort_index()
-        lines += ["", f"A rerun should find {len(table) - len(doubtful)} of these topics again."]
+        again = "A new sample" if "half_samples" in fit.idata.children else "A rerun"
+        lines += ["", f"{again} should give {len(table) - len(doubtful)} of these topics again."]
         lines += [f"Not topic {topic}. {why}" for topic, why in doubtful["otherwise"].items()]
     return lines
 

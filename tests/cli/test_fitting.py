@@ -93,7 +93,7 @@ def test_mistakes_are_found_before_sampling(run, posts, no_sampling, flags, caus
 
 def test_the_demo_beats_the_unigram_model_and_runs_twice(run, monkeypatch):
     small = pt.datasets.state_of_the_union().take(slice(None, None, 4))
-    monkeypatch.setattr(pt.datasets, "state_of_the_union", lambda: small)
+    monkeypatch.setattr(pt.datasets, "state_of_the_union", lambda min_words: small)
     monkeypatch.setattr(demo, "SAMPLING", {"num_chains": 1, "num_warmup": 60, "num_samples": 20})
     first = run("demo", "--out", "new/folder")
     assert first.out.startswith("topic  share  chains  top words\n")

@@ -155,6 +155,9 @@ def test_the_bundled_corpus():
     assert corpus.metadata["year"].min() == 1934
     assert corpus.lengths.min() > 0
     assert {"tax", "war", "schools"} <= set(corpus.vocabulary)
+    uncut = pt.datasets.state_of_the_union(min_words=1)
+    assert len(uncut) == 8513
+    assert list(uncut.take(uncut.ids.isin(corpus.ids)).texts) == list(corpus.texts)
 
 
 def test_reading_does_not_import_jax():

@@ -18,7 +18,10 @@ _COUNTS = ("words_used", "long_documents")  # a difference of one is never far
 _ONLY_IF_LARGE = ("frequency_error",)  # training documents are closer to the fit than new ones
 _COLUMNS = ["observed", "expected", "lower", "upper", "p_value", "flagged"]
 _ADVICE = {
-    "lengths": "Lengths matter little to the topics; if scale is fixed, let it be learned.",
+    "lengths": (
+        "Lengths matter little to the topics. If scale is fixed, let it be learned. Documents that "
+        "were cut or chosen by length suit lda, which takes lengths as given."
+    ),
     "burstiness": (
         "Where words repeat more than the model allows, its intervals are too narrow: fit "
         "again with bursty=True, which lda, pfa, nb_ftm and dpfa take."
