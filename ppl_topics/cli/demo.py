@@ -37,6 +37,7 @@ def demo(
     path, page = _free_paths(out.expanduser(), overwrite=overwrite)
     # Every paragraph, since the model describes the lengths and knows of no cut.
     train, test = pt.datasets.state_of_the_union(min_words=1).split(0.2, seed=0)
+    test = test.take(test.lengths > 0)  # "Thank you." has no word to score
     terminal.tell(
         f"Fitting {LAYERS[0]} topics (DPFA with repeated words) to {len(train):,} paragraphs of "
         f"State of the Union addresses, and holding out {len(test):,}."

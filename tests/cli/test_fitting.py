@@ -92,11 +92,12 @@ def test_mistakes_are_found_before_sampling(run, posts, no_sampling, flags, caus
 
 
 def test_the_demo_beats_the_unigram_model_and_runs_twice(run, monkeypatch):
-    small = pt.datasets.state_of_the_union().take(slice(None, None, 4))
+    small = pt.datasets.state_of_the_union(min_words=1).take(slice(None, None, 8))
     monkeypatch.setattr(pt.datasets, "state_of_the_union", lambda min_words: small)
     monkeypatch.setattr(demo, "SAMPLING", {"num_chains": 1, "num_warmup": 60, "num_samples": 20})
     first = run("demo", "--out", "new/folder")
     assert first.out.startswith("topic  share  chains  top words\n")
+    assert "Warning" not in first.err
     assert first.out.endswith("/new/folder/report.html\n")
     assert "By <bdi>party</bdi>" in Path("new/folder/report.html").read_text("utf-8")
     monkeypatch.setattr(pt.Fit, "report", lambda _, path, **options: path.touch())  # to save time

@@ -135,11 +135,7 @@ def test_a_fit_and_its_checks(page, report, odd_fit):
     assert_shows_the_fit(page, odd_fit, cluster="year")
     summary = odd_fit.check().summary.query("applies")
     np.testing.assert_allclose(csv(page, "#checks")["Simulated"], summary["expected"], rtol=1e-6)
-    named = page.locator("#misfit b").all_inner_texts()
-    assert summary["flagged"].any()
-    assert named[: summary["flagged"].sum()] == [
-        *map(wording.name, summary.index[summary["flagged"]])
-    ]
+    assert "no check was flagged" in page.inner_text("#misfit")  # the model made this text
 
 
 @pytest.mark.parametrize(("climb", "verdict"), [(0, "converged"), (1, "not converged")])
@@ -158,8 +154,10 @@ def test_other_verdicts(page, odd_fit, tmp_path, climb, verdict):
 
     fit = changed(odd_fit.without("metadata"), "step_stats", steps)
     fit = changed(fit, "posterior", lambda data: independent(data, "draw", 100, 40))
+    fit = changed(fit, "posterior", lambda data: data.assign(scale_a=data["scale_a"] * 3**climb))
     visit(page, fit.report(tmp_path / "report.html"))
     assert fit.diagnose().verdict == verdict
+    assert ("average length" in page.locator("#misfit b").all_inner_texts()) == bool(climb)
     assert_shows_the_fit(page, fit)
 
 
@@ -173,7 +171,7 @@ def test_an_unstable_topic_is_marked_wherever_it_appears(page, odd_fit, truth, t
         words[chain, :, odd, 12] *= 1e-3
         return posterior.assign(topic_word=words / words.sum("word"))
 
-    fit = changed(odd_fit, "posterior", merged)
+    fit = changed(pt.Fit(odd_fit.idata.drop_nodes("half_samples")), "posterior", merged)
     visit(page, fit.report(tmp_path / "report.html", groups=GROUPS), f"#groups?topic={odd}")
     assert fit.diagnose().verdict == "predictions agree"
     otherwise = fit.topics().query("not reproducible")["otherwise"]
@@ -213,7 +211,7 @@ def test_any_two_groups_on_any_topic(page, report, odd_fit):
         assert_points(answer, expected.loc[topic, ENDS])
     page.evaluate(UNFOLD)
     np.testing.assert_allclose(
-        csv(page, ".differences").iloc[LAST_THREE], expected[ENDS], atol=1e-5
+        csv(page, ".differences").sort_values("Topic").iloc[LAST_THREE], expected[ENDS], atol=1e-5
     )
     control(page, "second0").select_option("1")
     assert "two different groups" in page.inner_text("#groups .answer:visible")
@@ -234,7 +232,7 @@ def test_a_model_with_covariates_keywords_and_repeated_words(page, tmp_path):
     for row, term in zip(rows.all(), ["side[T.right]", "year"], strict=True):
         assert_points(row.inner_text(), effects.table.loc[(term, 1), ENDS])
     control(page, "term").select_option("1")
-    exported = csv(page, "#effects .differences").iloc[LAST_THREE]
+    exported = csv(page, "#effects .differences").sort_values("Topic").iloc[LAST_THREE]
     np.testing.assert_allclose(exported, effects.table.loc["year"][ENDS], rtol=1e-6)
     curve = csv(page, '[data-figure="curve-1"]')
     expected = effects.curve("year", bounded=False).xs(1, level=1)[ENDS]

@@ -135,6 +135,16 @@ def test_the_page_is_true_of_a_run_that_left_its_plan(story, truth, tmp_path, mo
     assert again.equals(own) == recipe.gives_same_draws(fit) == (story != "extended")
 
 
+@pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")
+def test_the_page_is_true_of_a_run_whose_time_ran_out_in_its_warm_up(truth):
+    fit = pt.fit(truth.model, truth.corpus, **long_runs.RUN, max_seconds=1e-9)
+    steps, paragraph = fit.idata["step_stats"].sizes["step"], " ".join(methods._fitting(fit))
+    assert steps < 40
+    for fact in f"first {steps - 1} step", "kept 1 draw ", f"time limit at step {steps}":
+        assert fact in paragraph
+    assert not recipe.gives_same_draws(fit)
+
+
 def test_a_model_file_alone_has_a_report_that_says_what_is_missing(odd_fit, tmp_path):
     odd_fit.save(tmp_path / "fit.nc")
     (tmp_path / "fit.documents.nc").unlink()
@@ -198,6 +208,10 @@ def test_nothing_about_single_documents_is_on_the_page_unless_asked_for(odd_fit,
     assert not re.search(r"private ?(\d|id|answer)|\bemail|\bwave", path.read_text("utf-8"))
     assert "examples=3" in section(path, "topics")
     assert "groups=" in section(path, "groups")
+
+    path = fit.report(tmp_path / "waves.html", groups="wave", effects="wave")
+    assert "clustered by email" in section(path, "groups")
+    assert not re.search(r"private ?(\d|id|answer)", path.read_text("utf-8"))
 
 
 def test_a_keyword_in_a_few_documents_does_not_give_their_topics_away():
