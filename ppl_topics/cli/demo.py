@@ -37,14 +37,15 @@ def demo(
     path, page = _free_paths(out.expanduser(), overwrite=overwrite)
     # Every paragraph, since the model describes the lengths and knows of no cut.
     train, test = pt.datasets.state_of_the_union(min_words=1).split(0.2, seed=0)
-    test = test.take(test.lengths > 0)  # "Thank you." has no word to score
     terminal.tell(
         f"Fitting {LAYERS[0]} topics (DPFA with repeated words) to {len(train):,} paragraphs of "
         f"State of the Union addresses, and holding out {len(test):,}."
     )
     fit = pt.fit(pt.models.dpfa(LAYERS, bursty=True), train, seed=0, **SAMPLING)
     save_fit(fit, path, overwrite=overwrite)
-    score = score_summary(fit, [test.split_tokens(0.2, seed=0)])
+    observed, scored = test.split_tokens(0.2, seed=0)
+    wordy = observed.lengths > 0  # "Thank you." leaves nothing to go by
+    score = score_summary(fit, [(observed.take(wordy), scored.take(wordy))])
     if not as_json:
         terminal.show(*results.topic_lines(fit, words=8), "", *results.score_lines(score), "")
     terminal.tell("Diagnosing the fit, checking the model, and comparing years and parties.")

@@ -19,6 +19,15 @@ def graph_layout(graph: nx.Graph) -> Places:
     return on_grid(free_layout(graph))
 
 
+def largest_linked(graph: nx.Graph, count: int) -> list[int]:
+    """That many topics, or one more: the most prevalent, each with the one most like it."""
+    chosen: set[int] = set()
+    for topic in sorted(graph, key=lambda topic: -graph.nodes[topic]["prevalence"]):
+        if len(chosen) < count and (edges := graph[topic]):
+            chosen |= {topic, max(edges, key=lambda other: edges[other]["correlation"])}
+    return sorted(chosen)
+
+
 def free_layout(graph: nx.Graph) -> Places:
     """A point for each topic that has an edge, at distances that follow the graph."""
     linked = [topic for topic in graph if graph.degree(topic)]

@@ -13,7 +13,7 @@ from matplotlib import image
 
 import ppl_topics as pt
 from ppl_topics.api import reporting
-from ppl_topics.reporting.pages import differences, findings, vocabulary, wording
+from ppl_topics.reporting.pages import differences, figures, findings, vocabulary, wording
 from ppl_topics.results.annotations import annotate
 from ppl_topics.results.halves import read_halves
 from ppl_topics.results.record import training_corpus
@@ -90,8 +90,10 @@ def assert_shows_the_fit(page, fit, cluster=None):
     assert words == [f"{x:.2%}" for x in fit.top_words(20)["probability"]]
     for r_hat in diagnosis.summary["r_hat"].dropna():
         assert f"{r_hat:.3f}" in page.inner_text("#chains")
-    for *_, value in fit.topic_graph().edges(data="correlation"):
-        assert f"{value:.2f}" in page.inner_text("#relations")
+    for topic, _, value in fit.topic_graph().edges(data="correlation"):
+        assert f"{value:.2f}" in page.inner_text(f"#topic-{topic}")
+        if page.locator('[data-figure="graph"]').count():
+            assert f"{value:.2f}" in page.inner_text("#relations")
     for place, column in enumerate(page.locator("[data-column] > h3 bdi").all_text_contents()):
         control(page, "by").select_option(str(place))
         table = csv(page, f'[data-figure="overview-{place}"]')
@@ -161,7 +163,7 @@ def test_other_verdicts(page, odd_fit, tmp_path, climb, verdict):
     assert_shows_the_fit(page, fit)
 
 
-def test_an_unstable_topic_is_marked_wherever_it_appears(page, odd_fit, truth, tmp_path):
+def test_a_doubtful_topic_is_marked_wherever_it_appears(page, odd_fit, truth, tmp_path):
     odd, partner = found_order(odd_fit, truth)[[2, 3]]
     chain = (odd_fit.idata["alignment"].attrs["reference_chain"] + 1) % 3
 
@@ -171,7 +173,7 @@ def test_an_unstable_topic_is_marked_wherever_it_appears(page, odd_fit, truth, t
         words[chain, :, odd, 12] *= 1e-3
         return posterior.assign(topic_word=words / words.sum("word"))
 
-    fit = changed(pt.Fit(odd_fit.idata.drop_nodes("half_samples")), "posterior", merged)
+    fit = changed(pt.Fit(odd_fit.idata.drop_nodes(["half_samples", "support"])), "posterior", merged)
     visit(page, fit.report(tmp_path / "report.html", groups=GROUPS), f"#groups?topic={odd}")
     assert fit.diagnose().verdict == "predictions agree"
     otherwise = fit.topics().query("not reproducible")["otherwise"]
@@ -182,8 +184,8 @@ def test_an_unstable_topic_is_marked_wherever_it_appears(page, odd_fit, truth, t
     for topic, marked in (odd, True), (partner, False):
         mentions = page.locator(f'a[href="#topic-{topic}"], option[value="{topic}"]:text("Café")')
         assert mentions.count() > 5
-        assert {"unstable" in text for text in mentions.all_text_contents()} == {marked}
-    assert "(unstable)" in page.text_content('[data-figure="differences-1"] svg')
+        assert {"doubtful" in text for text in mentions.all_text_contents()} == {marked}
+    assert "(doubtful)" in page.text_content('[data-figure="differences-1"] svg')
 
 
 @pytest.mark.parametrize("name", ["rsm-covariates", "nhdp"])
@@ -192,6 +194,8 @@ def test_other_families(page, name, tmp_path):
     visit(page, fit.report(tmp_path / "report.html"))
     assert_shows_the_fit(page, fit)
     if name == "nhdp":
+        assert "The topics have no intervals" in page.inner_text("#verdict")
+        assert not re.search("do not quote|long enough|Stability", page.inner_text("main"))
         assert fit.diagnose().verdict == "not assessed"
         nodes, tree = page.locator('[data-figure="tree"] a'), fit.topic_tree().query("not unused")
         assert nodes.count() == len(tree)
@@ -271,6 +275,7 @@ def test_an_outcome_a_chosen_cluster_and_a_curve_below_zero(page, odd_fit, truth
 
 
 def test_a_large_fit_is_sampled_and_says_so(page, odd_fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "MOST_NODES", 2)
     monkeypatch.setattr(differences, "_MOST_DIFFERENCES", 20)
     monkeypatch.setattr(findings, "_MOST_WORK", 10)
     monkeypatch.setattr(findings, "_FEWEST_SAMPLED", 100)
@@ -279,6 +284,8 @@ def test_a_large_fit_is_sampled_and_says_so(page, odd_fit, tmp_path, monkeypatch
     assert_points(page.inner_text(".difference").rpartition(":")[2], expected)
     assert "fit.groups('year', sample=100)" in page.inner_text("#groups")
     assert control(page, "second0").locator("option").count() == 3  # the first, the largest, all
+    assert page.locator('[data-figure="graph"] a').count() == 2
+    assert "the 2 drawn are the largest" in page.inner_text("#relations")
 
 
 def test_users_text_stays_text_in_the_page_and_its_exports(page, report):

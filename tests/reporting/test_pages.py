@@ -16,7 +16,7 @@ import ppl_topics as pt
 from ppl_topics.api import describing
 from ppl_topics.corpus import TextSettings
 from ppl_topics.evaluation.checks.text_statistics import SCALARS
-from ppl_topics.reporting.pages import methods, quotes, recipe, wording
+from ppl_topics.reporting.pages import differences, methods, quotes, recipe, wording
 from ppl_topics.reporting.pages.findings import without_small_groups
 from ppl_topics.reporting.pages.rendering import telling_apart
 from ppl_topics.results.annotations import annotate
@@ -212,6 +212,13 @@ def test_nothing_about_single_documents_is_on_the_page_unless_asked_for(odd_fit,
     path = fit.report(tmp_path / "waves.html", groups="wave", effects="wave")
     assert "clustered by email" in section(path, "groups")
     assert not re.search(r"private ?(\d|id|answer)", path.read_text("utf-8"))
+
+
+def test_the_first_groups_compared_have_intervals_if_any_two_do(odd_fit):
+    years = training_corpus(odd_fit).metadata["year"]
+    authors = np.where(years == years.min(), -1, np.arange(len(years)) % 9)
+    assert differences.first_pair(odd_fit.groups("year", cluster=False)) == [3, 0]
+    assert differences.first_pair(odd_fit.groups("year", cluster=authors)) == [3, 1]
 
 
 def test_a_keyword_in_a_few_documents_does_not_give_their_topics_away():

@@ -66,6 +66,11 @@ _USES = {  # what can be used, and what cannot
         "Nothing shows that the run was long enough, so do not quote intervals",
     ),
 }
+_POINT_USES = (
+    "Scores on held-out documents, and the topics as one description of these documents,",
+    "The topics have no intervals. Those for the metadata leave out the topics' own uncertainty, "
+    "so they are too narrow",
+)
 _NO_HALVES = "The fit has no half-samples, so its intervals do not allow for a new sample."
 _POINT_ESTIMATE = (
     "This fit has no draws, so convergence cannot be assessed. Judge it by its score on held-out "
@@ -238,7 +243,7 @@ def _worst_topic(verdict: str, r_hat: pd.Series) -> str:
 
 
 def _uses(record: Record, verdict: str, reproducible: pd.Series) -> tuple[str, str]:
-    can, cannot = _USES[verdict]
+    can, cannot = _POINT_USES if record.point_estimate else _USES[verdict]
     if verdict not in _USABLE:
         return f"{can or 'Nothing in this fit'} can be used{'' if can else ' yet'}.", f"{cannot}."
     marked, doubtful = int(reproducible.sum()), int((~reproducible).sum())

@@ -24,10 +24,17 @@ def has_trend(groups: Effects) -> bool:
 
 
 def first_pair(groups: Effects) -> list[int]:
-    """The groups that the page starts by comparing: the last and the first, or the largest two."""
-    if groups.positions is not None and has_trend(groups):
-        return np.flatnonzero(groups.positions.notna())[[-1, 0]].tolist()
-    return np.sort(np.argsort(-groups.sizes.to_numpy(), kind="stable")[:2]).tolist()
+    """The groups that the page starts by comparing: the last and the first, or the largest two.
+
+    One that rests on a single cluster has no interval, and is passed over if it can be.
+    """
+    trend = groups.positions is not None and has_trend(groups)
+    places = np.argsort(-groups.sizes.to_numpy(), kind="stable")
+    if groups.positions is not None and trend:
+        places = np.flatnonzero(groups.positions.notna())
+    known = groups.table["lower"].notna().to_numpy().reshape(len(groups.sizes), -1).any(1)[places]
+    places = places[known] if known.sum() > 1 else places
+    return (places[[-1, 0]] if trend else np.sort(places[:2])).tolist()
 
 
 def rivals(groups: Effects) -> list[int]:

@@ -14,12 +14,12 @@ from ppl_topics.evaluation.checks.predictive import BAND, Check
 from ppl_topics.evaluation.checks.text_statistics import CURVES
 from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
 from ppl_topics.evaluation.prediction.comparison import Comparison, total_error
-from ppl_topics.reporting.layout import CELL, free_layout, on_grid
+from ppl_topics.reporting.layout import CELL, free_layout, largest_linked, on_grid
 from ppl_topics.reporting.pages import wording
 
 type Figure = dict[str, Any]
 
-MOST_BRANCHES, MOST_DOCUMENTS = 80, 1500
+MOST_NODES, MOST_BRANCHES, MOST_DOCUMENTS = 128, 80, 1500
 _GRAPH_COLUMNS = (10, 6, 3)  # for a desktop, for paper and for a phone
 _MOST_STEPS, _RANK_BINS, _TOPICS_NUMBERED = 300, 20, 5
 _CHECKED_CURVES: dict[str, tuple[str, Figure, Figure]] = {
@@ -47,6 +47,8 @@ _CHECKED_CURVES: dict[str, tuple[str, Figure, Figure]] = {
 
 
 def graph(found: nx.Graph) -> Figure:
+    """Of its largest linked topics, since more cannot be read, and their layout is slow."""
+    found = found.subgraph(largest_linked(found, MOST_NODES))
     free = free_layout(found)
     layouts = [np.array(list(on_grid(free, n).values())) / CELL for n in _GRAPH_COLUMNS]
     return {

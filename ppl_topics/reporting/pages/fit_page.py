@@ -42,7 +42,7 @@ def write_report(
     data = {
         "probability": PROBABILITY,
         "topics": [
-            {name: topic[name] for name in ("label", "unstable", "otherwise")}
+            {name: topic[name] for name in ("label", "doubtful", "otherwise")}
             for topic in topics.values()
         ],
         "tables": _tables(found),
@@ -78,7 +78,7 @@ def write_report(
         groups=groups,
         effects=found.effects,
         first_topic=differences.first_topic(
-            groups, {k for k, x in topics.items() if x["unstable"]}
+            groups, {k for k, x in topics.items() if x["doubtful"]}
         ),
     )
 
@@ -95,7 +95,7 @@ def _topics(found: Findings, unmatched: pd.DataFrame) -> dict[int, Row]:
         topics[topic] = row | {
             "label": row["name"] or ", ".join(row["top_words"][:3]),
             "standing": standing,
-            "unstable": standing == "unstable",
+            "doubtful": standing == "doubtful",
             "mixing": mixing[topic],
             "words": words[topic],
             "keywords": keywords[topic],
@@ -111,7 +111,7 @@ def _standing(topic: Row, status: str) -> str:
         return "stuck" if topic.get("stuck") else "unused"
     if topic["reproducible"]:
         return "reproducible"
-    return "not assessed" if pd.isna(topic["support"]) else "unstable"
+    return "not assessed" if pd.isna(topic["support"]) else "doubtful"
 
 
 def _by_topic(table: pd.DataFrame | str) -> dict[int, list[Row]]:

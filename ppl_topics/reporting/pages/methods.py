@@ -178,7 +178,7 @@ def _fitting(record: Record) -> Iterator[str]:
     if runs := explored_runs(record):
         yield f"The chains started from the consensus of {runs} short fits."
     yield from _departures(recipe.history(record))
-    yield record.approximation
+    yield re.sub("^A ", "The result is a ", record.approximation)
 
 
 def _departures(history: list[dict[str, Any]]) -> Iterator[str]:

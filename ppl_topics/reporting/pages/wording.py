@@ -33,6 +33,7 @@ _NAMES = {
 _CODE_NAME = re.compile(rf"\b({'|'.join(name for name in _NAMES if '_' in name)})\b")
 _POINTERS = {
     'Intervals with scope="documents" are': "Intervals for these documents alone would be",
+    "Stability needs two chains.": "",  # which no page shows
     "(see unmatched)": "(see Chains)",
     "chain_sd does not apply to": "the variation between chains is unknown for",
     "per_chain compares single chains": "the orange ticks below compare single chains",
@@ -69,7 +70,7 @@ _TERMS = {
     "Label-free": (r"label-free", "Not depending on how a chain happens to number its topics."),
     "Reproducible": (
         r"reproducib",
-        "Likely to be found again. A topic that is not is marked unstable.",
+        "Likely to be found again. A topic that is not is marked doubtful.",
     ),
     "Token": (r"\btokens?\b", "One occurrence of a word."),
     "Perplexity": (

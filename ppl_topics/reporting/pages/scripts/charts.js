@@ -53,7 +53,7 @@ function drawPanel(panel, width, height) {
   const y = { ...scale(panel.y, heights, bottom, top, 36), foot: bottom };
   const left = (panel.y.label ? 24 : 8) + Math.max(20, ...y.ticks.map((tick) => textWidth(y.format(tick), { size: 11 })));
   const x = scale(panel.x, panel.layers.flatMap((layer) => layer.x), left, right, 62);
-  const suffix = panel.flagged ? ": flagged" : unstableSuffix(panel.topic);
+  const suffix = panel.flagged ? ": flagged" : doubtfulSuffix(panel.topic);
   return [
     label(0, 17, panel.title, { room: right, suffix, bold: true, fill: panel.flagged ? ALARM : INK }),
     y.ticks.map((tick) => [
@@ -94,13 +94,13 @@ function drawPanels({ panels, legend = [], columns: most = 3, height = 230 }, wi
 
 // {title, x, guide, rows: [{label, topic, mean, lower, upper, ticks, strong}]}
 function drawRows({ title, x: axis, guide, rows }, width) {
-  const wanted = Math.max(...rows.map((row) => textWidth(row.label + unstableSuffix(row.topic), { bold: true }))) + 12;
+  const wanted = Math.max(...rows.map((row) => textWidth(row.label + doubtfulSuffix(row.topic), { bold: true }))) + 12;
   const above = width < 480 && wanted > 0.4 * width; // too narrow for labels at the side
   const [left, right, step] = [above ? 12 : Math.min(wanted, 0.45 * width), width - 18, above ? 34 : 20];
   const bottom = step * rows.length + 4;
   const x = scale(axis, rows.flatMap((row) => [row.mean, row.lower, row.upper, guide, ...(row.ticks ?? [])]), left, right, 62);
   const marks = rows.map((row, i) => {
-    const [y, colour, suffix] = [step * (i + 1) - 8, colourOf(row.strong ? "ink" : 0), unstableSuffix(row.topic)];
+    const [y, colour, suffix] = [step * (i + 1) - 8, colourOf(row.strong ? "ink" : 0), doubtfulSuffix(row.topic)];
     const style = { suffix, bold: row.strong };
     return [
       above ? label(0, y - 10, row.label, { room: width, ...style }) : label(left - 8, y + 4, row.label, { anchor: "end", room: left - 10, ...style }),
@@ -133,7 +133,7 @@ function drawMap({ title, columns, values, percent: isPercent }, width) {
     return label(left + (i + 0.5) * cell + (level ? 0 : 4), top - 6, columns[column], { room: widest + 1, ...place });
   };
   const row = (topic, own, y) => [
-    label(left - 6, y + 14, topicLabel(topic), { anchor: "end", room: left - 8, suffix: unstableSuffix(topic) }),
+    label(left - 6, y + 14, topicLabel(topic), { anchor: "end", room: left - 8, suffix: doubtfulSuffix(topic) }),
     own.map((column, i) => {
       const value = values[topic][column];
       const shade = isPercent ? value / (Math.max(...values[topic]) || 1) : value;

@@ -10,7 +10,7 @@ function save(blob, about, suffix) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
-const topicText = (id) => DATA.topics[id].label + unstableSuffix(id);
+const topicText = (id) => DATA.topics[id].label + doubtfulSuffix(id);
 const listed = (values) => (values.some(Array.isArray) ? values.map(listed).join("; ") : values.join(", "));
 
 // A spreadsheet takes a cell with a leading apostrophe as text. All text is quoted, or one that is

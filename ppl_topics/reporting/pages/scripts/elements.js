@@ -56,8 +56,8 @@ function topicLabel(id) {
 }
 
 function topicLink(id) {
-  const { label, unstable, otherwise } = DATA.topics[id];
-  const mark = unstable && [" ", html("small", { class: "unstable", title: otherwise }, "unstable")];
+  const { label, doubtful, otherwise } = DATA.topics[id];
+  const mark = doubtful && [" ", html("small", { class: "doubtful", title: otherwise }, "doubtful")];
   return html("a", { href: `#topic-${id}` }, html("b", {}, id), " ", html("bdi", {}, label), mark);
 }
 

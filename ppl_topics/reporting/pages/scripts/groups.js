@@ -44,7 +44,7 @@ function curvePanel(topic, { by, positions }, estimates, y = {}) {
 function proportionFigure(topic, by, estimates, quantity, strong = []) {
   if (by.positions) return { kind: "panels", panels: [curvePanel(topic, by, estimates, { label: quantity })], height: 280, widest: 760 };
   const rows = by.labels.map((text, i) => ({ label: text, strong: strong.includes(i), ...asFields(estimates[i]) }));
-  return { kind: "rows", title: topicLabel(topic) + unstableSuffix(topic), x: { label: `${quantity}, by ${by.by}`, percent: true, zero: true }, rows };
+  return { kind: "rows", title: topicLabel(topic) + doubtfulSuffix(topic), x: { label: `${quantity}, by ${by.by}`, percent: true, zero: true }, rows };
 }
 
 const largestFirst = (estimates) => range(estimates.length).sort((a, b) => Math.abs(estimates[b][0]) - Math.abs(estimates[a][0]));
@@ -66,13 +66,13 @@ function changesTable(caption, changes) {
 
 function change(estimate) {
   const [mean, lower, upper] = estimate;
-  const interval = lower === null ? "this fit gives no interval" : [`${INTERVAL} `, ends(estimate, points), lower <= 0 && upper >= 0 && ", which includes zero"];
+  const interval = lower === null ? "no interval: see the note below" : [`${INTERVAL} `, ends(estimate, points), lower <= 0 && upper >= 0 && ", which includes zero"];
   return [html("strong", {}, `${points(mean)} points`), " (", interval, ")"];
 }
 
 function topicHeading(id) {
-  const { unstable, otherwise } = DATA.topics[id];
-  return html("p", {}, topicLink(id), unstable && [" ", html("span", { class: "note" }, otherwise)]);
+  const { doubtful, otherwise } = DATA.topics[id];
+  return html("p", {}, topicLink(id), doubtful && [" ", html("span", { class: "note" }, otherwise)]);
 }
 
 function startColumn(block) {

@@ -4,24 +4,24 @@ const CLUSTER_COLOURS = COLOURS.filter((colour) => colour !== "#000000");
 const [NARROWEST_CELL, WIDEST_CELL, CELL_HEIGHT] = [96, 124, 70];
 
 function nodeLink(id, ...shapes) {
-  const { unstable, otherwise } = DATA.topics[id];
-  const name = `Topic ${topicLabel(id)}${unstable ? `. Unstable. ${otherwise}` : ""}`;
+  const { doubtful, otherwise } = DATA.topics[id];
+  const name = `Topic ${topicLabel(id)}${doubtful ? `. Doubtful. ${otherwise}` : ""}`;
   return svg("a", { href: `#topic-${id}` }, svg("title", {}, name), shapes);
 }
 
 function graphNode(id, [x, y], colour, width) {
-  const { label: about, unstable } = DATA.topics[id];
+  const { label: about, doubtful } = DATA.topics[id];
   const style = { size: 11, anchor: "middle", room: width - 6 };
   const lines = wrapped(`${id}\u2060 ${about}`.replaceAll(",", ""), style.room, style);
   if (lines[0] === `${id}\u2060` && lines[1]) lines.splice(0, 2, `${id} ${lines[1]}`);
-  const texts = [...lines.slice(0, 3), ...(unstable ? ["unstable"] : [])];
+  const texts = [...lines.slice(0, 3), ...(doubtful ? ["doubtful"] : [])];
   const height = 12.5 * texts.length + 8;
   const box = { x: rounded(x - width / 2), y: rounded(y - height / 2), width, height, rx: 5 };
   return nodeLink(
     id,
     svg("rect", { ...box, fill: "#fff" }),
-    svg("rect", { ...box, class: "target", fill: colour, "fill-opacity": unstable ? 0.05 : 0.2, stroke: colour, "stroke-width": 1.4, ...(unstable && DASHED) }),
-    texts.map((text, i) => label(x, box.y + 14 + 12.5 * i, text, { ...style, fill: unstable && i === texts.length - 1 ? ALARM : INK })),
+    svg("rect", { ...box, class: "target", fill: colour, "fill-opacity": doubtful ? 0.05 : 0.2, stroke: colour, "stroke-width": 1.4, ...(doubtful && DASHED) }),
+    texts.map((text, i) => label(x, box.y + 14 + 12.5 * i, text, { ...style, fill: doubtful && i === texts.length - 1 ? ALARM : INK })),
   );
 }
 
@@ -60,7 +60,7 @@ function drawTree({ nodes }, width) {
         nodeLink(
           node.topic,
           svg("rect", { class: "target", x: x + 1.5, y, width: width - x - 3, height: step - 2, rx: 4, fill: colour, "fill-opacity": 0.07 }),
-          label(x + 5, y + 15, topicLabel(node.topic), { room: width - bars - x - 52, bold: node.level === 1, suffix: unstableSuffix(node.topic) }),
+          label(x + 5, y + 15, topicLabel(node.topic), { room: width - bars - x - 52, bold: node.level === 1, suffix: doubtfulSuffix(node.topic) }),
           label(width - bars - 8, y + 15, `${(100 * node.prevalence).toFixed(1)}%`, { anchor: "end", fill: MUTED }),
           bar(node.branch_prevalence, 0.3),
           bar(node.prevalence, 1),

@@ -48,7 +48,7 @@ function label(x, y, text, { room = Infinity, anchor, fill = INK, suffix = "", t
   return svg("text", attributes, shown + suffix, shown !== text && svg("title", {}, text));
 }
 
-const unstableSuffix = (id) => (DATA.topics?.[id]?.unstable ? " (unstable)" : "");
+const doubtfulSuffix = (id) => (DATA.topics?.[id]?.doubtful ? " (doubtful)" : "");
 
 function line(x1, y1, x2, y2, stroke, more = {}) {
   return svg("path", { d: `M${rounded(x1)} ${rounded(y1)}L${rounded(x2)} ${rounded(y2)}`, stroke, ...more });
