@@ -1,6 +1,6 @@
 """`compare`: scores fits of any kind on the same held-out documents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -58,7 +58,7 @@ def compare(
         name: how.scores(fit, *(_matched(fit, part) for part in parts))
         for name, fit in fits.items()
     }
-    return ranked(scores, parts[1], how)
+    return ranked(scores, parts[1], how, (fit.settings for fit in fits.values()))
 
 
 def held_out_parts(
@@ -75,8 +75,27 @@ def held_out_parts(
     return documents, scored
 
 
-def ranked(scores: Mapping[Any, Scores], scored: Corpus, how: Measure) -> Comparison:
-    result = comparison.rank(scores, pd.Series(scored.lengths, scored.ids, name="tokens"), how.name)
+def ranked(
+    scores: Mapping[Any, Scores],
+    scored: Corpus,
+    how: Measure,
+    settings: Iterable[Mapping[str, Any]],
+) -> Comparison:
+    """The errors are clustered by the coarsest `cluster` in the fits' `settings`."""
+    named, metadata = (
+        {x.get("cluster") for x in settings} - {None},
+        scored.metadata.rename(columns=str),
+    )
+    columns = [metadata[name] for name in sorted(named & set(metadata))]
+    tokens = pd.Series(scored.lengths, scored.ids, name="tokens")
+    result = comparison.rank(
+        scores, tokens, how.name, min(columns, key=pd.Series.nunique, default=None)
+    )
+    for name in sorted(named - set(metadata)):
+        warn(
+            f"A fit was sampled by {name!r}, which the test documents lack, so the standard errors "
+            "may be too small: give documents with that column."
+        )
     for doubt in comparison.doubts(result):
         warn(doubt)
     return result

@@ -56,7 +56,7 @@ def cross_validate(
 
     Returns:
         A `Comparison`. Beside the scores, `reproducible` is the share of a fit's topics that a
-        rerun can be expected to find, and `support` is their mean support.
+        new sample can be expected to give, and `support` is their mean support.
 
     Example:
         >>> pt.cross_validate({"lda": pt.models.lda(20), "pfa": pt.models.pfa(20)}, corpus)
@@ -79,7 +79,7 @@ def cross_validate(
         name: Scores(*(np.concatenate([x[part] for x in found])[order] for part in Scores._fields))
         for name, found in trials.items()
     }
-    result = ranked(scores, parts[1].take(fold_of >= 0), how)
+    result = ranked(scores, parts[1].take(fold_of >= 0), how, (x for _, x in candidates.values()))
     for column in _STABILITY:
         means = {name: np.mean([x[column] for x in found]) for name, found in trials.items()}
         result.insert(result.columns.get_loc("diag_diff"), column, pd.Series(means))

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import arviz
@@ -216,3 +217,24 @@ def test_a_search_with_real_fits_prefers_the_true_size():
     table = pt.search_sizes(pt.models.lda, [2, 4], lda_corpus(300)[0], sweeps=20, **options)
     assert table.recommended == "4"
     assert table.at["2", "clearly_worse"]
+
+
+def test_errors_are_clustered_by_what_a_fit_sampled(train):
+    good, blurred = lda_fit(train), lda_fit(train, BLURRED)
+    good.idata.attrs["inference"] = json.dumps(good.settings | {"cluster": "author"})
+    fits, test = {"good": pt.Fit(good.idata), "blurred": blurred}, lda_corpus(250, seed=2)[0]
+    with pytest.warns(pt.TopicsWarning, match="sampled by 'author', which the test") as caught:
+        pt.compare(fits, test, sweeps=40)
+    assert {warning.filename for warning in caught} == {__file__}
+
+    test.metadata = pd.DataFrame({"author": np.arange(250) // 25})
+    table = pt.compare(fits, test, sweeps=40)
+    gaps = table.per_document.diff(axis=1).iloc[:, 1].to_numpy().reshape(10, 25).sum(1)
+    assert table.at["blurred", "dse"] == pytest.approx(np.sqrt(10 * gaps.var()))
+    assert "only 10 values of author" in table.notes[-1]
+
+
+def test_a_warning_about_new_documents_is_shown_at_the_users_line(fits, train):
+    with pytest.warns(pt.TopicsWarning, match="were in the training set") as caught:
+        fits["lda"].score(*train.split_tokens(0.3), sweeps=40)
+    assert {warning.filename for warning in caught} == {__file__}

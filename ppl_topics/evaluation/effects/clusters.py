@@ -36,7 +36,7 @@ def chosen_clusters(
     `variables` has each one's values, and the number of coefficients that it takes with the
     intercept. The reason names a column, and none of its values, since a report shows it.
     """
-    coded = {name: (_codes(values), size) for name, (values, size) in variables.items()}
+    coded = {name: (unit_codes(values), size) for name, (values, size) in variables.items()}
     found = list(_candidates(metadata, coded, fitted))
     return min(found, key=lambda clusters: clusters.codes.max(), default=None)
 
@@ -48,7 +48,7 @@ def _candidates(
         name = str(label)
         if not (name == fitted or _may_name_units(values)):
             continue
-        codes = _codes(values)
+        codes = unit_codes(values)
         count = codes.max() + 1
         if count == len(codes):
             continue
@@ -79,7 +79,7 @@ def _may_name_units(values: pd.Series) -> bool:
     return values.dtype != object or bool(values.map(types.is_hashable).all())
 
 
-def _codes(values: pd.Series) -> np.ndarray:
+def unit_codes(values: pd.Series) -> np.ndarray:
     """A document without a value stands alone."""
     codes, found = pd.factorize(values)
     return np.where(codes < 0, len(found) + np.cumsum(codes < 0) - 1, codes)

@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from ppl_topics.errors import DivergenceError, InputError
+from ppl_topics.evaluation.effects.clusters import unit_codes
 from ppl_topics.evaluation.prediction.held_out import WHOLE_DOCUMENT, Scores, leak_warning
 
 _FROM_ARVIZ = ["rank", "elpd", "se", "elpd_diff", "dse", "p_worse", "weight", "diag_diff"]
 _ERRORS = 2  # how many make a difference clear
-_FEW_DOCUMENTS = 100
+_FEW_UNITS = 100
 
 
 class Comparison(pd.DataFrame):
@@ -30,13 +31,14 @@ class Comparison(pd.DataFrame):
             that is not clearly worse than the best of them.
     """
 
-    _metadata: ClassVar[Any] = ["measure", "per_document", "tokens", "per_chain", "notes"]
+    _metadata: ClassVar[Any] = ["measure", "per_document", "tokens", "per_chain", "notes", "_units"]
 
     measure: str
     per_document: pd.DataFrame
     tokens: pd.Series
     per_chain: pd.DataFrame
     notes: tuple[str, ...]
+    _units: pd.DataFrame  # the scores of what was sampled: documents, or clusters of them
 
     @property
     def recommended(self) -> Any:
@@ -46,7 +48,7 @@ class Comparison(pd.DataFrame):
 
     def _smallest_of(self, names: pd.Index) -> Any:
         """Each is paired with the best of them, which need not be the best of all."""
-        table, scored = self.loc[names], self.per_document[self.tokens.to_numpy() > 0]
+        table, scored = self.loc[names], self._units
         gaps = scored[names].sub(scored[names[0]], axis=0)
         paired = table.assign(dse=np.sqrt(len(gaps) * gaps.var(ddof=0)), rank=range(len(table)))
         return table.loc[-gaps.sum() <= _ERRORS * total_error(paired), "topics"].idxmin()
@@ -73,11 +75,17 @@ class Comparison(pd.DataFrame):
         )
 
 
-def rank(scores: Mapping[Any, Scores], tokens: pd.Series, measure: str) -> Comparison:
-    """`tokens` has the number of scored tokens in each document."""
+def rank(
+    scores: Mapping[Any, Scores], tokens: pd.Series, measure: str, cluster: pd.Series | None = None
+) -> Comparison:
+    """`tokens` has each document's number of scored tokens, and `cluster` its sampled unit."""
     per_document = pd.DataFrame({name: s.log_prob for name, s in scores.items()}, tokens.index)
-    _check_scores(per_document, tokens)
-    table = _paired(per_document[tokens.to_numpy() > 0])
+    scored, kind = tokens.to_numpy() > 0, "documents"
+    units = per_document[scored]
+    if cluster is not None:
+        units, kind = units.groupby(unit_codes(cluster)[scored]).sum(), f"values of {cluster.name}"
+    _check_scores(per_document, len(units), kind)
+    table = _paired(units)
     per_chain = _per_chain(scores, tokens.sum())
     chains = per_chain.groupby("model", sort=False)["elpd"]
     table["perplexity"] = np.exp(-table["elpd"] / tokens.sum())
@@ -92,7 +100,7 @@ def rank(scores: Mapping[Any, Scores], tokens: pd.Series, measure: str) -> Compa
     result = Comparison(table.rename_axis("model"))
     result.measure, result.tokens, result.per_chain = measure, tokens, per_chain
     result.per_document = per_document.rename_axis(columns="model")
-    result.notes = (*doubts(table), *_notes(table, int((tokens > 0).sum())))
+    result.notes, result._units = (*doubts(table), *_notes(table, len(units), kind)), units
     return result
 
 
@@ -115,7 +123,7 @@ def doubts(table: pd.DataFrame) -> Iterator[str]:
             )
 
 
-def _notes(table: pd.DataFrame, documents: int) -> Iterator[str]:
+def _notes(table: pd.DataFrame, units: int, kind: str) -> Iterator[str]:
     if unknown := table.index[table["leaked"].isna()].tolist():
         yield f"No training documents are kept with {_listed(unknown)}, so leaks were not checked."
     if single := table.index[table["chains"] == 1].tolist():
@@ -125,13 +133,15 @@ def _notes(table: pd.DataFrame, documents: int) -> Iterator[str]:
             "Pooling chains improves predictions, and these fits have different numbers of them: "
             "per_chain compares single chains."
         )
-    if documents < _FEW_DOCUMENTS:
-        yield f"With only {documents:,} documents scored, the standard errors are rough."
+    if kind != "documents":
+        yield f"The standard errors take the {kind} as the sample, as the fit did."
+    if units < _FEW_UNITS:
+        yield f"With only {units:,} {kind} scored, the standard errors are rough."
 
 
-def _check_scores(per_document: pd.DataFrame, tokens: pd.Series) -> None:
-    if (tokens > 0).sum() < 2:
-        raise InputError("A standard error needs two or more documents with scored tokens.")
+def _check_scores(per_document: pd.DataFrame, units: int, kind: str) -> None:
+    if units < 2:
+        raise InputError(f"A standard error needs two or more {kind} with scored tokens.")
     if broken := per_document.columns[~np.isfinite(per_document).all()].tolist():
         raise DivergenceError(f"Some scores of {_listed(broken)} are not finite: fit again.")
 
