@@ -66,9 +66,9 @@ def newsgroups(data: Path) -> Design:
 
 def addresses(_: Path) -> Design:
     corpus = pt.datasets.state_of_the_union()
-    speech = corpus.metadata["id"].str.rsplit("-", n=1).str[0]
+    speech = [label.rsplit("-", 1)[0] for label in corpus.ids]
     corpus.metadata = pd.DataFrame({"speech": speech, "side": corpus.metadata["party"]})
-    codes, speeches = pd.factorize(speech)
+    codes, speeches = pd.factorize(np.array(speech))
     sample = (np.random.default_rng(0).permutation(len(speeches)) % 4)[codes]
     return Design([corpus.take(np.flatnonzero(sample == i)) for i in range(4)], 10, "speech")
 
@@ -86,6 +86,8 @@ def fitted(design: Design, model: str, sample: int, path: Path, **options: Any) 
         began, corpus = time.process_time(), design.samples[sample]
         options |= {"seed": sample, "cluster": design.cluster, "progress_bar": False}
         fit = pt.fit(MODELS[model](design.topics), corpus, **options)
+        if fit.idata.attrs.get("stopped_by") == "interrupt":
+            raise KeyboardInterrupt
         path.with_suffix(".seconds").write_text(str(time.process_time() - began))
         fit.save(path)
     return pt.load(path)
