@@ -13,6 +13,7 @@ from scipy import stats
 
 import ppl_topics as pt
 from ppl_topics.api.effects import together
+from ppl_topics.evaluation.effects import sampling
 from ppl_topics.evaluation.effects.unmixing import mixing, word_scores
 from tests import known
 from tests.by_hand import copied
@@ -98,6 +99,22 @@ def test_the_intervals_are_bell_and_mccaffreys(cluster):
     table = fit.effects(FORMULA, corpus, cluster=cluster).table
     np.testing.assert_allclose(table["mean"], (solver @ outcome).ravel(), atol=1e-6)
     np.testing.assert_allclose(table["upper"] - table["mean"], reach.ravel(), rtol=2e-3)
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_many_degrees_of_freedom_are_bounded_from_below(size):
+    """An exact sum for each point of each curve would cost the cube of the terms."""
+    basis = np.linalg.qr(np.random.default_rng(0).uniform(-1, 1, (1000, 20)))[0]
+    units, ones = np.arange(1000) // size, np.ones(1000)
+    leverages, residuals = sampling.Leverages.of(basis, units, ones, ones[:, None])
+    found = sampling.Sandwich(leverages, residuals).variance(np.eye(20)[:1])[1].item()
+    rows = leverages.rows
+    enlarged = rows[:, 0] * sampling.enlargement(leverages.leverage)
+    maps = sampling.members(leverages.units).T @ (
+        enlarged[:, None] * (np.eye(1000) - rows @ rows.T)
+    )
+    gram = maps @ maps.T
+    assert 200 < found < 0.999 * np.trace(gram) ** 2 / np.square(gram).sum()
 
 
 @given(st.integers(0, 99), st.lists(st.floats(0.05, 1), min_size=TOPICS, max_size=TOPICS))

@@ -173,7 +173,9 @@ def test_a_doubtful_topic_is_marked_wherever_it_appears(page, odd_fit, truth, tm
         words[chain, :, odd, 12] *= 1e-3
         return posterior.assign(topic_word=words / words.sum("word"))
 
-    fit = changed(pt.Fit(odd_fit.idata.drop_nodes(["half_samples", "support"])), "posterior", merged)
+    fit = changed(
+        pt.Fit(odd_fit.idata.drop_nodes(["half_samples", "support"])), "posterior", merged
+    )
     visit(page, fit.report(tmp_path / "report.html", groups=GROUPS), f"#groups?topic={odd}")
     assert fit.diagnose().verdict == "predictions agree"
     otherwise = fit.topics().query("not reproducible")["otherwise"]

@@ -131,7 +131,8 @@ class Sandwich:
         self._expected = dense(scaled(rows, weights).T @ rows)  # if documents were all alike
         kept = np.flatnonzero(leverages.leverage * np.maximum(weights, 1) > _SLIGHT)
         self._rows, self._weights = rows[kept], weights[kept]
-        self._units, self._growth = leverages.units[kept], enlargement(leverages.leverage[kept])
+        self._units, self._leverage = leverages.units[kept], leverages.leverage[kept]
+        self._growth = enlargement(self._leverage)
 
     def variance(self, combinations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(row, outcome) and its degrees of freedom, which are NaN if it cannot be estimated."""
@@ -145,16 +146,23 @@ class Sandwich:
         shares = self._rows @ combination
         if not len(used := np.flatnonzero(shares)):
             return MANY, 0.0
-        rows, growth = self._rows[used], self._growth[used]
-        if isinstance(rows, sparse.csr_array):
-            rows = rows[:, np.flatnonzero(combination)].toarray()
-        total = members(np.unique(self._units[used], return_inverse=True)[1]).T
+        units, growth = self._units[used], self._growth[used]
         expected = combination @ self._expected @ combination
         shares = shares[used] * np.sqrt(self._weights[used] / expected)
         lone, judged = np.square(shares) * (growth == 0), np.square(shares) * (growth > 0)
-        shared = total @ (rows * (shares * growth)[:, None])
-        between = np.square(shared.T @ shared).sum() - (np.square(shared).sum(1) ** 2).sum()
-        squares = (np.square(total @ judged).sum() + between) / max(1 - lone.sum(), 1e-9) ** 2
+        within, rest = np.square(np.bincount(units, judged)).sum(), max(1 - lone.sum(), 1e-9) ** 2
+        # The sum over pairs of units grows with the square of the terms. A bound on it will do
+        # where even that leaves 200 degrees of freedom.
+        enlarged = np.square(shares * growth)
+        between = np.bincount(units, enlarged).max() * (enlarged @ self._leverage[used])
+        if within + between > _SLIGHT * rest:
+            rows = self._rows[used]
+            if isinstance(rows, sparse.csr_array):
+                rows = rows[:, np.flatnonzero(combination)].toarray()
+            total = members(np.unique(units, return_inverse=True)[1]).T
+            shared = total @ (rows * (shares * growth)[:, None])
+            between = np.square(shared.T @ shared).sum() - (np.square(shared).sum(1) ** 2).sum()
+        squares = (within + between) / rest
         return 1 / np.clip(squares, 1 / MANY, 1), lone.sum()
 
 

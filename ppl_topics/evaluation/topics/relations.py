@@ -73,8 +73,8 @@ def _correlations(population: Population) -> np.ndarray:
     """Topics are independent given a row, so its probabilities can stand in for their states."""
     mean = population.weights @ population.topics
     centred = (population.topics - mean) / np.sqrt(np.maximum(mean * (1 - mean), _FLOOR))
-    pairs = np.triu_indices(len(mean), 1)
-    return (centred.T @ (population.weights[:, None] * centred))[pairs].astype(np.float32)
+    weighted = (np.sqrt(population.weights)[:, None] * centred).astype(np.float32)
+    return (weighted.T @ weighted)[np.triu_indices(len(mean), 1)]
 
 
 def correlation_table(

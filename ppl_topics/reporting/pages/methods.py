@@ -255,7 +255,7 @@ def _comparisons(record: Record, found: Findings) -> Iterator[str]:
     designs += [f"the formula {x.formula}{_clustered(x)}" for x in [found.effects] if x]
     if designs:
         if family_of(record.model).topics.sums_to_one:
-            source = ", under the half-samples' topics" * bool(halves)
+            source = ", averaging over the half-samples' topics" * bool(halves)
             yield f"Documents' topic proportions were estimated without shrinkage{source}."
         yield (
             f"The proportions were regressed by least squares on {_listed(designs)}. Those "

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 import operator
 from collections.abc import Mapping
 from functools import cache
@@ -51,6 +52,8 @@ def write_page(
 
 def _plain(value: Any) -> Any:
     """What JSON can hold. A table keeps its index as columns, and a missing value is null."""
+    if isinstance(value, float) and math.isfinite(value):  # first, since most values are
+        return float(f"{value:.{_DIGITS}g}")
     if isinstance(value, pd.DataFrame):
         flat = value.reset_index(drop=value.index.names == [None])
         return _plain({"columns": flat.columns, "rows": flat.to_numpy(object)})
@@ -62,11 +65,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, str | int):
         return value
-    if pd.isna(value):
-        return None
-    if isinstance(value, float) and np.isfinite(value):
-        return float(f"{value:.{_DIGITS}g}")
-    return str(value)
+    return None if pd.isna(value) else str(value)
 
 
 def rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
