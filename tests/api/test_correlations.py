@@ -77,3 +77,9 @@ def test_a_fit_with_half_samples_links_the_planted_pairs(planted_fit, truth):
     )
     assert set(map(frozenset, graph.edges)) == {frozenset(order[:2]), frozenset(order[2:])}
     assert "new sample" in graph.graph["note"]
+
+
+def test_one_draw_gives_intervals_that_say_what_they_lack():
+    table = lda_fit(lda_corpus()[0], draws=1).topic_correlations()
+    assert table["lower"].notna().all()
+    assert "leave out the fit's own uncertainty" in table.attrs["note"]

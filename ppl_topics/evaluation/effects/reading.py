@@ -175,6 +175,8 @@ class Reader:
             yield f"{empty:,} documents have no word that the fit knows, and so carry no weight."
         if self.record.point_estimate and has_intervals:
             yield "The fit is a point estimate, so the intervals leave out its own uncertainty."
+        elif has_intervals and not self.has_spread:
+            yield "With one draw in a chain, the intervals leave out the fit's own uncertainty."
         elif self._halves is not None and self._population:
             yield "The intervals allow for how the topics would change in a new sample."
         elif note := interval_note(self.record):
