@@ -5,7 +5,8 @@ kept in --work as they finish, so the script can be stopped and run again.
 
     python benchmarks/new_samples.py DATA --corpora 20news addresses --work samples
 
-DATA holds 20news/ and wikipedia/. Settings were chosen on the two Wikipedia designs alone.
+DATA holds 20news/ and wikipedia/. Settings were chosen on the two Wikipedia designs alone, and
+`--corpora wikipedia --calibrate` gives the constants of `support`.
 
 - `agree`: two samples' estimates differ by no more than their two intervals allow.
 - `hold`: an interval holds the mean of the other samples, allowing for that mean's own noise, among
@@ -21,6 +22,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 from common import load_split, one_chain, report
@@ -83,6 +85,7 @@ DESIGNS = {
 
 def fitted(design: Design, model: str, sample: int, path: Path, **options: Any) -> pt.Fit:
     if not path.exists():
+        jax.clear_caches()  # so that every fit pays for compiling, as a first one does
         began, corpus = time.process_time(), design.samples[sample]
         options |= {"seed": sample, "cluster": design.cluster, "progress_bar": False}
         fit = pt.fit(MODELS[model](design.topics), corpus, **options)
@@ -220,7 +223,7 @@ def study(
                 report(**label, **rows[-1])
     topics = recurrence(fits, matched)
     report(**label, **recurring(topics), verdicts=Counter(fit.diagnose().verdict for fit in fits))
-    if given.cost:  # on the last sample, so that neither fit pays for compiling
+    if given.cost:
         longer = given.work / f"{name}-{model}-long.nc"
         pair = fits[-1], fitted(design, model, numbers[-1], longer, **LONG_CHAINS)
         seconds = [float(x.with_suffix(".seconds").read_text()) for x in (paths[-1], longer)]
