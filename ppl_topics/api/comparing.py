@@ -82,15 +82,12 @@ def ranked(
     settings: Iterable[Mapping[str, Any]],
 ) -> Comparison:
     """The errors are clustered by the coarsest `cluster` in the fits' `settings`."""
-    named, metadata = (
-        {x.get("cluster") for x in settings} - {None},
-        scored.metadata.rename(columns=str),
-    )
+    named = {own["cluster"] for own in settings if own.get("cluster") is not None}
+    metadata = scored.metadata.rename(columns=str)
     columns = [metadata[name] for name in sorted(named & set(metadata))]
+    cluster = min(columns, key=pd.Series.nunique, default=None)
     tokens = pd.Series(scored.lengths, scored.ids, name="tokens")
-    result = comparison.rank(
-        scores, tokens, how.name, min(columns, key=pd.Series.nunique, default=None)
-    )
+    result = comparison.rank(scores, tokens, how.name, cluster)
     for name in sorted(named - set(metadata)):
         warn(
             f"A fit was sampled by {name!r}, which the test documents lack, so the standard errors "

@@ -49,7 +49,7 @@ class Sharded(Method):
         return on_every_device(self.device_step, (specs, BY_DOCUMENT), specs)(state, shard)
 
     def with_topics(self, state: Any, topic_word: Any, tokens: int) -> Any:
-        own = super().with_topics(collect(state), topic_word, tokens)  # type: ignore[misc]
+        own = super().with_topics(collect(state), topic_word, tokens)
         return self.spread(own)
 
 

@@ -85,6 +85,7 @@ def with_earlier_defaults(plan: Plan, path: PathLike) -> Plan:
 def write_checkpoint(run: Run, identity: dict[str, Any], path: Path) -> None:
     plan, position, draws = run.plan, run.position, run.kept_draws()
     draws = draws if run.num_draws else {name: np.asarray(x) for name, x in draws.items()}
+    packed: tuple[dict[str, Any], ...]
     packed = draws.pop(SITE).parts() if isinstance(draws.get(SITE), PackedDraws) else ({}, {})
     arrays: dict[str, Any] = {f"draws.{name}": values for name, values in draws.items()}
     for kind, parts in zip(_PACKED, packed, strict=True):

@@ -172,9 +172,9 @@ def _padded_batch(
     plan: Plan, part: Corpus, rows: np.ndarray, shape: tuple[int, int]
 ) -> tuple[ops.Batch, jax.Array]:
     """Also which of its rows are documents. These keep the streams that they have in the whole."""
-    batch, present = plan.method.prepare(plan.model, part), np.arange(shape[0])
+    batch, slots = plan.method.prepare(plan.model, part), np.arange(shape[0])
     batch.streams[:, 0] = rows
-    batch, present = batch.take(present % len(rows)), present < len(rows)
+    batch, present = batch.take(slots % len(rows)), slots < len(rows)
     batch = batch._replace(words=padded(batch.words, shape[1]), lengths=batch.lengths * present)
     return jax.device_put((batch, present))
 

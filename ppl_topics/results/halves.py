@@ -53,7 +53,7 @@ class Halves:
 
 def dims_of(name: str, tree: xr.DataTree) -> tuple[Hashable, ...]:
     """Those of one half's values."""
-    return ("topic",) if name == FRESH_SIMILARITY else tree["posterior"][name].dims[2:]
+    return ("topic",) if name == FRESH_SIMILARITY else tree["posterior"].variables[name].dims[2:]
 
 
 def add_halves(tree: xr.DataTree, halves: Halves) -> None:

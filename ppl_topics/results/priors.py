@@ -37,7 +37,7 @@ def add_priors(tree: xr.DataTree, model: Any, seed: int) -> None:
         return
     source = _Source(model, posterior[list(names)], posterior.sizes["word"], seed)
     drawn = [*names, *["prevalence"] * isinstance(model, MixtureModel)]
-    layouts = {
+    layouts: dict[str, dict[str, Any]] = {
         "prior": {name: posterior[name].dims for name in drawn},
         "log_prior": dict.fromkeys(names, ("chain", "draw")),
     }

@@ -73,7 +73,7 @@ def topic_names(record: Record) -> pd.Series:
 
 def planned_again(record: Record, shape: tuple[int, int]) -> Plan:
     """The fit's own settings, for a corpus of that shape."""
-    options = {"start": INDEPENDENT} | record.settings
+    options: dict[str, Any] = {"start": INDEPENDENT} | record.settings
     own = {name: options.pop(name) for name in ARGUMENTS if name in options}
     method = choose_method(record.model, options.pop("method"), options)
     return Plan.checked(record.model, method, shape, **own)

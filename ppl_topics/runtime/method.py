@@ -12,6 +12,8 @@ from ppl_topics.runtime.consensus import INDEPENDENT
 from ppl_topics.runtime.feeds import Feed, WindowFeed
 from ppl_topics.runtime.packed_draw import TopicCounts
 
+type Estimate = Literal["draws", "point", "variational"]
+
 
 class Lengths(NamedTuple):
     chains: int = 4
@@ -31,7 +33,7 @@ class Method(ABC):
     unit: ClassVar[str] = "sweeps"  # what a step is called
     lengths: ClassVar[Lengths] = Lengths()  # of the default run
     # With "point" or "variational", a chain's one draw is its latest state.
-    estimate: ClassVar[Literal["draws", "point", "variational"]] = "draws"
+    estimate: ClassVar[Estimate] = "draws"
     starts: ClassVar[tuple[str, ...]] = (INDEPENDENT,)  # the first is the default
     held_steps: ClassVar[int] = 0  # for which a consensus start's topics stay still
     # Whether a draw of the globals is enough to go on from, as `extend` and half-samples do. For

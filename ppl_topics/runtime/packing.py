@@ -163,8 +163,8 @@ def _truncated_parts(cells: np.ndarray) -> Parts:
 def _truncated_cells(parts: Mapping[str, Any]) -> np.ndarray:
     cells, source = np.empty(parts["scale"].shape[:2], object), np.arange(parts["scale"].shape[2])
     for at in np.ndindex(cells.shape):
-        own = (parts[name][at] for name in ("words", "values", "scale"))
-        cells[at] = _Cell(TruncatedDraw(*own, parts["rest"][at[0]]), source)
+        own = {name: parts[name][at] for name in ("words", "values", "scale")}
+        cells[at] = _Cell(TruncatedDraw(**own, rest=parts["rest"][at[0]]), source)
     return cells
 
 

@@ -27,18 +27,28 @@ class Comparison(pd.DataFrame):
         tokens: How many tokens of each document were scored.
         per_chain: The `elpd` and `perplexity` of each chain on its own.
         notes: What to know before relying on the table.
+        sampled: What the standard errors take as the sample, such as "documents".
         recommended: The best model. After a search, of the sizes whose topics recur, the smallest
             that is not clearly worse than the best of them.
     """
 
-    _metadata: ClassVar[Any] = ["measure", "per_document", "tokens", "per_chain", "notes", "_units"]
+    _metadata: ClassVar[Any] = [
+        "measure",
+        "per_document",
+        "tokens",
+        "per_chain",
+        "notes",
+        "sampled",
+        "_units",
+    ]
 
     measure: str
     per_document: pd.DataFrame
     tokens: pd.Series
     per_chain: pd.DataFrame
     notes: tuple[str, ...]
-    _units: pd.DataFrame  # the scores of what was sampled: documents, or clusters of them
+    sampled: str
+    _units: pd.DataFrame  # their scores
 
     @property
     def recommended(self) -> Any:
@@ -100,7 +110,8 @@ def rank(
     result = Comparison(table.rename_axis("model"))
     result.measure, result.tokens, result.per_chain = measure, tokens, per_chain
     result.per_document = per_document.rename_axis(columns="model")
-    result.notes, result._units = (*doubts(table), *_notes(table, len(units), kind)), units
+    result.sampled, result._units = kind, units
+    result.notes = (*doubts(table), *_notes(table, len(units), kind))
     return result
 
 

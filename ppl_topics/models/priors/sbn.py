@@ -189,7 +189,7 @@ class BeliefNet(GatePrior):
     ) -> Params:
         """The biases, and the visited units' weights. The other units' logits are an offset."""
         regressions, top_moments = self.moments(units, omegas, present)  # unused ones cost nothing
-        columns = {}
+        columns: dict[str, jax.Array] = {}
         for level, visited in part.items():
             weights, others = params[f"weights_{level}"], units[level].at[:, visited].set(False)
             inputs = _inputs((units[level][:, visited],), 0)

@@ -131,7 +131,8 @@ def describe_comparison(comparison: Comparison, fits: Mapping[str, Record]) -> M
         f"{_counted(len(comparison.tokens), 'test document')}, scoring each document by the log "
         f"probability of {scored}: {comparison.tokens.sum():,} tokens in all.",
         "A model was called clearly worse if it fell more than two standard errors below the best. "
-        "The errors were paired over documents, and included the variation between chains.",
+        f"The errors were paired over {comparison.sampled}, and included the variation between "
+        "chains.",
         *(sentence for sentences in each for sentence in sentences),
         *dict.fromkeys(sentence for fit in fits.values() for sentence in _software(fit)),
     )

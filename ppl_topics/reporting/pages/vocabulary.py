@@ -24,7 +24,7 @@ def index(record: Record, prevalence: pd.Series | None) -> list[list[str | int]]
     uses = word_probabilities(record).mul(1 if prevalence is None else prevalence, axis=0)
     shares = (uses / uses.sum().clip(lower=1e-300)).to_numpy().T
     leading = np.argsort(-shares, axis=1, kind="stable")[:, :_MOST_TOPICS]
-    documents = np.zeros(len(shares), np.intp)
+    documents: np.ndarray = np.zeros(len(shares), np.intp)
     if has_training_data(record):
         documents = np.bincount(training_counts(record).indices, minlength=len(shares))
     entries = []

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ from ppl_topics.families.rsm.minibatches import DenseBatch, TrainingSet
 from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.replicated_softmax import RSM
 from ppl_topics.runtime.feeds import Feed
-from ppl_topics.runtime.method import Lengths, Method
+from ppl_topics.runtime.method import Estimate, Lengths, Method
 
 STUCK = 0.002  # a unit that is on, or off, in fewer of the documents than this
 _INITIAL_SCALE = 0.01
@@ -82,7 +82,7 @@ class Training(Method):
     label_weight: float = 0.0
 
     unit = "updates"
-    estimate = "point"
+    estimate: ClassVar[Estimate] = "point"
     divergence_advice = "Lower learning_rate."
 
     def __post_init__(self) -> None:
