@@ -1,32 +1,69 @@
 """The time of a Gibbs sweep at 128 topics, over that of another sampler in the same run.
 
 The modes are `peer`, over tomotopy's LDA on as many threads; `bursty`, over the same model without
-repeated words; and `covariates`, ten terms of noise over none. Each sampler first takes 200 sweeps,
-since a sweep's cost changes as topics form. They are then timed in turn, so that a change in the
-machine's speed falls on all of them. To see how they gain from threads, run it again under
-`taskset -c 0`.
+repeated words; `covariates`, ten terms of noise over none; and, each over the stock model,
+`levels`, `(1 | group)` with 30 groups, and three priors that NUTS samples: `log-normal` shapes and
+smoothing, shapes `by-group`, and smoothing `by-embedding` of 64 components. Each sampler first
+takes 200 sweeps, since a sweep's cost changes as topics form. They are then timed in turn, so that
+a change in the machine's speed falls on all of them. To see how they gain from threads, run it
+again under `taskset -c 0`.
 """
 
 import time
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 from common import load_split, parser, report
 from stepping import take_steps
 
 import ppl_topics as pt
 from ppl_topics import ops
 from ppl_topics.families.factor.methods import gibbs
+from ppl_topics.models.recognition import recognise
 
 WARMUP, ROUNDS, SWEEPS = 200, 7, 20
 PEER, TERMS = "tomotopy lda", [f"x{number}" for number in range(10)]
-MODELS = {
-    "dpfa 128-64-32": partial(pt.models.dpfa, (128, 64, 32)),
-    "lda": partial(pt.models.lda, 128),
+TOPICS, GROUPS, COMPONENTS = 128, 30, 64
+
+
+def by_group(corpus: pt.Corpus) -> jax.Array:
+    spread = numpyro.sample("spread", dist.HalfNormal(1.0))
+    mean = numpyro.sample("mean", dist.Normal(-1, 2).expand([TOPICS]).to_event(1))
+    pull = numpyro.sample("pull", dist.Normal().expand([GROUPS, TOPICS]).to_event(2))
+    return jnp.exp(mean + spread * pull)[corpus.metadata["group"].to_numpy()]
+
+
+def by_embedding(corpus: pt.Corpus) -> jax.Array:
+    embedding = (
+        np.random.default_rng(0).normal(size=(COMPONENTS, corpus.shape[1])) / COMPONENTS**0.5
+    )
+    level = numpyro.sample("level", dist.Normal(-3, 1))
+    liking = numpyro.sample("liking", dist.Normal().expand([TOPICS, COMPONENTS]).to_event(2))
+    return jnp.exp(level + liking @ embedding)
+
+
+def dpfa(shapes: Any = "learned", **options: Any) -> pt.models.TopicModel:
+    return pt.models.dpfa((TOPICS, 64, 32), topic_shape=shapes, **options)
+
+
+def lda(shapes: Any = "learned", **options: Any) -> pt.models.TopicModel:
+    return pt.models.lda(TOPICS, alpha=shapes, **options)
+
+
+MODELS = {"dpfa 128-64-32": dpfa, "lda": lda}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "bursty": {"bursty": True},
+    "covariates": {"prevalence": " + ".join(TERMS)},
+    "levels": {"prevalence": "(1 | group)"},
+    "log-normal": {"shapes": dist.LogNormal(-1.0, 2.0), "smoothing": dist.LogNormal(-3.0, 1.0)},
+    "by-group": {"shapes": by_group},
+    "by-embedding": {"smoothing": by_embedding},
 }
-OPTIONS = {"bursty": {"bursty": True}, "covariates": {"prevalence": " + ".join(TERMS)}}
 MODES = ["peer", *OPTIONS]
 
 type Sampler = Callable[[int], None]  # takes that many sweeps
@@ -35,14 +72,14 @@ type Sampler = Callable[[int], None]  # takes that many sweeps
 def peer(corpus: pt.Corpus, seed: int) -> Sampler:
     import tomotopy
 
-    model = tomotopy.LDAModel(k=128, seed=seed)
+    model = tomotopy.LDAModel(k=TOPICS, seed=seed)
     for row in corpus.counts:
         model.add_doc([corpus.vocabulary[word] for word in np.repeat(row.indices, row.data)])
     return lambda sweeps: model.train(sweeps, workers=ops.thread_count())
 
 
 def ours(model: pt.models.TopicModel, corpus: pt.Corpus, seed: int) -> Sampler:
-    model, method = model.for_corpus(corpus), gibbs.GibbsMethod()
+    model, method = recognise(model, corpus), gibbs.GibbsMethod()
     batch = jax.device_put(method.prepare(model, corpus))
     state = method.init(jax.random.key(seed), model, corpus.counts.shape, WARMUP)
 
@@ -56,6 +93,7 @@ def ours(model: pt.models.TopicModel, corpus: pt.Corpus, seed: int) -> Sampler:
 def with_noise(corpus: pt.Corpus, seed: int) -> pt.Corpus:
     rng = np.random.default_rng(seed)
     noise = {term: rng.normal(size=len(corpus)) for term in TERMS}
+    noise["group"] = rng.integers(GROUPS, size=len(corpus))
     return pt.Corpus(corpus.counts, corpus.vocabulary, noise)
 
 

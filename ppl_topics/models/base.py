@@ -395,7 +395,14 @@ def as_corpus(documents: Any) -> Corpus:
     return documents if isinstance(documents, Corpus) else Corpus(documents)
 
 
+@jax.tree_util.register_pytree_node_class
+class SparseCounts(BCOO):
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """Without this NumPy, and so `arviz.from_numpyro`, would read one entry at a time."""
+        return np.asarray(self.todense(), dtype)
+
+
 def sparse_counts(corpus: Corpus) -> BCOO:
     entries = corpus.counts.tocoo()
     indices: Any = np.stack(entries.coords, axis=1, dtype=np.int32)
-    return BCOO((entries.data, indices), shape=entries.shape, unique_indices=True)
+    return SparseCounts((entries.data, indices), shape=entries.shape, unique_indices=True)

@@ -41,6 +41,7 @@ class Check:
     """
 
     idata: xr.DataTree
+    _unpredicted: dict[str, np.ndarray] = field(default_factory=dict)  # as they were observed
     _notes: tuple[str, ...] = ()
     _names: pd.Series | None = None
     _bursty: bool = False  # whether the model already lets words repeat
@@ -56,7 +57,7 @@ class Check:
         """The numbers behind one statistic.
 
         Args:
-            name: A variable of `idata["observed_data"]`.
+            name: A row of `summary`, or a variable of `idata["observed_data"]`.
 
         Returns:
             Its value in the documents; and an array with its value in each simulated corpus, or
@@ -66,9 +67,9 @@ class Check:
             >>> observed, simulated = fit.check().values("burstiness")
         """
         data, simulated = self.idata["observed_data"], self.idata[f"{self.kind}_predictive"]
-        observed = np.asarray(data.to_dataset().get(name, np.nan))
         if name not in simulated:
-            return observed, None
+            return np.asarray(self._unpredicted.get(name, np.nan), float), None
+        observed = np.asarray(data[name][0] if name in SCALARS else data[name])
         return observed, np.asarray(simulated[name]).reshape(-1, *observed.shape)
 
     @cached_property

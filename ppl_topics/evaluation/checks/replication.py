@@ -11,6 +11,7 @@ from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.checks import text_statistics
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.checks.text_statistics import (
+    BY_DOCUMENT,
     CURVES,
     TOP_WORDS,
     Summariser,
@@ -49,8 +50,8 @@ def prior_check(
         next(simulator.replicas(rng, simulator.prior_draw(rng, words), corpus, 1))
         for _ in range(replicates)
     )
-    tree = _statistics("prior", corpus, replicas, chains=1, top_words=None, whole_tail=whole_tail)
-    return Check(tree, (*notes, *filter(None, [simulator.approximation])))
+    found = _statistics("prior", corpus, replicas, chains=1, top_words=None, whole_tail=whole_tail)
+    return Check(*found, (*notes, *filter(None, [simulator.approximation])))
 
 
 def posterior_check(
@@ -67,7 +68,7 @@ def posterior_check(
     known = has_training_data(record) and not sample_note(record)
     whole_tail = known and has_whole_tail(training_counts(record))
     plain = replicas(chains, replicates)
-    tree = _statistics("posterior", corpus, plain, len(chains), top_words, whole_tail)
+    found = _statistics("posterior", corpus, plain, len(chains), top_words, whole_tail)
     unsmoothed = {}
     if has_training_data(record) and "topic_word" in chains[0]:
         summariser = Summariser(corpus.lengths, len(corpus.vocabulary), top_words)
@@ -78,7 +79,7 @@ def posterior_check(
     said = *notes, *sampled, simulator.approximation, _draws_note(record)
     said += (record.model.note_on(corpus),)
     bursty = not record.model.independent_tokens
-    return Check(tree, tuple(filter(None, said)), topic_names(record), bursty, unsmoothed)
+    return Check(*found, tuple(filter(None, said)), topic_names(record), bursty, unsmoothed)
 
 
 def _without_smoothing(record: Record, chains: list[Params]) -> list[Params]:
@@ -148,7 +149,8 @@ def _statistics(
     chains: int,
     top_words: np.ndarray | None,
     whole_tail: bool,
-) -> xr.DataTree:
+) -> tuple[xr.DataTree, dict[str, Any]]:
+    """ArviZ's groups, which must match, and the observed statistics that are not predicted."""
     summariser = Summariser(corpus.lengths, len(corpus.vocabulary), top_words)
     rows, frequencies = [], []
     for counts, lengths in replicas:
@@ -167,16 +169,19 @@ def _statistics(
         coords["topic"] = np.arange(len(top_words))
     coords |= {"chain": np.arange(chains), "draw": np.arange(len(rows) // chains)}
     by_chain = {name: x.reshape(chains, -1, *x.shape[1:]) for name, x in replicated.items()}
+    matched = {name: observed.pop(name) for name in replicated}
     groups = {
-        "observed_data": _dataset(observed, (), coords),
+        "observed_data": _dataset(matched, (), coords).assign_coords(summariser.coordinates()),
         f"{kind}_predictive": _dataset(by_chain, ("chain", "draw"), coords),
     }
-    return xr.DataTree.from_dict(groups)
+    return xr.DataTree.from_dict(groups), observed
 
 
 def _dataset(values: dict[str, Any], sample_dims: tuple[str, ...], coords: Any) -> xr.Dataset:
-    dims = {
-        name: (*sample_dims, CURVES[name]) if name in CURVES else sample_dims for name in values
-    }
-    data = xr.Dataset({name: (dims[name], np.asarray(x, float)) for name, x in values.items()})
-    return data.assign_coords({dim: coords[dim] for dim in data.dims})
+    """ArviZ's predictive plots need an axis of observations, so a number has one of length 1."""
+    data = xr.Dataset()
+    for name, given in values.items():
+        dim = "document" if name in BY_DOCUMENT else CURVES.get(name, "corpus")
+        array = np.asarray(given, np.int64 if name in BY_DOCUMENT else float)
+        data[name] = (*sample_dims, dim), array[..., None] if dim == "corpus" else array
+    return data.assign_coords({dim: coords[dim] for dim in data.dims if dim in coords})

@@ -39,6 +39,7 @@ CURVES = {
     "rank_frequency": "rank",
     "topic_npmi": "topic",
 }
+BY_DOCUMENT = ("document_distinct_words", "document_length")  # for ArviZ's predictive plots
 TOP_WORDS = 10
 
 _QUANTILES = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
@@ -68,6 +69,7 @@ class Summariser:
         times = np.bincount(np.minimum(counts.data, _TIMES[-1]), minlength=_TIMES[-1] + 1)
         repeats = times[::-1].cumsum()[::-1][_TIMES] / counts.nnz
         found = {
+            "document_distinct_words": distinct,
             "distinct_words": distinct.mean(),
             "distinct_share": self._by_length(distinct) / self._by_length(self._lengths),
             "burstiness": repeats[0],
@@ -98,6 +100,7 @@ class Summariser:
 def of_lengths(lengths: np.ndarray) -> dict[str, Any]:
     quantiles = np.quantile(lengths, _QUANTILES)
     return {
+        "document_length": lengths,
         "mean_length": lengths.mean(),
         "length_spread": np.log1p(lengths).std(),
         "long_documents": quantiles[-1],
