@@ -23,6 +23,7 @@ from ppl_topics.models.upstream import SHAPES, Code, Upstream
 EXAMPLES = 64  # training documents, which stand in for one that the function cannot read
 
 _AVERAGED = "are averaged over the training documents' priors."
+_TRAINING_ONLY = f"The prior is given for the training documents alone, so others {_AVERAGED}"
 _DEPENDENT = (
     "The model's function gives other sites or values once these documents are added, as with a "
     "new category or a mean taken over the corpus: work those out before the function. The "
@@ -94,6 +95,8 @@ def _placed(upstream: Upstream, corpus: Corpus) -> Placed:
         error, (before, after) = jax.jit(checkify.checkify(shapes, checkify.index_checks))(point)
         error.throw()
     except Exception as error:
+        if not _needed(code, point, list(train.metadata)):  # as with an array of fixed rows
+            return Placed(train, unknown, _TRAINING_ONLY)
         raise InputError(
             f"The model's function fails on these documents ({type(error).__name__}: {error}): "
             "give them metadata that it can read, or none, so that they are averaged."
@@ -130,7 +133,7 @@ def _needed(code: Code, point: Params, columns: list[Any]) -> list[Any]:
         corpus.metadata = corpus.metadata.drop(columns=dropped)
         try:
             jax.eval_shape(lambda: code.evaluate(point, corpus).shapes)
-        except (LookupError, AttributeError, InputError):
+        except Exception:  # of any kind, since the code is the user's
             return False
         return True
 

@@ -201,6 +201,14 @@ def test_a_conditioned_site_keeps_its_value_and_a_deterministic_one_follows_the_
     np.testing.assert_allclose(posterior["total"], posterior["topic_shape"].sum("topic"), 1e-5)
 
 
+def test_an_array_is_the_prior_of_the_training_documents_and_others_get_its_average():
+    alpha = 0.6 * np.exp(PULL)[CORPUS.metadata["shop"]]
+    fit = pt.fit(pt.models.lda(3, alpha=alpha), CORPUS, **BRIEF)
+    assert subjects(fit).tolist() == [0, 1, 2]
+    with pytest.warns(pt.TopicsWarning, match="for the training documents alone"):
+        assert np.allclose(fit.transform(NEW, sweeps=20).sum(axis=1), 1)
+
+
 def test_topics_that_a_prior_sets_apart_keep_their_places():
     model = recognise(pt.models.lda(3, alpha=np.array([5.0, 0.1, 0.1])), CORPUS)
     assert model.pinned_topics == 1
