@@ -29,6 +29,7 @@ docs: $(INSTALLED)
 	@echo "Open site/html/index.html"
 
 notebooks: $(INSTALLED)
+	@$(INSTALL) --quiet --constraint requirements.lock --editable '.[benchmarks]'
 	$(BIN)/python scripts/run_notebooks.py
 
 gpu: $(INSTALLED)

@@ -45,7 +45,7 @@ def cross_validate(
     """Compare models by K-fold cross-validation: each document is scored by fits that lack it.
 
     Args:
-        models: By name, each a model or a pair of a model and its own arguments for `fit`.
+        models: By name, each a model or a program, or a pair of one and its arguments for `fit`.
         corpus: All the documents.
         folds: Every model is fitted this many times. With 1, a fifth of the documents is scored.
         measure, sweeps, runs, effort: How documents are scored, as in `compare`.
@@ -71,9 +71,8 @@ def cross_validate(
     for fold, rows in enumerate(tested):  # folds outermost, so that a bad option shows early
         train, test = corpus.take(fold_of != fold), [part.take(rows) for part in parts]
         for name, (model, arguments) in candidates.items():
-            trials[name].append(
-                _trial(model.for_corpus(corpus), arguments, train, test, how, folder)
-            )
+            coded = model.for_corpus(corpus) if is_model(model) else model
+            trials[name].append(_trial(coded, arguments, train, test, how, folder))
     order = np.argsort(np.concatenate(tested))
     scores = {
         name: Scores(*(np.concatenate([x[part] for x in found])[order] for part in Scores._fields))
@@ -97,6 +96,8 @@ def _trial(
     """One fit's scores and the stability of its topics, from `folder` if they are there."""
     done = running = None
     if folder:
+        # Only then do its settings tell a user's code from other code of the same name.
+        model = family_of(model).stock_model(train, lambda _: None)
         documents = [part.fingerprint(model.context) for part in (train, *test)]
         settings = sorted(item for item in arguments.items() if item[0] not in _NOT_SETTINGS)
         name = hashlib.sha256(repr((documents, model.settings(), settings, how)).encode())
@@ -168,6 +169,10 @@ def search_sizes(
     models = {"-".join(map(str, np.ravel(size))): constructor(size) for size in sizes}
     if not models:
         raise InputError("sizes is empty: give several, as in [10, 20, 40].")
+    if not all(map(is_model, models.values())):
+        raise InputError(
+            "Give a function that makes a model from pt.models, or use cross_validate."
+        )
     result = cross_validate(models, corpus, folds=folds, **options)
     result.insert(0, "topics", pd.Series({name: model.topics for name, model in models.items()}))
     shares, topics = result["reproducible"].round(9), result["topics"]
@@ -206,7 +211,7 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
     found = {}
     for name, given in models.items():
         model, own = given if isinstance(given, tuple) and len(given) == 2 else (given, {})
-        if not is_model(model) or not isinstance(own, Mapping):
+        if not callable(model) or not isinstance(own, Mapping):
             raise InputError(
                 f"{name!r} must be a model from pt.models, or a pair of one and a dictionary of "
                 "arguments for pt.fit. For models that are already fitted, use pt.compare."
@@ -216,7 +221,8 @@ def _candidates(models: Any, shared: dict[str, Any]) -> dict[str, Candidate]:
             raise InputError(
                 "One checkpoint cannot serve several fits: give a folder, for all models."
             )
-        family_of(model).method(arguments.get("method"))
+        if is_model(model):  # a program is read when it is first fitted
+            family_of(model).method(arguments.get("method"))
         found[name] = model, arguments
     return found
 

@@ -209,6 +209,18 @@ def test_an_array_is_the_prior_of_the_training_documents_and_others_get_its_aver
         assert np.allclose(fit.transform(NEW, sweeps=20).sum(axis=1), 1)
 
 
+@pytest.mark.slow
+def test_cross_validation_takes_a_program_and_does_not_reuse_the_scores_of_other_code(tmp_path):
+    def elpd(size):
+        def program(corpus):
+            pt.models.lda(3, alpha=lambda corpus: size)(corpus)
+
+        options = BRIEF | {"folds": 1, "sweeps": 10, "checkpoint": tmp_path}
+        return pt.cross_validate({"own": program}, CORPUS, **options).at["own", "elpd"]
+
+    assert elpd(0.5) > elpd(100.0)
+
+
 def test_topics_that_a_prior_sets_apart_keep_their_places():
     model = recognise(pt.models.lda(3, alpha=np.array([5.0, 0.1, 0.1])), CORPUS)
     assert model.pinned_topics == 1
