@@ -130,6 +130,7 @@ def names(train, test):
         "model": TRUTH.model,
         "fit": pt.fit(TRUTH.model, train),
         "other": pt.fit(TRUTH.model, train),
+        "embeddings": TRUTH.proportions + np.random.default_rng(0).normal(0, 0.01, (400, 4)),
         "key": jax.random.key(0),
         "base": normal,
         "target": normal.log_prob,

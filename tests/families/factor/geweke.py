@@ -40,6 +40,9 @@ CORPUS = pt.Corpus(
 class KnownGroups(Prevalence):
     examples = np.float32(np.c_[GROUPS, COVARIATES])  # which a program without a corpus takes
 
+    def covariates(self, metadata):
+        return self.examples
+
 
 def with_options(constructor, burstiness, **settings):
     """With covariates, keywords and repeats, under priors mild enough for `ROOM` tokens."""

@@ -10,10 +10,9 @@ import pytest
 from ppl_topics.families.factor import any_prior, scales
 from ppl_topics.models import dpfa, lda, nb_ftm
 from ppl_topics.models.hyperparameters import LearnedBeta
-from ppl_topics.models.options import DirichletRepeats
 from ppl_topics.models.priors import BeliefNet, BetaBernoulli
 from ppl_topics.models.recognition import recognise
-from tests.families.factor.geweke import CORPUS, check_kernel
+from tests.families.factor.geweke import CORPUS, check_kernel, with_options
 from tests.models.test_recognition import Swap
 
 STEPS = 40
@@ -76,10 +75,9 @@ def test_nuts_on_both_arrays_and_on_the_weights(monkeypatch):
 
 
 @pytest.mark.slow
-def test_nuts_under_lda_with_keywords_and_a_changed_prior_of_repeats(monkeypatch):
-    keywords = {"keywords": {"first": ["a"]}, "keyword_strength": 0.3}
-    model = lda(3, alpha=by_group, smoothing=dist.LogNormal(0.0, 0.5), **keywords)
-    model = dataclasses.replace(model, repeats=DirichletRepeats(precision=(12, 4)))
+def test_nuts_under_lda_with_every_option_and_a_changed_prior_of_repeats(monkeypatch):
+    priors = {"alpha": dist.LogNormal(-0.3, 0.4), "smoothing": dist.LogNormal(0.0, 0.5)}
+    model = with_options(lda, (-1.0, 0.7), **priors)
     program = Swap(model, "burstiness_mean", lambda *_: dist.Uniform(-2.0, 0.0))
     faults = [halved_exposure(4), halved_exposure(3)]
     check_kernel(recognise(program, CORPUS), faults, STEPS, monkeypatch)
