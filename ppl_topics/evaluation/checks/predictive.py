@@ -69,7 +69,7 @@ class Check:
         data, simulated = self.idata["observed_data"], self.idata[f"{self.kind}_predictive"]
         if name not in simulated:
             return np.asarray(self._unpredicted.get(name, np.nan), float), None
-        observed = np.asarray(data[name][0] if name in SCALARS else data[name])
+        observed = np.asarray(data[name]).reshape(() if name in SCALARS else -1)
         return observed, np.asarray(simulated[name]).reshape(-1, *observed.shape)
 
     @cached_property
