@@ -185,9 +185,10 @@ def search_sizes(
     else:
         recurs = shares >= min(min_reproducible, shares.max())
         if shares.max() < min_reproducible:
+            advice = ": try fewer topics." if topics[recurs].min() == topics.min() else "."
             result.notes += (
                 f"At no size are {min_reproducible:.0%} of the topics reproducible, so the size "
-                f"with the highest share, {shares.max():.0%}, is recommended: try fewer topics.",
+                f"with the highest share, {shares.max():.0%}, is recommended{advice}",
             )
     result.insert(list(result).index("reproducible"), "recurs", recurs)
     if topics.min() < topics[result.recommended] == topics.max():

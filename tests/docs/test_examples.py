@@ -31,13 +31,14 @@ def run(page, names, text=None):
     return names
 
 
+@pytest.mark.slow
 def test_the_readme_runs_as_it_stands(capsys):
     names = run("README.md", {})
     assert any("tax" in words for words in names["fit"].topics()["top_words"])
     assert pt.load("fit.nc").settings == names["fit"].settings
     assert names["mcmc"].get_samples()["topic_word"].shape == (20, 16, 2000)
     assert names["simulated"]["counts"].shape == (5, 20, 50)
-    assert "Verdict: " in capsys.readouterr().out
+    assert "Verdict: stable" in capsys.readouterr().out
 
 
 def run_example(name):
