@@ -72,6 +72,8 @@ def _entry(name: str) -> str:
         return f".. autofunction:: {name}\n"
     if issubclass(found, BaseException):
         return f".. autoexception:: {name}\n"
+    if not name.endswith(f".{found.__name__}"):
+        return f".. py:class:: {name}\n\n   Another name for ``{found.__name__}``.\n"
     members = "".join(f"\n   .. auto{kind}:: {member}\n" for kind, member in own_members(found))
     return f".. autoclass:: {name}\n{members}"
 
