@@ -84,7 +84,7 @@ def fit(
     plan = plan_fit(model, corpus := as_any_corpus(corpus), method, options)
     corpus = streamed(plan, corpus) or corpus.load()
     run = Driver(plan, corpus, controls).drive()
-    return Fit(result_tree(run, corpus), corpus.text_settings, plan.model)
+    return Fit(result_tree(run, corpus), corpus.text_settings, run.plan.model)
 
 
 def refit(fitted: Fit, model: Callable[..., Any] | None = None, **changes: Any) -> Fit:

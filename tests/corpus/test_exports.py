@@ -351,5 +351,5 @@ def test_a_document_that_cannot_be_read_is_named(saved, tmp_path, name, content,
 def test_a_missing_extra_is_named(saved, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
     saved("a.pdf", "%PDF-")
-    with pytest.raises(pt.InputError, match=r"pip install 'ppl-topics\[documents\]'"):
+    with pytest.raises(pt.InputError, match="pip install pypdf python-docx selectolax"):
         pt.read_corpus(tmp_path)
