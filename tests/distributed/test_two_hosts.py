@@ -94,6 +94,7 @@ def check_agreement(seen):
 
 @pytest.mark.filterwarnings("ignore::ppl_topics.TopicsWarning")  # of so short a warm-up
 @pytest.mark.skipif(sys.platform == "win32", reason="JAX has no CPU collectives there")
+@pytest.mark.slow
 def test_two_hosts_match_one_and_survive_a_death(tmp_path):
     """One test, since parallel workers would each repeat a fixture's launches."""
     corpus, model = write_inputs(tmp_path), from_settings(worker.MODEL)
