@@ -75,6 +75,18 @@ def test_log_gamma(backend, shape):
     assert fits_cdf(draw(ops.log_gamma, shape, backend), log_gamma_cdf(shape))
 
 
+@pytest.mark.parametrize("shape", [0.002, 0.05, 0.24, 0.26])
+def test_log_gamma_in_wide_rows(shape):
+    """Small shapes have a method of their own there. The second check is of the few large draws."""
+    shapes = np.resize(np.float32([shape] * 6 + [0, 3]), (4000, 301))
+    draws, cdf = np.asarray(optimised(ops.log_gamma)(KEY, shapes), float), log_gamma_cdf(shape)
+    own = draws[shapes == np.float32(shape)]
+    assert fits_cdf(own, cdf)
+    assert fits_cdf(own[own > -3], lambda x: (cdf(x) - cdf(-3.0)) / (1 - cdf(-3.0)))
+    assert fits_cdf(draws[shapes == 3], log_gamma_cdf(3))
+    assert (draws[shapes == 0] == -np.inf).all()
+
+
 def test_log_gamma_with_a_huge_shape(backend):
     draws = draw(ops.log_gamma, 1e7, backend)
     assert draws.mean() == pytest.approx(special.digamma(1e7), abs=1e-5)
@@ -156,6 +168,31 @@ def test_allocation_follows_intensity_times_topic(backend, topics, open_topics):
     assert np.var(result.topic_counts, axis=0).sum() == pytest.approx(variance, rel=0.1)
 
 
+@pytest.mark.parametrize("passes", [0, 2])
+def test_shortlists_lose_none_of_the_unlisted_topics(passes):
+    """Word 0 has 2 to 6% of its weight off its list, word 1 nearly all, and word 2 has no list."""
+    rng, topics, documents = np.random.default_rng(0), 400, 150_000
+    word_topic = rng.uniform(0, 3e-4, (3, topics))
+    word_topic[0, 5:205:10], word_topic[1, -20:], word_topic[2] = 1, 1, rng.random(topics)
+    weights = rng.gamma(2, 1, topics)
+    weights[5:205:10] *= 0.07
+    weights[-20:] = 1e-6
+    starts = np.arange(documents)
+    batch = ops.Batch(starts % 3, starts, np.ones(documents), ops.numbered_streams(documents))
+    urn = ops.Urn(np.ones(topics), weights, passes) if passes else None
+    log_intensity = np.zeros(topics) if passes else np.log(weights)
+
+    result = jax.jit(ops.allocate)(KEY, batch, log_intensity, word_topic, urn=urn)
+
+    for counts, masses in zip(np.asarray(result.word_counts), weights * word_topic, strict=True):
+        assert fits_masses(np.repeat(np.arange(topics), counts), masses)
+    unlisted, masses = word_topic[0] < 1, weights * word_topic[0]
+    share = masses[unlisted].sum() / masses.sum()
+    assert 0.02 < share < 0.06
+    found = int(result.word_counts[0, unlisted].sum())
+    assert stats.binomtest(found, documents // 3, share).pvalue > LEVEL
+
+
 @pytest.mark.parametrize("revisited", [False, True])
 def test_repeated_words_make_first_mentions(backend, revisited):
     """Each word has a topic of its own, so that a topic's count is that word's first mentions."""
@@ -185,13 +222,22 @@ def test_repeated_words_make_first_mentions(backend, revisited):
 
 @pytest.mark.parametrize(("passes", "repeats"), [(1, None), (2, None), (1, -np.inf)])
 def test_revisits_follow_the_urn(backend, passes, repeats):
+    check_urn(35, passes, repeats)
+
+
+def test_revisits_by_shortlists_follow_the_urn():
+    check_urn(390, 2, None, faint=slice(20, None))
+
+
+def check_urn(topics, passes, repeats, faint=slice(0)):
     """Two first mentions, whose joint distribution can be followed exactly through each redraw.
 
     Every other document is empty, and has an urn that must not be mistaken for its neighbour's.
     """
-    rng, topics, documents = np.random.default_rng(0), 35, 40_000
+    rng, documents = np.random.default_rng(0), 40_000
     intensity, shape, entry = rng.gamma(1, [[1], [0.1], [0.03]], (3, topics))
     word_topic = rng.uniform(0.01, 1, (2, topics))
+    word_topic[:, faint] *= 2e-4
     words, rows = [0, 1] if repeats is None else [0, 0, 1, 1], 2 * documents
     starts, lengths = len(words) * (np.arange(rows) // 2), np.resize([0, len(words)], rows)
     batch = ops.Batch(np.tile(words, documents), starts, lengths, ops.numbered_streams(rows))

@@ -141,7 +141,7 @@ def draw_smoothing(
         sizes, masses, tables, word_counts = keywords.set_apart(keyword_key, word_counts, current)
     log_prior_part, log_data_part = ops.log_gamma(beta_key, jnp.stack([masses, totals]))
     minus_log_y = jax.nn.softplus(log_data_part - log_prior_part)  # 0 for an empty topic
-    tables += ops.tables(table_key, word_counts, current).sum()
+    tables += ops.tables(table_key, word_counts.T, current).sum()
     return gamma(gamma_key, prior[0] + tables, prior[1] + (sizes * minus_log_y).sum())
 
 

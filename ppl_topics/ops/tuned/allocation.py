@@ -12,7 +12,7 @@ import numpy as np
 
 from ppl_topics.ops.batch import Allocation, Batch, Urn
 from ppl_topics.ops.constants import LEAST_LOG_MASS
-from ppl_topics.ops.tuned import bridge, categorical, lanes
+from ppl_topics.ops.tuned import bridge, categorical, lanes, shortlists
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32, log
 from ppl_topics.ops.tuned.formulas import Value, formula, multiply_add, to_float, where
 from ppl_topics.ops.tuned.intrinsics import (
@@ -60,7 +60,9 @@ def _urn_weight(count: Value, shape: Value, entry: Value) -> Value:
 
 
 @unowned
-def _load_document(log_intensity: Any, document: int, intensity: Any, topics: Any) -> Any:
+def _load_document(
+    log_intensity: Any, document: int, intensity: Any, topics: Any, whole: bool
+) -> Any:
     """Fill `intensity`, scaled to a largest value of 1, and the `topics` that it belongs to.
 
     Returns that largest logarithm, the sum, and how many weights to gather for a word (0 for all).
@@ -79,7 +81,7 @@ def _load_document(log_intensity: Any, document: int, intensity: Any, topics: An
         lanes.store(topics, k, lanes.counting(i32(k), WIDTH))
         sums = lanes.add(sums, part)
         active += count_bits(lanes.mask(lanes.above(part, ZERO)))
-    if active * _SPARSE_RATIO > size or size <= 4 * WIDTH:
+    if whole or active * _SPARSE_RATIO > size or size <= 4 * WIDTH:
         return largest, lanes.total(sums), 0
     active = 0
     for k in range(0, size, WIDTH):
@@ -112,8 +114,9 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
     """
     keep_loops()
     (words, start, length), (log_intensity, document, log_scale, word_topic) = text, given
-    (intensity, gathered, topics, notes, numbers, sums), (mentioned, chosen) = scratch, out
-    largest, mass, sparse = _load_document(log_intensity, document, intensity, topics)
+    (intensity, gathered, topics, notes, numbers, sums, lists), (mentioned, chosen) = scratch, out
+    listed = shortlists.exist(lists) and log_scale == np.inf  # repeats need every topic's part of p
+    largest, mass, sparse = _load_document(log_intensity, document, intensity, topics, listed)
     if not (mass > ZERO and log_scale >= -np.inf):  # no topic is open, or NaN came in
         return state, begin, np.nan
     stride, scale = word_topic.shape[1], ONE / mass
@@ -132,7 +135,10 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
             put(notes, _EARLIER + i, earlier)
         for s in range(slot + 1):
             row = at(notes, _WORDS + s) * stride
-            if sparse:
+            if listed:
+                word = at(notes, _WORDS + s)
+                shortlists.weigh((intensity, 0), mass, word, word_topic, lists, sums, s)
+            elif sparse:
                 for k in range(sparse):
                     put(gathered, k, at(word_topic, row + at(topics, k)))
                 categorical.weigh(intensity, 0, gathered, 0, size, sums, s)
@@ -154,10 +160,17 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
             mentions += at(numbers, _FIRST + i) * grown <= chance
 
         state = _fill_pairs(state, mentions, numbers)
-        for i in range(mentions):
+        for i in range(when(listed, mentions)):
+            s = at(notes, _SLOTS + i)
+            word = at(notes, _WORDS + s)
+            luck = at(numbers, _FIRST + i), at(numbers, _SECOND + i), state + u64(i + 1)
+            topic = shortlists.choose((intensity, 0), word, word_topic, lists, sums, s, luck)
+            put(mentioned, end + i, word)
+            put(chosen, end + i, topic)
+        for i in range(when(not listed, mentions)):
             column = categorical.choose_column(sums, at(notes, _SLOTS + i), at(numbers, _FIRST + i))
             put(notes, _COLUMNS + i, column)
-        for i in range(mentions):
+        for i in range(when(not listed, mentions)):
             s, column = at(notes, _SLOTS + i), at(notes, _COLUMNS + i)
             index = categorical.choose_row(sums, s, size, column, at(numbers, _SECOND + i))
             put(mentioned, end + i, at(notes, _WORDS + s))
@@ -174,7 +187,7 @@ def _redraw(live: Any, size: int, steps: int, urns: Any, word_topic: Any, scratc
     """Redraw the next tokens of `size` documents, each given its document's other tokens."""
     keep_loops()
     (origins, tokens, states), (weights, counts, shapes, entries) = live, urns
-    (notes, numbers, sums, (mentioned, chosen)), stride = scratch, word_topic.shape[1]
+    (notes, numbers, sums, (mentioned, chosen), lists), stride = scratch, word_topic.shape[1]
     for step in range(steps):
         following, first, second = next_pair(lanes.load(states, 0, _GROUP))
         lanes.store(states, 0, following)
@@ -185,6 +198,9 @@ def _redraw(live: Any, size: int, steps: int, urns: Any, word_topic: Any, scratc
             count = i32(at(counts, cell) - 1)
             put(counts, cell, count)
             put(weights, cell, _urn_weight(count, at(shapes, cell), at(entries, cell)))
+        if shortlists.exist(lists):
+            _place_by_lists(live, size, step, urns, word_topic, scratch)
+            continue
         for i in range(size):
             row = at(mentioned, at(tokens, i) + step) * stride
             categorical.weigh(weights, at(origins, i), word_topic, row, stride, sums, i)
@@ -203,6 +219,36 @@ def _redraw(live: Any, size: int, steps: int, urns: Any, word_topic: Any, scratc
 
 
 @unowned
+def _place_by_lists(
+    live: Any, size: int, step: int, urns: Any, word_topic: Any, scratch: Any
+) -> None:
+    """The cell after an urn's weights holds a bound on their sum, which only grows."""
+    keep_loops()
+    (origins, tokens, states), (weights, counts, shapes, _) = live, urns
+    (_, numbers, sums, (mentioned, chosen), lists), stride = scratch, word_topic.shape[1]
+    for i in range(size):
+        origin, word = at(origins, i), at(mentioned, at(tokens, i) + step)
+        roof = at(weights, origin + stride)
+        shortlists.weigh((weights, origin), roof, word, word_topic, lists, sums, i)
+    categorical.add_across(sums, size)
+    for i in range(size):
+        origin, token = at(origins, i), at(tokens, i) + step
+        if categorical.total(sums, i) > _SMALLEST_TOTAL:
+            luck = at(numbers, _FIRST + i), at(numbers, _SECOND + i), at(states, i)
+            urn, word = (weights, origin), at(mentioned, token)
+            put(chosen, token, shortlists.choose(urn, word, word_topic, lists, sums, i, luck))
+        cell = origin + at(chosen, token)
+        count, shape = at(counts, cell) + 1, at(shapes, cell)
+        put(counts, cell, count)
+        put(weights, cell, shape + f32(count))
+        put(
+            weights,
+            origin + stride,
+            multiply_add(f32(count == 1), shape, at(weights, origin + stride)),
+        )
+
+
+@unowned
 def _revisit(group: Any, size: int, live: Any, urns: Any, word_topic: Any, scratch: Any) -> None:
     """One pass over a group's first mentions. A document drops out when it has no more."""
     keep_loops()
@@ -212,7 +258,7 @@ def _revisit(group: Any, size: int, live: Any, urns: Any, word_topic: Any, scrat
         for slot in range(size):
             length = at(begins, slot + 1) - at(begins, slot)
             if length > position:
-                put(live[0], count, slot * word_topic.shape[1])
+                put(live[0], count, slot * (word_topic.shape[1] + WIDTH))
                 put(live[1], count, at(begins, slot) + position)
                 put(live[2], count, skip(at(states, slot), u64(position)))
                 count, soonest = count + 1, min(soonest, length)
@@ -228,25 +274,29 @@ def _revisit(group: Any, size: int, live: Any, urns: Any, word_topic: Any, scrat
 def _fill_urn(urns: Any, origin: int, shape: Any, entry: Any, document: int) -> None:
     keep_loops()
     topics, nothing = shape.shape[1], lanes.fill(ZERO, WIDTH)
+    roof = nothing
     shape_row, entry_row = when(len(shape) > 1, document), when(len(entry) > 1, document)
     for k in range(0, topics, WIDTH):
         shapes = lanes.load_part(shape, shape_row * topics + k, topics - k, nothing)
         entries = lanes.load_part(entry, entry_row * topics + k, topics - k, nothing)
         counts = lanes.load(urns[1], origin + k, WIDTH)
-        lanes.store(urns[0], origin + k, _urn_weight(counts, shapes, entries))
+        weights = _urn_weight(counts, shapes, entries)
+        roof = lanes.add(roof, lanes.add(weights, entries))
+        lanes.store(urns[0], origin + k, weights)
         lanes.store(urns[2], origin + k, shapes)
         lanes.store(urns[3], origin + k, entries)
+    put(urns[0], origin + round_up(topics, WIDTH), lanes.total(roof))
 
 
 @unowned
 def _tally(out: Any, count: int, word_counts: Any) -> None:
     """Fetching the cells ahead lets the cache misses overlap, which atomic additions cannot."""
     keep_loops()
-    (mentioned, chosen), topics = out, word_counts.shape[1]
+    (mentioned, chosen), words = out, word_counts.shape[1]
     for i in range(count):
         ahead = min(i + _BLOCK, count - 1)
-        prefetch(word_counts, at(mentioned, ahead) * topics + at(chosen, ahead), True)
-        atomic_add(word_counts, at(mentioned, i) * topics + at(chosen, i), 1)
+        prefetch(word_counts, at(chosen, ahead) * words + at(mentioned, ahead), True)
+        atomic_add(word_counts, at(chosen, i) * words + at(mentioned, i), 1)
 
 
 @bridge.Kernel
@@ -257,8 +307,8 @@ def _allocate(frame: int, start: int, stop: int) -> int:
     lengths, log_intensity = bridge.int_vector(frame, 4), bridge.float_matrix(frame, 5)
     word_topic, repeats = bridge.float_matrix(frame, 6), bridge.float_vector(frame, 7)
     shape, entry = bridge.float_matrix(frame, 8), bridge.float_matrix(frame, 9)
-    passes, topic_counts = at(bridge.int_vector(frame, 10), 0), bridge.int_matrix(frame, 12)
-    word_counts, log_prob = bridge.int_matrix(frame, 13), bridge.float_vector(frame, 14)
+    passes, topic_counts = at(bridge.int_vector(frame, 10), 0), bridge.int_matrix(frame, 16)
+    word_counts, log_prob = bridge.int_matrix(frame, 17), bridge.float_vector(frame, 18)
     (num_words, stride), topics = word_topic.shape, topic_counts.shape[1]
 
     order, room, strays = zeros(stop - start, np.int64), 0, 0  # the longest first
@@ -275,8 +325,11 @@ def _allocate(frame: int, start: int, stop: int) -> int:
     for i in range(min(_GROUP, stop - start)):
         room += at(lengths, at(order, i))
 
-    out, cells = (zeros(room, i32), zeros(room, i32)), _GROUP * stride
-    sums = zeros(_BLOCK * stride, f32), zeros(_BLOCK * WIDTH, f32)
+    out, cells = (zeros(room, i32), zeros(room, i32)), _GROUP * (stride + WIDTH)
+    sums, lists = (
+        categorical.tables(_BLOCK, stride),
+        shortlists.workspace(frame, 12, _BLOCK, stride),
+    )
     notes, numbers = zeros(4 * _BLOCK, i32), zeros(3 * _BLOCK, f32)
     sharing = (
         zeros(stride + WIDTH, f32),
@@ -285,6 +338,7 @@ def _allocate(frame: int, start: int, stop: int) -> int:
         notes,
         numbers,
         sums,
+        lists,
     )
     counts, begins, states = zeros(cells, i32), zeros(_GROUP + 1, np.int64), zeros(_GROUP, u64)
     urns = zeros(cells, f32), counts, zeros(cells, f32), zeros(cells, f32)
@@ -292,7 +346,7 @@ def _allocate(frame: int, start: int, stop: int) -> int:
     for first in range(0, stop - start, _GROUP):
         size, end = min(_GROUP, stop - start - first), 0
         for slot in range(size):
-            document, begin, origin = at(order, first + slot), end, slot * stride
+            document, begin, origin = at(order, first + slot), end, slot * (stride + WIDTH)
             state, found = start_sequence(key, streams, document), 0.0
             following = at(order, min(first + slot + 1, len(order) - 1))
             for k in range(0, stride, WIDTH):  # the processor cannot foresee this order
@@ -309,16 +363,18 @@ def _allocate(frame: int, start: int, stop: int) -> int:
             put(begins, slot + 1, end)
             put(states, slot, state)
         for slot in range(size if passes else 0):
-            _fill_urn(urns, slot * stride, shape, entry, at(order, first + slot))
+            _fill_urn(urns, slot * (stride + WIDTH), shape, entry, at(order, first + slot))
         for _ in range(passes):
-            _revisit((begins, states), size, live, urns, word_topic, (notes, numbers, sums, out))
+            _revisit(
+                (begins, states), size, live, urns, word_topic, (notes, numbers, sums, out, lists)
+            )
         for slot in range(size):
             for k in range(0, topics, WIDTH):
-                part = lanes.load(counts, slot * stride + k, WIDTH)
+                part = lanes.load(counts, slot * (stride + WIDTH) + k, WIDTH)
                 lanes.store_part(
                     topic_counts, at(order, first + slot) * topics + k, topics - k, part
                 )
-        if len(word_counts) > 0:
+        if word_counts.shape[1] > 0:
             _tally(out, end, word_counts)
     return bridge.DONE
 
@@ -346,12 +402,14 @@ def allocate_and_revisit(
     tally: bool,
 ) -> Allocation:
     documents, topics = log_intensity.shape
-    blank = jnp.zeros((len(word_topic) if tally else 0, topics), jnp.int32)
+    # Topic by topic, as the topics are drawn: to transpose many would cost more than to draw them.
+    blank = jnp.zeros((topics, len(word_topic) if tally else 0), jnp.int32)
     repeats = jnp.full(documents, jnp.inf, jnp.float32) if repeats is None else repeats
     tokens = [batch.streams, batch.words, batch.starts, batch.lengths]
     weights = [log_intensity, lanes.pad_columns(word_topic, WIDTH), repeats, urn.shape, urn.entry]
-    results = _allocate(
-        [key_words(key), *tokens, *weights, urn.passes[None], blank],
+    lists = shortlists.shortlists(weights[1])
+    topic_counts, word_counts, log_prob = _allocate(
+        [key_words(key), *tokens, *weights, urn.passes[None], blank, *lists],
         [
             jax.ShapeDtypeStruct((documents, topics), jnp.int32),
             jax.ShapeDtypeStruct(blank.shape, jnp.int32),
@@ -361,4 +419,4 @@ def allocate_and_revisit(
         chunk=min(_GROUP * (1 + documents // 256), _CHUNK),
         in_place={11: 1},
     )
-    return Allocation(*results)
+    return Allocation(topic_counts, word_counts.T, log_prob)

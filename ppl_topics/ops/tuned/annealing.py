@@ -65,10 +65,7 @@ def _anneal_tokens(frame: int, start: int, stop: int) -> int:
     size, stride, longest = stop - start, ratios.shape[1], 0
     old, new = f64(at(betas, 0)), f64(at(betas, 1))
     weights, states = zeros(size * stride, f32), zeros(size, np.uint64)
-    sums, urn = (
-        (zeros(size * stride, f32), zeros(size * WIDTH, f32)),
-        (weights, counts, shapes, entry),
-    )
+    sums, urn = categorical.tables(size, stride), (weights, counts, shapes, entry)
     masses, gains, logs = zeros(size, f64), zeros(size, f64), zeros(size, f64)
     used, earlier, shut = zeros(size, i64), zeros(size, i64), lanes.fill(np.uint8(0), WIDTH)
 

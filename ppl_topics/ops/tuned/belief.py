@@ -149,7 +149,7 @@ def _update_layer(frame: int, start: int, stop: int) -> int:
                 lanes.store(state, base + 2 * stride + j, a)
                 lanes.store(state, base + 3 * stride + j, b)
                 doubt |= lanes.mask(_too_wide(psi))
-            fill_uniforms(key, streams, row, size, thresholds, slot * room)
+            fill_uniforms(key, streams, row, size, thresholds, slot * room, 0)
             for k in range(0, size, WIDTH):
                 prior = lanes.load_part(prior_logits, row * size + k, size - k, zero)
                 old = lanes.load_part(units, row * size + k, size - k, off)

@@ -9,10 +9,16 @@ them. Each table has a slot in the arrays `down` and `across`.
 from typing import Any
 
 from ppl_topics.ops.tuned import lanes
-from ppl_topics.ops.tuned.elementary import ZERO
+from ppl_topics.ops.tuned.elementary import ZERO, f32
 from ppl_topics.ops.tuned.formulas import multiply_add
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, unowned, when
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, inline, keep_loops, unowned, when, zeros
 from ppl_topics.ops.tuned.lanes import WIDTH
+
+
+@inline
+def tables(slots: int, size: int) -> Any:
+    """`down` and `across`. A spare line keeps the slots out of each other's places in the cache."""
+    return zeros((slots, size + WIDTH), f32), zeros(slots * WIDTH, f32)
 
 
 @unowned
@@ -24,9 +30,26 @@ def weigh(left: Any, i: int, right: Any, j: int, size: int, sums: Any, slot: int
     while k < size:
         weights = lanes.load(left, i + k, WIDTH)
         running = multiply_add(weights, lanes.load(right, j + k, WIDTH), running)
-        lanes.store(down, slot * size + k, running)
+        lanes.store(down, slot * down.shape[1] + k, running)
         k += WIDTH
     lanes.store(across, slot * WIDTH, running)
+
+
+@unowned
+def weigh_some(
+    left: Any, i: int, places: Any, right: Any, j: int, size: int, sums: Any, slot: int
+) -> Any:
+    """Likewise from left[i + places[j:]] and right[j:]. Returns the total."""
+    keep_loops()
+    (down, across), running = sums, lanes.fill(ZERO, WIDTH)
+    k = 0
+    while k < size:
+        weights = lanes.gather(left, i, places, j + k, WIDTH)
+        running = multiply_add(weights, lanes.load(right, j + k, WIDTH), running)
+        lanes.store(down, slot * down.shape[1] + k, running)
+        k += WIDTH
+    lanes.store(across, slot * WIDTH, running)
+    return lanes.total(running)
 
 
 @unowned
@@ -53,7 +76,7 @@ def choose_column(sums: Any, slot: int, uniform: Any) -> int:
 def choose_row(sums: Any, slot: int, size: int, column: int, uniform: Any) -> int:
     """The index drawn within the column. The slot's total must be positive."""
     keep_loops()
-    down, first = sums[0], slot * size
+    down, first = sums[0], slot * sums[0].shape[1]
     while not at(down, first + size - WIDTH + column) > ZERO:  # by rounding, and very rarely
         column = (column + 1) & (WIDTH - 1)
     target, rows = uniform * at(down, first + size - WIDTH + column), size >> 4

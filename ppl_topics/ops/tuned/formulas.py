@@ -84,7 +84,7 @@ class Value:
     __truediv__, __rtruediv__ = _operator("fdiv", None), _operator("fdiv", None, swap=True)
     __and__, __or__, __xor__ = (_operator(None, name) for name in ("and_", "or_", "xor"))
     __lshift__, __rshift__ = _operator(None, "shl"), _operator(None, "lshr")
-    __lt__, __le__, __gt__ = map(_comparison, ("<", "<=", ">"))
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
 
     def __neg__(self) -> "Value":
         return Value(self.builder, self.builder.fneg(self.llvm))

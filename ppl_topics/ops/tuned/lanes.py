@@ -56,6 +56,23 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, types.int64, lanes), generate
 
 
+@intrinsic
+def gather(_: Any, array: Any, origin: Any, places: Any, index: Any, width: Any) -> Any:
+    """array[origin + places[index:]]. Separate loads beat many processors' own gather."""
+    lanes = Lanes(array.dtype, width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        base = element_address(context, builder, array, values[0], values[1])
+        first = element_address(context, builder, places, values[2], values[3])
+        vector = ir.Constant(context.get_value_type(lanes), None)
+        for lane in map(_INDEX, range(lanes.width)):
+            place = builder.zext(builder.load(builder.gep(first, [lane])), _WORD)
+            vector = builder.insert_element(vector, builder.load(builder.gep(base, [place])), lane)
+        return vector
+
+    return lanes(array, types.int64, places, types.int64, width), generate
+
+
 def _first(builder: Any, count: Any, width: int) -> Any:
     """A mask of the first `count` lanes."""
     numbers = ir.Constant(ir.VectorType(_INDEX, width), list(range(width)))

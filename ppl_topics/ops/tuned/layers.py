@@ -60,7 +60,7 @@ def _bernoulli(frame: int, start: int, stop: int) -> int:
     size = logits.shape[1]
     uniforms = zeros(size + 4 * WIDTH, np.float32)
     for row in range(start, stop):
-        fill_uniforms(key, streams, row, size, uniforms, 0)
+        fill_uniforms(key, streams, row, size, uniforms, 0, 0)
         for k in range(0, size, WIDTH):
             given = lanes.load_part(logits, row * size + k, size - k, lanes.fill(ZERO, WIDTH))
             on = _is_on(given, lanes.load(uniforms, k, WIDTH))

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl_topics.ops.tuned import bridge, lanes
+from ppl_topics.ops.tuned import bridge, lanes, small_gamma
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32, log, normal, polynomial
 from ppl_topics.ops.tuned.formulas import Value, bits_of, formula, sqrt, where
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, put, unowned, zeros
+from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, put, unowned, when, zeros
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import four_uniforms, key_words
 
@@ -98,17 +98,25 @@ def _draw(frame: int, start: int, stop: int) -> int:
     given, places, columns = zeros(room, f32), zeros(room, u32), zeros(room, u32)
     low, high, work = zeros(room, u32), zeros(room, u32), zeros(4 * _BLOCK, f32)
     pending = given, places, columns, low, high
+    tried = kind == _LOG_GAMMA and width >= small_gamma.FEWEST_COLUMNS
+    left, spare = zeros(width + WIDTH, f32), small_gamma.scratch_for(when(tried, width))
     for row in range(start, stop):
         names = lanes.fill(at(streams, 2 * row), WIDTH), lanes.fill(at(streams, 2 * row + 1), WIDTH)
+        if tried:
+            small_gamma.try_row(key, streams, row, parameters, out, left, spare)
         for k in range(0, width, WIDTH):
-            lanes.store_part(out, row * width + k, width - k, lanes.fill(f32(-np.inf), WIDTH))
-            values = lanes.load_part(
-                parameters, row * width + k, width - k, lanes.fill(ZERO, WIDTH)
-            )
+            if tried:
+                values = lanes.load(left, k, WIDTH)
+            else:
+                lanes.store_part(out, row * width + k, width - k, lanes.fill(f32(-np.inf), WIDTH))
+                values = lanes.load_part(
+                    parameters, row * width + k, width - k, lanes.fill(ZERO, WIDTH)
+                )
             place = lanes.counting(u32((row - start) * width + k), WIDTH)
             column = lanes.counting(u32(k), WIDTH)
             wanted = _wanted(values, column, u32(width), kind)  # a shape of 0 needs no draw
-            count = _keep(pending, count, (values, place, column, names[0], names[1]), wanted)
+            if lanes.mask(wanted) or not tried:
+                count = _keep(pending, count, (values, place, column, names[0], names[1]), wanted)
 
     while count > 0:
         kept = 0

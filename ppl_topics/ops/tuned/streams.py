@@ -64,13 +64,15 @@ def round_up(count: int, multiple: int) -> int:
 
 
 @unowned
-def fill_uniforms(key: Any, streams: Any, row: int, count: int, out: Any, first: int) -> None:
+def fill_uniforms(
+    key: Any, streams: Any, row: int, count: int, out: Any, first: int, attempt: Any
+) -> None:
     """At least `count` of a row's numbers, from `out[first]`, up to a multiple of 4 WIDTH."""
     keep_loops()
     low, high = at(streams, 2 * row), at(streams, 2 * row + 1)
     for i in range(0, count, 4 * WIDTH):
         counters = lanes.counting(u32(i), WIDTH)
-        a, b, c, d = four_uniforms(at(key, 0), at(key, 1), counters, u32(0), low, high)
+        a, b, c, d = four_uniforms(at(key, 0), at(key, 1), counters, u32(attempt), low, high)
         lanes.store(out, first + i, a)
         lanes.store(out, first + i + WIDTH, b)
         lanes.store(out, first + i + 2 * WIDTH, c)
