@@ -1,5 +1,7 @@
 """SGNHT and BCDF on topic models: their parts, and their agreement with Gibbs."""
 
+import warnings
+
 import arviz as az
 import jax
 import jax.numpy as jnp
@@ -7,11 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import integrate, special, stats
+from scipy import integrate, sparse, special, stats
 
 import ppl_topics as pt
 from ppl_topics import ops
-from ppl_topics.families.factor.methods import topic_moves
+from ppl_topics.families.factor.methods import tempering, topic_moves
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
 from ppl_topics.runtime.batches import training_batch
@@ -60,14 +62,26 @@ def test_the_cir_step_keeps_its_gamma_and_forgets_at_its_rate():
 
 
 @given(st.integers(0, 5000), st.integers(1, 50_000))
-def test_topic_steps_shrink_and_their_floor_ends_with_warm_up(warmup, batches):
-    steps, log_mass = np.arange(5002), np.zeros((1, 3))
-    rate, (floor,) = map(np.asarray, topic_moves.schedule(steps, warmup, batches, log_mass))
+def test_steps_shrink_and_the_true_posterior_is_sampled_after_warm_up(warmup, batches):
+    stage = tempering.stage(np.arange(5002), warmup, batches, np.zeros((1, 3)))
+    weight, rate, window, (floor,) = map(np.asarray, stage)
     assert (np.diff(rate) <= 1e-7).all()
     assert rate[-1] > 0
     assert np.ptp(rate[warmup:]) == 0
-    assert (floor[:warmup] > 0).all()
+    assert (floor[: warmup // 2] > 0).all()
     assert not floor[warmup:].any()
+    assert weight[warmup:] == pytest.approx(batches)
+    assert 1 <= window.min() <= window.max() <= batches
+
+
+def test_sgnht_crosses_the_posterior_of_a_large_corpus_in_its_warm_up():
+    """With steps of the posterior's own width, the shapes would stay near their start of 0.1."""
+    few = planted(500, shape=1.5).corpus
+    corpus = pt.Corpus(sparse.vstack([few.counts] * 400), few.vocabulary)
+    options = {"batch_size": 100, "num_warmup": 400, "num_samples": 200} | QUICK_LOCALS
+    with warnings.catch_warnings(action="error", category=pt.TopicsWarning):
+        fit = pt.fit(pt.models.pfa(4), corpus, "sgnht", **ONE_CHAIN, **options)
+    assert 0.75 < fit.idata["posterior/topic_shape"].median() < 3
 
 
 def test_slice_sampling_finds_the_conditional_of_a_concentration():

@@ -1,7 +1,7 @@
 """SGNHT for the topic models: thermostats driven by the sweep's statistics on a minibatch.
 
 Minibatch noise drops words from topics, and they seldom return. So warm-up starts with sparse
-documents and smoothed topics, and the topics' steps shrink as it goes: see `topic_moves.schedule`.
+documents and smoothed topics, and all steps shrink as it goes: see `tempering`.
 """
 
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ from ppl_topics.corpus import Corpus, CorpusStore
 from ppl_topics.errors import one_of, positive_number, whole_number
 from ppl_topics.families.factor import scales
 from ppl_topics.families.factor.conditionals import counts_topics, draw_smoothing, initial_globals
-from ppl_topics.families.factor.methods import gradients
-from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood, schedule
+from ppl_topics.families.factor.methods import gradients, tempering
+from ppl_topics.families.factor.methods.topic_moves import cir_step, gamma_likelihood
 from ppl_topics.families.factor.sweep import (
     Statistics,
     blank_summary,
@@ -131,35 +131,40 @@ class SgnhtMethod(Method):
         key, noise_key, sweep_key, topic_key, hyper_key, repeat_key = jax.random.split(
             state.rng_key, 6
         )
-        weight = jnp.float32(steps_per_pass(corpus_size(batch), self.batch_size))
-        tuning = self._tuning(state, weight, corpus_size(batch))
-        gradient = partial(self._gradient, sweep_key, state, batch, weight)
+        batches = steps_per_pass(corpus_size(batch), self.batch_size)
+        stage = tempering.stage(state.i, state.num_warmup, batches, state.log_mass)
+        tuning = self._tuning(state, stage, corpus_size(batch))
+        gradient = partial(self._gradient, sweep_key, state, batch, stage)
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
 
-        rate, floor = schedule(state.i, state.num_warmup, weight, state.log_mass)
+        word_counts = batches * statistics.word_counts
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
-            smoothing = jnp.maximum(_smoothing(state.model, state.z), floor)
+            # The window's counts are scaled up to the corpus. So is their prior, or a word that
+            # misses a few minibatches would drop out of its topic for good.
+            smoothing = _smoothing(state.model, state.z) * batches / stage.window
+            smoothing = jnp.maximum(smoothing, stage.floor)
             prior = state.model.topic_prior(smoothing, state.log_mass.shape[1])
-            shape = statistics.word_counts.T + prior
-            time = self.topic_step_size * rate
+            shape = word_counts.T + prior
+            time = self.topic_step_size * stage.rate
             log_mass, remembered = cir_step(topic_key, state.log_mass, shape, time)
             if state.last_counts is not None:  # the floor is 0 by the time that draws are kept
-                counts = statistics.word_counts + remembered.T
+                counts = word_counts + remembered.T
                 state = state._replace(last_counts=TopicCounts(counts, smoothing.min()))
-        kept = 1 - jnp.maximum(1 / weight, rate / 3)
-        recent_words = kept * state.recent_words + statistics.word_counts / weight
+        kept = 1 - 1 / stage.window
+        recent_words = kept * state.recent_words + statistics.word_counts
         forgetting = jnp.where(state.i < state.num_warmup, _TABLES_RATE, 0)
-        recent_tables = state.recent_tables + forgetting * (statistics.tables - state.recent_tables)
+        change = stage.weight * statistics.tables - state.recent_tables
+        recent_tables = state.recent_tables + forgetting * change
         params = _constrained(state, dynamics.position, log_mass)
         params |= self._draw_hyperparameters(hyper_key, state, params, log_mass, recent_words)
         if state.model.repeats and state.recent_burstiness is not None:
-            recent = kept * state.recent_burstiness + statistics.burstiness / weight
+            recent = kept * state.recent_burstiness + statistics.burstiness
             params |= state.model.repeats.draw_parameters(repeat_key, params, recent)
             state = state._replace(recent_burstiness=recent)
         if isinstance(state.model.scale, LearnedBeta) and state.recent_scales is not None:
-            recent = kept * state.recent_scales + statistics.scales / weight
+            recent = kept * state.recent_scales + statistics.scales
             scale_key = jax.random.fold_in(repeat_key, 2)
             params |= scales.draw_given_scales(scale_key, state.model.scale, params, recent)
             state = state._replace(recent_scales=recent)
@@ -193,8 +198,11 @@ class SgnhtMethod(Method):
             log_mass=log_mass,
         )
 
-    def _tuning(self, state: TopicDynamicsState, weight: jax.Array, num_documents: int) -> Tuning:
-        quiet = jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
+    def _tuning(
+        self, state: TopicDynamicsState, stage: tempering.Stage, num_documents: int
+    ) -> Tuning:
+        weight, batches = stage.weight, steps_per_pass(num_documents, self.batch_size)
+        quiet = _quiet(weight)
         documents = weight * self.documents_per_step(num_documents)
         # More units above make the weights' posterior stiffer in its narrowest direction.
         scale = {
@@ -209,7 +217,7 @@ class SgnhtMethod(Method):
         if "topic_shape" in scale:
             scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
         if "topic_word" in scale:
-            scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * quiet
+            scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * _quiet(batches)
         return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION, scale)
 
     def _gradient(
@@ -217,7 +225,7 @@ class SgnhtMethod(Method):
         key: jax.Array,
         state: TopicDynamicsState,
         corpus: ops.Batch,
-        weight: jax.Array,
+        stage: tempering.Stage,
         position: Blocks,
     ) -> tuple[Blocks, tuple[Statistics, Units]]:
         sweep_key, prior_key = jax.random.split(key)
@@ -241,17 +249,21 @@ class SgnhtMethod(Method):
                 prior_key, model.gates, params, start, self.prior_sweeps
             )
             statistics = gradients.without_normaliser(statistics, model.gates, params, simulated)
-        statistics = jax.tree.map(lambda total: weight * total, statistics)
+        scaled = jax.tree.map(lambda total: stage.weight * total, statistics)
 
         # Held gates say nothing about their prior.
-        force = gradients.gate_gradient(model, params, statistics)
-        force |= gradients.weight_gradient(model, params, statistics)
+        force = gradients.gate_gradient(model, params, scaled)
+        force |= gradients.weight_gradient(model, params, scaled)
         force = jax.tree.map(lambda x: jnp.where(hold, 0, x), force)
-        force |= gradients.shape_gradient(model, params, statistics)
+        force |= gradients.shape_gradient(model, params, scaled)
         if "topic_word" in position:
             smoothing = model.topic_prior(_smoothing(model, params), log_mass.shape[1])
+            batches = steps_per_pass(corpus_size(corpus), self.batch_size)
             force["topic_word"] = gradients.topic_gradient(
-                log_mass, params["topic_word"], smoothing, statistics.word_counts
+                log_mass,
+                params["topic_word"],
+                smoothing,
+                batches * statistics.word_counts,
             )
         return force, (statistics, simulated)
 
@@ -333,6 +345,10 @@ def _init(
         jnp.zeros(3, jnp.float32) if model.repeats else None,
         jnp.zeros(3, jnp.float32) if isinstance(model.scale, LearnedBeta) else None,
     )
+
+
+def _quiet(weight: jax.Array | int) -> jax.Array:
+    return jnp.sqrt(jnp.minimum(_QUIET_WEIGHT / weight, 1))
 
 
 def _log_mass(model: TopicModel, topics: jax.Array | np.ndarray, total: float) -> jax.Array:

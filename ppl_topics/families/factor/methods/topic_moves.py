@@ -13,25 +13,6 @@ from jax.scipy.special import gammaln
 from ppl_topics import ops
 from ppl_topics.distributions.factors import log_rising
 
-_FIRST_RATE = 0.2
-_FIRST_FLOOR = 0.25  # of a word's mean mass in the topic, or of what one token adds if that is less
-
-
-def schedule(
-    step: jax.Array, warmup: jax.Array, batches: jax.Array, log_mass: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """How fast the topics forget, and each one's least smoothing.
-
-    After warm-up there is no such floor. The topics then remember a third of a pass of `batches`
-    steps, or a twelfth of the warm-up if that is less.
-    """
-    progress = jnp.minimum((step + 1) / (warmup + 1), 1) ** 2
-    last = jnp.minimum(jnp.maximum(3 / batches, 12 / (warmup + 1)), _FIRST_RATE)
-    slowing = (last / _FIRST_RATE) ** progress
-    mean_mass, token_mass = jnp.exp(log_mass).mean(1, keepdims=True), _FIRST_RATE * batches
-    floor = _FIRST_FLOOR * jnp.minimum(mean_mass, token_mass)
-    return _FIRST_RATE * slowing, floor * slowing * (1 - progress**8)
-
 
 def cir_step(
     key: jax.Array, log_mass: jax.Array, shape: jax.Array, time: jax.Array | float
