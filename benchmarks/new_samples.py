@@ -173,7 +173,7 @@ def recurrence(fits: list[pt.Fit], matched: dict[Any, np.ndarray]) -> pd.DataFra
         table["recurs"] = np.mean(
             [match >= 0 for (own, _), match in matched.items() if own == i], 0
         )
-        rows.append(table.assign(distance=support.distance_in_halves(fit, read_halves(fit))))
+        rows.append(table.assign(distance=support.distance_in_halves(read_halves(fit))))
     return pd.concat(rows)
 
 

@@ -18,7 +18,6 @@ import pandas as pd
 from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of, warn
-from ppl_topics.evaluation.topics.support import SAME
 from ppl_topics.families.registry import family_of
 from ppl_topics.fitting.chains import Status, block_length, draw_of
 from ppl_topics.fitting.hosts import Hosts
@@ -31,9 +30,9 @@ from ppl_topics.runtime.family import normalised
 from ppl_topics.runtime.feeds import padded
 from ppl_topics.runtime.run import Plan, Run, Split
 
-SWEEPS = 150  # in each half
+SWEEPS = 90  # in each half
 HELD_SWEEPS = 15  # the first, in which the topics stay still while the documents settle
-AVERAGED_SWEEPS = 60  # the last
+AVERAGED_SWEEPS = 40  # the last
 MOST_TOKENS = 2_000_000  # in a half, on average; a larger corpus gives disjoint subsamples
 
 _FEWEST_UNITS = 4
@@ -113,17 +112,18 @@ def half_sample(
     for number, pair in enumerate(rows):
         if number < len(run.splits) and run.splits[number].step == steps:
             continue
-        found = []
+        found, fresh = [], []
         for index, half in enumerate(pair, 2 * number):
             rng = np.random.default_rng([plan.seed, index, 3])
             part = _blinded(splitter.corpus.take(half), rng)
-            topics, similarity = _own_start(plan, part, pooled, int(rng.integers(2**31)), size)
+            topics, own = _own_start(plan, part, pooled, int(rng.integers(2**31)), size)
             data = _padded_batch(plan, part, half, shape)
             status = Status("halves", "half-samples", index * SWEEPS, total)
             key, first = jax.random.fold_in(root, index), start | {"topic_word": topics}
-            mean = yield from _chain_mean(plan, key, first, data, hosts, status)
-            found.append(mean | {FRESH_SIMILARITY: similarity})
+            found.append((yield from _chain_mean(plan, key, first, data, hosts, status)))
+            fresh.append(own)
         both = {name: np.stack([half[name] for half in found]) for name in found[0]}
+        both[FRESH_SIMILARITY] = np.sqrt(np.stack(fresh) * both["topic_word"][::-1]).sum(-1)
         if not all(np.isfinite(values).all() for values in both.values()):
             warn(f"A half-sample diverged, so the fit has none. {plan.method.divergence_advice}")
             run.splits = ()
@@ -148,24 +148,22 @@ def _blinded(part: Corpus, rng: np.random.Generator) -> Corpus:
 def _own_start(
     plan: Plan, part: Corpus, topics: np.ndarray, seed: int, rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The topics, each replaced by a fresh run's if that is the same topic; and the similarities.
+    """The topics, each replaced by a fresh run's if they are each other's best match.
 
     Chains move slowly where the topics are least determined, so halves that all began at the fit
-    would vary too little.
+    would vary too little. Also returns all the fresh run's topics, matched one to one.
     """
     family = family_of(plan.model)
     if not isinstance(family, Explores) or not part.num_tokens:
-        return topics, np.zeros(len(topics), np.float32)
+        return topics, np.zeros_like(topics)
     words, roots = family.short_run(part, seed, rows)
-    fresh, mass = normalised(np.square(roots, dtype=float)), topics[:, words].sum(1, keepdims=True)
+    found, mass = normalised(np.square(roots, dtype=float)), topics[:, words].sum(1, keepdims=True)
     # Rounded, since a matrix product's last digits depend on the number of threads.
-    table = (np.sqrt(topics[:, words] / mass) @ np.sqrt(fresh).T).round(4)
-    match = pairs(table, len(plan.model.topic_names))
-    similarity = table[np.arange(len(table)), match]
-    same = similarity >= np.maximum(np.maximum(table.max(1), table.max(0)[match]), SAME)
-    start = topics.copy()
-    start[np.ix_(same, words)] = np.maximum(fresh[match] * mass, TINY)[same]
-    return start, similarity.astype(np.float32)
+    table = (np.sqrt(topics[:, words] / mass) @ np.sqrt(found).T).round(4)
+    match, fresh = pairs(table, len(plan.model.topic_names)), topics.copy()
+    fresh[:, words] = np.maximum(found[match] * mass, TINY)
+    same = table[np.arange(len(table)), match] >= np.maximum(table.max(1), table.max(0)[match])
+    return np.where(same[:, None], fresh, topics), fresh
 
 
 def _padded_batch(

@@ -13,8 +13,8 @@ import xarray as xr
 from ppl_topics.results.record import Record
 
 GROUP = "half_samples"
-# Beside the posterior's variables: each topic's similarity to its match in a short run that was
-# made on the half from a random start.
+# Beside the posterior's variables: the similarity of each topic in a short run that was made on the
+# half from a random start, to that topic in the other half.
 FRESH_SIMILARITY = "fresh_similarity"
 
 

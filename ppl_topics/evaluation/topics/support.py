@@ -16,7 +16,7 @@ import xarray as xr
 from scipy.special import ndtr
 
 from ppl_topics.errors import InputError
-from ppl_topics.evaluation.topics.alignment import CLOSE, match_to
+from ppl_topics.evaluation.topics.alignment import CLOSE
 from ppl_topics.evaluation.topics.words import best
 from ppl_topics.families.registry import family_of
 from ppl_topics.results.halves import FRESH_SIMILARITY, Halves, read_halves
@@ -37,7 +37,7 @@ MIN_SUPPORT = 0.8
 
 # The median of a topic's distance to a new sample's over its `distance_in_halves`, and the standard
 # deviation of that ratio's log. `benchmarks/new_samples.py --calibrate` estimates them.
-DISTANCE_RATIO, DISTANCE_SPREAD = 0.70, 0.35
+DISTANCE_RATIO, DISTANCE_SPREAD = 0.67, 0.25
 
 _WORDS_SHOWN = 5
 _SAME_WORDING = 0.75  # two parts of one topic are less alike than this
@@ -63,20 +63,16 @@ def add_support(record: Record, exploration: Exploration) -> None:
     )
 
 
-def distance_in_halves(record: Record, halves: Halves) -> np.ndarray:
-    """How far each topic moves, as 1 - similarity: the geometric mean of two measures.
+def distance_in_halves(halves: Halves) -> np.ndarray:
+    """How far each topic moves, as 1 - similarity, between documents that have nothing in common.
 
-    One is the distance between a split's halves, plus that between the fit's own chains. It shows
-    the noise in the topic's words. The other is the distance to fresh runs on the halves, which
-    shows whether the words can be divided in another way.
+    It is the geometric mean of two measures. That between a split's two chains shows the noise in
+    the topic's words. That to fresh runs shows whether the words can be divided in another way.
     """
-    roots = np.sqrt(halves.means["topic_word"], dtype=float)
-    between_halves = 1 - (roots[:, 0] * roots[:, 1]).sum(-1).mean(0)
-    reference = reference_chain(record)
-    alike = match_to(_profiles(record), reference, len(record.model.topic_names)).similarity
-    between_chains = (1 - alike).sum(0) / max(len(alike) - 1, 1)
+    roots = np.sqrt(halves.means["topic_word"])
+    between_chains = 1 - (roots[:, 0] * roots[:, 1]).sum(-1, dtype=float).mean(0)
     fresh = 1 - halves.means[FRESH_SIMILARITY].mean((0, 1))
-    return np.sqrt(np.maximum((between_halves + between_chains) * fresh, 1e-18))
+    return np.sqrt(np.maximum(between_chains * fresh, 1e-18))
 
 
 def chance_of_recurring(
@@ -107,7 +103,7 @@ def support_table(record: Record, min_support: float = MIN_SUPPORT) -> pd.DataFr
     shares = (chain_weights(record) * array(record, "posterior/prevalence").mean(1)).sum(0)
     unused = family_of(record.model).topics.unused(shares)  # alike in every sample, but no topic
     if halves := read_halves(record):
-        support = np.where(unused, 0, chance_of_recurring(distance_in_halves(record, halves)))
+        support = np.where(unused, 0, chance_of_recurring(distance_in_halves(halves)))
     reproducible = (support >= min_support) & ~unused
     parts: list[Any] = [
         ([], []) if fine else json.loads(x) for fine, x in zip(reproducible, fates, strict=True)
