@@ -1,7 +1,7 @@
 """The time of a sweep with 1,024 topics on 5,000 documents, and how well those sweeps predict.
 
 Times are the processor's, without compiling, and a sweep's is that of the last ones. `whole-net`
-is DPFA when every visit draws all its units and weights, and not 64 units of each layer.
+is DPFA when every second sweep draws all its units and weights, and not every fourth 64 of each.
 
     PPL_TOPICS_THREADS=1 python benchmarks/many_topics.py DATA
 """
@@ -34,7 +34,7 @@ def seconds(work: Callable[..., Any], *arguments: Any, **options: Any) -> float:
 
 
 def ours(
-    model: Any, scan: gibbs.NetScan, train: pt.Corpus, observed: pt.Corpus, sweeps: int, seed: int
+    model: Any, scan: Any, train: pt.Corpus, observed: pt.Corpus, sweeps: int, seed: int
 ) -> Result:
     method = gibbs.GibbsMethod(hold_gates=min(gibbs.HOLD_GATES, sweeps // 2))
     batch = jax.device_put(method.prepare(model, train))
@@ -70,9 +70,9 @@ def topica(train: pt.Corpus, observed: pt.Corpus, sweeps: int, seed: int) -> Res
 
 SAMPLERS = {
     "topica": topica,
-    "lda": partial(ours, pt.models.lda(LAYERS[0]), gibbs.NET_SCAN),
-    "dpfa": partial(ours, pt.models.dpfa(LAYERS), gibbs.NET_SCAN),
-    "whole-net": partial(ours, pt.models.dpfa(LAYERS), gibbs.NET_SCAN._replace(width=LAYERS[1])),
+    "lda": partial(ours, pt.models.lda(LAYERS[0]), None),
+    "dpfa": partial(ours, pt.models.dpfa(LAYERS), None),
+    "whole-net": partial(ours, pt.models.dpfa(LAYERS), gibbs.NetScan(width=LAYERS[1])),
 }
 
 

@@ -71,16 +71,16 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--documents", type=int, help="use only so many, chosen at random")
     arguments.add_argument("--seconds", type=float, default=200, help="for each scan")
-    arguments.add_argument("--every", type=int, nargs="+", default=[gibbs.NET_SCAN.every])
+    arguments.add_argument("--every", type=int, nargs="+", default=[2, 4])
     given = arguments.parse_args()
     corpus = load_split(given.data, validation=given.validation).train
     corpus = corpus.take(np.random.default_rng(0).permutation(len(corpus))[: given.documents])
     model, method = pt.models.dpfa((128, 64, 32)), gibbs.GibbsMethod()
     batch = jax.device_put(method.prepare(model, corpus))
     state = method.init(jax.random.key(given.seed), model, corpus.counts.shape, WARMUP)
-    state = jax.block_until_ready(advance(state, batch, gibbs.NET_SCAN, WARMUP))
+    state = jax.block_until_ready(advance(state, batch, gibbs.net_scan(state.model), WARMUP))
 
-    scans = [gibbs.NET_SCAN._replace(every=every) for every in given.every]
+    scans = [gibbs.NetScan(every) for every in given.every]
     plain, *others = run(state, batch, [PLAIN, *scans], given.seconds)
     for scan, traces in zip(scans, others, strict=True):
         for name, trace in traces.items():

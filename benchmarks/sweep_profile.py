@@ -100,10 +100,10 @@ def main() -> None:
     state = take_steps(method, method.init(key, model, counts.shape, WARMUP), batch, WARMUP)
 
     flops, bandwidth = machine_limits(counts.shape[0])
-    rest = whole = step_seconds(method, state, batch, steps=6)
+    rest = whole = step_seconds(method, state, batch, steps=8)
     report(sweep_ms=1e3 * whole, gigaflops=flops / 1e9, gigabytes_a_second=bandwidth / 1e9)
     for name, parts in parts_of(state, batch).items():
-        share = 1 / gibbs.NET_SCAN.every if name in NET_PARTS else 1
+        share = 1 / gibbs.net_scan(model).every if name in NET_PARTS else 1
         taken = share * sum(map(part_seconds, parts))
         arithmetic = share * sum(part.flops for part in parts) / flops
         traffic = share * sum(map(part_bytes, parts)) / bandwidth

@@ -17,9 +17,9 @@ from ppl_topics.families.factor.any_prior import moves_gates
 from ppl_topics.families.factor.exploring import ShortRuns, explorer_for
 from ppl_topics.families.factor.methods.bcdf import BcdfMethod
 from ppl_topics.families.factor.methods.gibbs import (
-    NET_SCAN,
     GibbsMethod,
     check_method,
+    net_scan,
     usable_methods,
 )
 from ppl_topics.families.factor.methods.sgnht import SgnhtMethod
@@ -102,7 +102,9 @@ class FactorFamily(Family):
     ) -> dict[str, int]:
         layers = self.model.gates.layers or (self.model.topics,)
         in_parts = isinstance(method, GibbsMethod) and not moves_gates(self.model)
-        widths = [min(size, NET_SCAN.width) if in_parts else size for size in layers[1:]]
+        widths = [
+            min(size, net_scan(self.model).width) if in_parts else size for size in layers[1:]
+        ]
         grams = 4 * sum(size * (x + 1) ** 2 for size, x in zip(layers, widths, strict=False))
         rows = 4 * method.documents_per_step(shape[0]) * sum(layers)
         # The multiples count the copies alive at once: per chain, and as one step's temporaries.

@@ -220,7 +220,7 @@ def with_new_data(key, state):
 class JointTest:
     """`before_step(switch)` runs while the kernel is traced; it lets one compilation try faults."""
 
-    def __init__(self, model, before_step=lambda switch: None, scan=gibbs.NET_SCAN):
+    def __init__(self, model, before_step=lambda switch: None, scan=None):
         def summarise(sites):
             starts = jax.tree.map(lambda x: x[FORWARD_DRAWS:], sites)
             sites = jax.tree.map(lambda x: x[:FORWARD_DRAWS], sites)
@@ -260,7 +260,7 @@ class JointTest:
         return max(scores.items(), key=lambda item: item[1])
 
 
-def check_kernel(model, faults, steps, monkeypatch, scan=gibbs.NET_SCAN):
+def check_kernel(model, faults, steps, monkeypatch, scan=None):
     """The kernel passes, and fails under each fault: (owner, function, fault)."""
     faults = list(enumerate(faults, start=1))
 

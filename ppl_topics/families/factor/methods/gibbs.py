@@ -1,5 +1,6 @@
 """Gibbs sampling: sweep every document, then draw the globals from their conditionals."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,7 +48,8 @@ from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.packed_draw import TopicCounts
 
 HOLD_GATES = 50
-_SHAPE_GIVEN_TOPICS = 3.0
+_SHAPE_GIVEN_TOPICS, _OPEN_GIVEN_TOPICS = 3.0, 8
+_MOST_CHEAP_WEIGHTS = 4096
 
 
 @jax.tree_util.register_static
@@ -65,7 +67,10 @@ class NetScan(NamedTuple):
     width: int = 64  # units of a layer in one visit, since their cost grows as the cube
 
 
-NET_SCAN = NetScan()
+def net_scan(model: TopicModel) -> NetScan:
+    """A large net is visited half as often, which predicts as well in less time."""
+    weights = math.prod(model.gates.layers[:2])
+    return NetScan(every=4) if weights > _MOST_CHEAP_WEIGHTS else NetScan()
 
 
 class GibbsState(NamedTuple):
@@ -107,10 +112,10 @@ def step(
     batch: ops.Batch,
     present: jax.Array | None = None,
     revisits: int | None = None,
-    scan: NetScan = NET_SCAN,
+    scan: NetScan | None = None,
 ) -> GibbsState:
     key, sweep_key, global_key, weight_key, net_key = jax.random.split(state.rng_key, 5)
-    model, hold = state.model, state.i < state.hold_until
+    model, hold, scan = state.model, state.i < state.hold_until, scan or net_scan(state.model)
     before, batch = model.derived(state.z), _with_rows(model, batch)
     deep = isinstance(model.gates, BeliefNet) and len(model.gates.layers) > 1
     options: dict[str, Any] = {"hold_gates": hold, "present": present, "revisits": revisits}
@@ -274,6 +279,11 @@ class GibbsMethod(Method):
         given = {"topic_word": jnp.asarray(topic_word)}
         if state.local.units and state.i == 0 and not state.model.shape_function:
             given["topic_shape"] = jnp.full(len(topic_word), _SHAPE_GIVEN_TOPICS, jnp.float32)
+            if "bias_1" in state.z:
+                odds = _OPEN_GIVEN_TOPICS / max(
+                    len(topic_word) - _OPEN_GIVEN_TOPICS, _OPEN_GIVEN_TOPICS
+                )
+                given["bias_1"] = jnp.full(len(topic_word), math.log(odds), jnp.float32)
         given = {
             name: x for name, x in given.items() if name in state.z and state.model.draws(name)
         }
