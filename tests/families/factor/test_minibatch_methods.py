@@ -78,10 +78,14 @@ def test_sgnht_crosses_the_posterior_of_a_large_corpus_in_its_warm_up():
     """With steps of the posterior's own width, the shapes would stay near their start of 0.1."""
     few = planted(500, shape=1.5).corpus
     corpus = pt.Corpus(sparse.vstack([few.counts] * 400), few.vocabulary)
-    options = {"batch_size": 100, "num_warmup": 400, "num_samples": 200} | QUICK_LOCALS
+    options = {"batch_size": 100, "num_samples": 200, "start": "consensus"} | QUICK_LOCALS
+    model = pt.models.pfa(4, scale=10 / 11)
     with warnings.catch_warnings(action="error", category=pt.TopicsWarning):
-        fit = pt.fit(pt.models.pfa(4), corpus, "sgnht", **ONE_CHAIN, **options)
-    assert 0.75 < fit.idata["posterior/topic_shape"].median() < 3
+        fit = pt.fit(model, corpus, "sgnht", **ONE_CHAIN, **options)
+    exact = pt.fit(model, few, **ONE_CHAIN)
+    found, expected = (x.idata["posterior/topic_shape"].mean().item() for x in (fit, exact))
+    assert expected > 0.3
+    assert found == pytest.approx(expected, rel=0.1)
 
 
 def test_slice_sampling_finds_the_conditional_of_a_concentration():
