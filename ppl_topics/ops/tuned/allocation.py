@@ -133,6 +133,8 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
             put(notes, _WORDS + slot, word)
             put(notes, _SLOTS + i, slot)
             put(notes, _EARLIER + i, earlier)
+        for s in range(when(listed, slot + 1)):
+            shortlists.fetch(lists, at(notes, _WORDS + s))
         for s in range(slot + 1):
             row = at(notes, _WORDS + s) * stride
             if listed:
@@ -229,6 +231,7 @@ def _place_by_lists(
     for i in range(size):
         origin, word = at(origins, i), at(mentioned, at(tokens, i) + step)
         roof = at(weights, origin + stride)
+        shortlists.fetch(lists, at(mentioned, at(tokens, i) + step + 1))
         shortlists.weigh((weights, origin), roof, word, word_topic, lists, sums, i)
     categorical.add_across(sums, size)
     for i in range(size):
@@ -325,7 +328,7 @@ def _allocate(frame: int, start: int, stop: int) -> int:
     for i in range(min(_GROUP, stop - start)):
         room += at(lengths, at(order, i))
 
-    out, cells = (zeros(room, i32), zeros(room, i32)), _GROUP * (stride + WIDTH)
+    out, cells = (zeros(room + 1, i32), zeros(room, i32)), _GROUP * (stride + WIDTH)
     sums, lists = (
         categorical.tables(_BLOCK, stride),
         shortlists.workspace(frame, 12, _BLOCK, stride),

@@ -13,7 +13,16 @@ import numpy as np
 
 from ppl_topics.ops.tuned import bridge, categorical, lanes
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, f32
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, inline, keep_loops, put, unowned, zeros
+from ppl_topics.ops.tuned.intrinsics import (
+    at,
+    count_bits,
+    inline,
+    keep_loops,
+    prefetch,
+    put,
+    unowned,
+    zeros,
+)
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import next_bits, next_pair, round_up
 
@@ -89,6 +98,15 @@ def workspace(frame: int, index: int, slots: int, stride: int) -> Any:
 @unowned
 def exist(space: Any) -> bool:
     return len(space[0][2]) > 0
+
+
+@unowned
+def fetch(space: Any, word: int) -> None:
+    """Asks for the word's list, some time before it is read."""
+    topics, values = space[0][0], space[0][1]
+    for k in (0, WIDTH, 2 * WIDTH):
+        prefetch(topics, word * topics.shape[1] + k, False)
+        prefetch(values, word * topics.shape[1] + k, False)
 
 
 @unowned

@@ -24,15 +24,26 @@ _PROPOSALS, _TESTS = np.uint32(2**31), np.uint32(2**31 + 1)  # no other attempt 
 
 
 @formula
-def _propose(shape: Value, uniform: Value) -> tuple[Value, Value, Value]:
-    """y; the shape if that is left to another method, or else 0; and whether y needs its test."""
-    small, rest = (shape >= 0) & (shape < _SMALL), 1 - shape
-    above = shape / (shape + math.e * rest)  # the envelope's share
-    high = uniform < above
-    place = where(high, uniform, 1 - uniform) / where(high, above, 1 - above)
-    y = log(where(place < 1, place, 1 - 2.0**-24))  # at 1, however small a shape would give x = 1
-    y = where(shape > 0, y / where(high, -rest, shape), -math.inf)
-    return y, where(small, 0, shape), small & (y > _NEGLIGIBLE)
+def _propose(shape: Value, uniform: Value) -> tuple[Value, Value]:
+    """A uniform within the side of 0 that is chosen, and the multiple of y that is its log."""
+    rest = 1 - shape
+    scaled, below = uniform * (shape + math.e * rest), math.e * rest
+    high = scaled < shape
+    place = where(high, scaled, (1 - uniform) * (shape + below)) / where(high, shape, below)
+    # At 1, however small a shape would give x = 1.
+    return where(place < 1, place, 1 - 2.0**-24), where(high, -rest, abs(shape))
+
+
+@formula
+def _proposal(place: Value, slope: Value) -> Value:
+    return log(place) / slope
+
+
+@formula
+def _sorted(shape: Value, y: Value) -> tuple[Value, Value]:
+    """The shape if that is left to another method, or else 0; and whether y needs its test."""
+    small = (shape >= 0) & (shape < _SMALL)
+    return where(small, 0, shape), small & (y > _NEGLIGIBLE)
 
 
 @formula
@@ -53,9 +64,18 @@ def try_row(key: Any, streams: Any, row: int, shapes: Any, out: Any, left: Any, 
     (uniforms, doubtful, verdicts), width, count = spare, shapes.shape[1], 0
     first, nothing = row * width, lanes.fill(ZERO, WIDTH)
     fill_uniforms(key, streams, row, width, uniforms, 0, _PROPOSALS)
+    # As one loop, these make a chain too long for the processor to overlap with the next.
     for k in range(0, width, WIDTH):
         given = lanes.load_part(shapes, first + k, width - k, nothing)
-        y, others, tested = _propose(given, lanes.load(uniforms, k, WIDTH))
+        place, slope = _propose(given, lanes.load(uniforms, k, WIDTH))
+        lanes.store(uniforms, k, place)
+        lanes.store(left, k, slope)
+    for k in range(0, width, WIDTH):
+        y = _proposal(lanes.load(uniforms, k, WIDTH), lanes.load(left, k, WIDTH))
+        lanes.store(uniforms, k, y)
+    for k in range(0, width, WIDTH):
+        y = lanes.load(uniforms, k, WIDTH)
+        others, tested = _sorted(lanes.load_part(shapes, first + k, width - k, nothing), y)
         lanes.store_part(out, first + k, width - k, y)
         lanes.store(left, k, others)
         lanes.store_kept(doubtful, count, lanes.counting(np.int32(k), WIDTH), tested)
