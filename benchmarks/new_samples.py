@@ -5,8 +5,9 @@ kept in --work as they finish, so the script can be stopped and run again.
 
     python benchmarks/new_samples.py DATA --corpora 20news addresses --work samples
 
-DATA holds 20news/ and wikipedia/. Settings were chosen on the two Wikipedia designs alone, and
-`--corpora wikipedia --calibrate` gives the constants of `support`.
+DATA holds 20news/, wikipedia/, and for the last two designs formats/text/ag_news_test.csv and
+formats/uci/docword.kos.txt.gz. The method was chosen on LDA's fits of Wikipedia, 20 Newsgroups and
+the addresses. `--corpora wikipedia --calibrate` gives the constants of `support`.
 
 - `agree`: two samples' estimates differ by no more than their two intervals allow.
 - `hold`: an interval holds the mean of the other samples, allowing for that mean's own noise, among
@@ -48,13 +49,13 @@ class Design(NamedTuple):
     cluster: str | None = None
 
 
-def wikipedia(data: Path, documents: int, words: int, topics: int, samples: int) -> Design:
+def wikipedia(data: Path, documents: int = 2000, words: int = 3000, samples: int = 6) -> Design:
     whole = load_split(data / "wikipedia").train
     kept = np.sort(np.argsort(-whole.word_totals, kind="stable")[:words])
     counts = whole.counts[: documents * samples][:, kept]
     side = np.where(counts.sum(1) > np.median(counts.sum(1)), "long", "short")
     corpus = pt.Corpus(counts, [whole.vocabulary[word] for word in kept], {"side": side})
-    return Design(list(map(corpus.take, np.split(np.arange(len(corpus)), samples))), topics)
+    return Design(list(map(corpus.take, np.split(np.arange(len(corpus)), samples))), 16)
 
 
 def newsgroups(data: Path) -> Design:
@@ -62,8 +63,25 @@ def newsgroups(data: Path) -> Design:
     groups = pd.read_csv(data / "20news" / "train_labels.csv")["newsgroup"]
     side = np.where(groups.str.match("comp|sci|misc"), "technical", "other")
     corpus = pt.Corpus(whole.counts, whole.vocabulary, {"side": side})
-    rows = np.random.default_rng(0).permutation(len(corpus))[: len(corpus) // 5 * 5]
-    return Design(list(map(corpus.take, np.split(rows, 5))), 16)
+    return Design(dealt(corpus, 5), 16)
+
+
+def news_items(data: Path) -> Design:
+    table = pd.read_csv(data / "formats/text/ag_news_test.csv", names=["section", "title", "text"])
+    table["side"] = np.where(table["section"] <= 2, "world and sport", "business and science")
+    table["text"] = (table["title"] + " " + table["text"]).str.replace("\\", " ")
+    return Design(dealt(pt.read_corpus(table[["text", "side"]], text="text", min_df=20), 4), 8)
+
+
+def blog_posts(data: Path) -> Design:
+    whole = pt.read_corpus(data / "formats/uci/docword.kos.txt.gz", max_words=2000)
+    side = np.where(whole.lengths > np.median(whole.lengths), "long", "short")
+    return Design(dealt(pt.Corpus(whole.counts, whole.vocabulary, {"side": side}), 4), 10)
+
+
+def dealt(corpus: pt.Corpus, samples: int) -> list[pt.Corpus]:
+    rows = np.random.default_rng(0).permutation(len(corpus))[: len(corpus) // samples * samples]
+    return list(map(corpus.take, np.split(rows, samples)))
 
 
 def addresses(_: Path) -> Design:
@@ -76,10 +94,11 @@ def addresses(_: Path) -> Design:
 
 
 DESIGNS = {
-    "wikipedia": lambda data: wikipedia(data, documents=2000, words=3000, topics=16, samples=6),
-    "wikipedia-few-words": lambda data: wikipedia(data, 4000, words=600, topics=16, samples=5),
+    "wikipedia": wikipedia,
     "20news": newsgroups,
     "addresses": addresses,
+    "ag-news": news_items,
+    "kos": blog_posts,
 }
 
 
