@@ -1,28 +1,32 @@
-"""On a GPU: the proofs of the primitives and samplers, then the time of a DPFA 128-64-32 sweep."""
+"""On a GPU: the samplers' proofs, the parts of a DPFA 128-64-32 sweep, and a default fit.
+
+It is meant to take under eight minutes. The proofs run in other processes, while this one compiles
+and makes the fit, so the fit's time is an upper bound. The sweep is timed when they have finished.
+"""
 
 import argparse
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import jax
 import numpy as np
 from common import load_split, report
-from stepping import step_seconds, take_steps
+from sweep_profile import LAYERS, profile
 
 import ppl_topics as pt
-from ppl_topics.families.factor.methods.gibbs import GibbsMethod
-from ppl_topics.runtime.batches import training_batch
 
+JOINT = "tests/families/factor/test_joint_distribution.py"
 PROOFS = [
-    "tests/ops",
-    "tests/families/factor/test_joint_distribution.py",
+    f"{JOINT}::test_the_jax_versions_keep_the_joint_distribution",
+    "tests/ops/test_contract.py",
+    "tests/ops/test_random_primitives.py",
     "tests/families/factor/test_gates.py",
     "tests/families/factor/test_gradients.py",
-    "tests/families/factor/test_minibatch_methods.py",
 ]
-WARMUP, SWEEPS, TARGET_MILLISECONDS = 200, 20, 5
+PROCESSES, TARGET_MILLISECONDS = 8, 2
 
 
 def simulated(documents: int = 11_284, words: int = 2000) -> pt.Corpus:
@@ -32,10 +36,10 @@ def simulated(documents: int = 11_284, words: int = 2000) -> pt.Corpus:
     return pt.Corpus(rng.poisson(60 * rng.dirichlet(np.full(128, 0.05), documents) @ topics))
 
 
-def sweep_milliseconds(corpus: pt.Corpus, warmup: int = WARMUP, sweeps: int = SWEEPS) -> float:
-    method, batch = GibbsMethod(), jax.device_put(training_batch(corpus.counts))
-    state = method.init(jax.random.key(0), pt.models.dpfa((128, 64, 32)), corpus.shape, warmup)
-    return 1000 * step_seconds(method, take_steps(method, state, batch, warmup), batch, sweeps)
+def default_fit(corpus: pt.Corpus) -> None:
+    began = time.perf_counter()
+    fit = pt.fit(pt.models.dpfa(LAYERS), corpus, progress_bar=False)
+    report(default_fit_seconds=time.perf_counter() - began, verdict=fit.diagnose().verdict)
 
 
 def main() -> int:
@@ -51,14 +55,18 @@ def main() -> int:
         )
         return 2
     corpus = load_split(data).train if data else simulated()
-    command = [sys.executable, "-m", "pytest", "-q", "-k", "not tuned", *PROOFS]
-    proved = subprocess.run(command, cwd=Path(__file__).parent.parent).returncode == 0
+    began, options = time.perf_counter(), ["-q", "-n", str(PROCESSES), "-k", "not tuned"]
+    command = [sys.executable, "-m", "pytest", *options, *PROOFS]
+    with subprocess.Popen(command, cwd=Path(__file__).parent.parent) as proofs:
+        default_fit(corpus)
+    profile(corpus, seed=0)
+    proved = proofs.returncode == 0
     report(
         device=jax.devices()[0].device_kind,
         proofs="passed" if proved else "FAILED",
         corpus=data.name if data else "simulated",
-        milliseconds=sweep_milliseconds(corpus),
-        target_on_an_h100=TARGET_MILLISECONDS,
+        target_sweep_ms_on_an_h100=TARGET_MILLISECONDS,
+        seconds=time.perf_counter() - began,
     )
     return 0 if proved else 1
 

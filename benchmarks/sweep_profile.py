@@ -49,10 +49,9 @@ def part_bytes(part: Part) -> int:
 
 def machine_limits(documents: int) -> tuple[float, float]:
     """Floating-point operations a second, and bytes read or written a second."""
-    square = np.ones((1536, 1536), np.float32)
-    source, target = np.ones((2, documents, LAYERS[0]), np.float32)
-    flops = 2 * len(square) ** 3 / seconds(lambda: square @ square)
-    return flops, 2 * source.nbytes / seconds(lambda: np.copyto(target, source))
+    square, source = jnp.ones((1536, 1536)), jnp.ones((documents, LAYERS[0]))
+    flops = 2 * len(square) ** 3 / seconds(lambda: jnp.matmul(square, square, precision="highest"))
+    return flops, 2 * source.nbytes / seconds(lambda: source + 1)
 
 
 def parts_of(state: gibbs.GibbsState, batch: ops.Batch) -> dict[str, list[Part]]:
@@ -62,9 +61,10 @@ def parts_of(state: gibbs.GibbsState, batch: ops.Batch) -> dict[str, list[Part]]
     omegas = [ops.polya_gamma(key, tilt) for tilt in logits]
     shapes = jnp.where(local.gates, params["topic_shape"] + local.topic_counts, 0)
     evidence = sweep.gate_evidence(model, params, local), jnp.where(units[1], jnp.inf, -jnp.inf)
-    urn = sweep.topic_urn(model, params, local, False, jnp.int32(1))
+    revisits = sweep.default_revisits()
+    urn = sweep.topic_urn(model, params, local, False, jnp.int32(revisits)) if revisits else None
 
-    def allocate(batch: ops.Batch, log_intensity: Any, word_topic: Any, urn: ops.Urn) -> Any:
+    def allocate(batch: ops.Batch, log_intensity: Any, word_topic: Any, urn: Any) -> Any:
         return ops.allocate(key, batch, log_intensity, word_topic, urn=urn)
 
     def update(units: Any, prior: Any, weights: Any, below: Any, evidence: Any) -> Any:
@@ -84,7 +84,7 @@ def parts_of(state: gibbs.GibbsState, batch: ops.Batch) -> dict[str, list[Part]]
 
     allocation = batch, ops.log_gamma(key, shapes), params["topic_word"].T, urn
     return {
-        "allocate": [Part(allocate, allocation, 2 * 2 * tokens * LAYERS[0])],
+        "allocate": [Part(allocate, allocation, 2 * (1 + revisits) * tokens * LAYERS[0])],
         "update_layer": [layer_part(0), layer_part(1)],
         "polya_gamma": [Part(ops.polya_gamma, (key, x), DRAW_FLOPS * x.size) for x in logits],
         "weighted_gram": [gram_part(0), gram_part(1)],
@@ -92,11 +92,10 @@ def parts_of(state: gibbs.GibbsState, batch: ops.Batch) -> dict[str, list[Part]]
     }
 
 
-def main() -> None:
-    given = parser(__doc__).parse_args()
-    counts = load_split(given.data, validation=given.validation).train.counts
+def profile(corpus: pt.Corpus, seed: int) -> None:
+    counts = corpus.counts
     batch, method = jax.device_put(training_batch(counts)), gibbs.GibbsMethod()
-    model, key = pt.models.dpfa(LAYERS), jax.random.key(given.seed)
+    model, key = pt.models.dpfa(LAYERS), jax.random.key(seed)
     state = take_steps(method, method.init(key, model, counts.shape, WARMUP), batch, WARMUP)
 
     flops, bandwidth = machine_limits(counts.shape[0])
@@ -111,6 +110,11 @@ def main() -> None:
         report(part=name, ms=1e3 * taken, **floors, over_floor=taken / max(arithmetic, traffic))
         rest -= taken
     report(part="the rest, by subtraction", ms=1e3 * rest)
+
+
+def main() -> None:
+    given = parser(__doc__).parse_args()
+    profile(load_split(given.data, validation=given.validation).train, given.seed)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from ppl_topics.fitting.driving import Driver
 from ppl_topics.fitting.planning import Controls, plan_fit
 from ppl_topics.fitting.result import result_tree
 from ppl_topics.runtime.family import Family
-from ppl_topics.runtime.memory import estimate, require_room
+from ppl_topics.runtime.memory import check_device, estimate, require_room
 from ppl_topics.runtime.run import Plan
 
 
@@ -63,6 +63,7 @@ def _check_share(family: Family, plan: Plan, corpus: AnyCorpus) -> None:
     # Reading and padding the tokens makes copies of them.
     share = dataclasses.replace(plan, shape=(placement.host_rows, plan.shape[1]))
     require_room(estimate(family, share, 2 * tokens))
+    check_device(family, share, tokens)
 
 
 def _settings(plan: Plan, corpus: AnyCorpus[Corpus], controls: Controls) -> dict[str, Any]:

@@ -5,7 +5,7 @@ draw the same globals from the same key. So the statistics are all that travels.
 """
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 
@@ -27,6 +27,8 @@ from ppl_topics.runtime.minibatches import steps_per_pass
 
 class Sharded(Method):
     """Goes in front of a method's class, whose options and name it keeps."""
+
+    counters: ClassVar[tuple[str, ...]] = ()
 
     def placement(self, documents: int, devices: int) -> Placement:
         return Placement.even(documents, devices)

@@ -1,7 +1,7 @@
 """Takes a method's chains forward in short blocks of compiled steps.
 
 All blocks run the same compiled loop, so the draws do not depend on where the blocks end. The
-chains go in turn, which leaves them equally long wherever the run stops.
+chains take each block in turn, or on a GPU together, so they are equally long wherever a run stops.
 """
 
 import dataclasses
@@ -16,12 +16,15 @@ import numpy as np
 
 from ppl_topics import ops
 from ppl_topics.errors import DivergenceError
+from ppl_topics.families.registry import family_of
 from ppl_topics.fitting.hosts import Hosts
 from ppl_topics.ops import sharding
 from ppl_topics.runtime.feeds import Feed
+from ppl_topics.runtime.memory import runs_together
 from ppl_topics.runtime.method import Method
 from ppl_topics.runtime.packing import PackedDraws
 from ppl_topics.runtime.run import Position, Run
+from ppl_topics.runtime.together import for_all, run_each
 
 _LONGEST_BLOCK = 128
 _BLOCK_SECONDS = 0.7  # compiled code cannot be interrupted, so this bounds the wait after Ctrl-C
@@ -61,11 +64,12 @@ def run_block(method: Method, state: Any, batch: Any, steps: int) -> Any:
 
     def running(carry: Any) -> jax.Array:
         taken, _, _, finite = carry
-        return (taken < steps) & jnp.stack(list(finite.values())).all()
+        return (taken < steps) & for_all(jnp.stack(list(finite.values())).all())
 
     def take_step(carry: Any) -> Any:
         taken, state, traces, _ = carry
-        state = method.step(state, batch)
+        with jax.default_matmul_precision("highest"):  # a GPU would round products to 10 bits
+            state = method.step(state, batch)
         traces = {name: traces[name].at[taken].set(x) for name, x in scalars_of(state).items()}
         return taken + 1, state, traces, _finite(state)
 
@@ -88,6 +92,7 @@ def sample(
 ) -> Iterator[Status]:
     """Take `run` to the end of its plan. A block also ends at each multiple of `pause_every`."""
     method, block, first_step = run.plan.method, 1, run.position.steps
+    together = runs_together(family_of(run.plan.model), run.plan)
     if first_step == 0:
         first = tuple(
             method.init_from_data(state, feed.at(chain, state, 0).data, run.plan.num_samples)
@@ -109,33 +114,34 @@ def sample(
         if pause_every:
             stop = min(stop, (before.steps // pause_every + 1) * pause_every)
 
-        states = tuple(_run_chain(run, chain, s.data, stop) for chain, s in enumerate(supplies))
+        steps = stop - before.steps
+        calls = [(x, supply.data, steps) for x, supply in zip(before.states, supplies, strict=True)]
+        results = run_each(run_block, method, calls, together)
+        states = tuple(_recorded(run, chain, *result) for chain, result in enumerate(results))
         keep = stop == next_draw or (plan.point_estimate and plan.draws_after(stop))
         sums = _keep_draw(run, states, stop) if keep else before.intensity_sums
         seconds = hosts.largest(time.perf_counter() - began)
         run.position = Position(stop, before.seconds + seconds, states, sums)
 
-        block = block_length(seconds / plan.num_chains / (stop - before.steps))
+        block = block_length(seconds / plan.num_chains / steps)
         later = "settling" if plan.point_estimate else "sampling"
         phase = "warm-up" if stop <= plan.discarded_steps else later
         label = f"{method.name}, {plan.num_chains} x {method.unit}: {phase}"
         yield Status("chains", label, stop, plan.total_steps)
 
 
-def _run_chain(run: Run, chain: int, batch: Any, stop: int) -> Any:
-    method, first = run.plan.method, run.position.steps
-    taken, state, traces, finite = run_block(
-        method, run.position.states[chain], batch, stop - first
-    )
+def _recorded(run: Run, chain: int, taken: Any, state: Any, traces: Any, finite: Any) -> Any:
+    """A chain's state after a block, whose traces go into the run."""
+    method, first, taken = run.plan.method, run.position.steps, int(taken)
     broken = [name for name, is_finite in jax.device_get(finite).items() if not is_finite]
     if broken:
         sites = [name for name in broken if name in state.z] or broken
         raise DivergenceError(
-            f"Chain {chain} diverged at step {first + int(taken)}: {', '.join(map(repr, sites))} "
+            f"Chain {chain} diverged at step {first + taken}: {', '.join(map(repr, sites))} "
             f"stopped being finite. {method.divergence_advice}"
         )
     for name, values in jax.device_get(traces).items():
-        run.traces[name][chain, first:stop] = values[: stop - first]
+        run.traces[name][chain, first : first + taken] = values[:taken]
     return state
 
 

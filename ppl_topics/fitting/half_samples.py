@@ -4,11 +4,12 @@ A half starts from the fit's topics, or from its own versions of them, so they k
 `results/halves.py` for their use.
 """
 
+import itertools
 import time
 import zlib
 from collections.abc import Generator, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +29,9 @@ from ppl_topics.runtime.abilities import Explores
 from ppl_topics.runtime.consensus import pairs
 from ppl_topics.runtime.family import normalised
 from ppl_topics.runtime.feeds import padded
+from ppl_topics.runtime.memory import runs_together
 from ppl_topics.runtime.run import Plan, Run, Split
+from ppl_topics.runtime.together import run_each
 
 SWEEPS = 90  # in each half
 HELD_SWEEPS = 15  # the first, in which the topics stay still while the documents settle
@@ -38,6 +41,12 @@ MOST_TOKENS = 2_000_000  # in a half, on average; a larger corpus gives disjoint
 _FEWEST_UNITS = 4
 _SHORT_RUN = 20  # its cost in sweeps
 _STREAM = 2**31 + 1  # of random numbers: no chain has it, and nor does `reading_key`
+
+
+class _Half(NamedTuple):
+    state: Any
+    data: tuple[ops.Batch, jax.Array]
+    fresh: np.ndarray  # the topics of its own short run
 
 
 class Splitter:
@@ -95,7 +104,7 @@ def cost_in_sweeps(plan: Plan, splitter: Splitter) -> float:
 def half_sample(
     run: Run, splitter: Splitter, hosts: Hosts, alignment: Alignment, means: Params
 ) -> Iterator[Status]:
-    """Brings `run.splits` up to date, one at a time. `means` has each chain's mean globals."""
+    """Brings `run.splits` up to date, in order. `means` has each chain's mean globals."""
     local, steps, chain = hosts.local(run), run.position.steps, alignment.reference_chain
     plan, total = local.plan, 2 * SWEEPS * run.plan.splits
     start = jax.device_get(local.position.states[chain].z)
@@ -109,26 +118,31 @@ def half_sample(
     size = max(len(half) for pair in rows for half in pair)
     tokens = max(int(splitter.corpus.lengths_of(half).sum()) for pair in rows for half in pair)
     shape = size, 1 << tokens.bit_length()
-    for number, pair in enumerate(rows):
-        if number < len(run.splits) and run.splits[number].step == steps:
-            continue
-        found, fresh = [], []
-        for index, half in enumerate(pair, 2 * number):
-            rng = np.random.default_rng([plan.seed, index, 3])
-            part = _blinded(splitter.corpus.take(half), rng)
-            topics, own = _own_start(plan, part, pooled, int(rng.integers(2**31)), size)
-            data = _padded_batch(plan, part, half, shape)
-            status = Status("halves", "half-samples", index * SWEEPS, total)
-            key, first = jax.random.fold_in(root, index), start | {"topic_word": topics}
-            found.append((yield from _chain_mean(plan, key, first, data, hosts, status)))
-            fresh.append(own)
-        both = {name: np.stack([half[name] for half in found]) for name in found[0]}
-        both[FRESH_SIMILARITY] = np.sqrt(np.stack(fresh) * both["topic_word"][::-1]).sum(-1)
-        if not all(np.isfinite(values).all() for values in both.values()):
+
+    def prepared(index: int) -> _Half:
+        half, rng = rows[index // 2][index % 2], np.random.default_rng([plan.seed, index, 3])
+        part = _blinded(splitter.corpus.take(half), rng)
+        topics, fresh = _own_start(plan, part, pooled, int(rng.integers(2**31)), size)
+        state = plan.method.init(
+            jax.random.fold_in(root, index), plan.model, (size, plan.shape[1]), 0
+        )
+        state = state._replace(z=jax.device_put(start | {"topic_word": topics}))
+        return _Half(state, _padded_batch(plan, part, half, shape), fresh)
+
+    together, done = runs_together(family_of(plan.model), plan), [x.step for x in run.splits]
+    wanted = [number for number in range(plan.splits) if done[number : number + 1] != [steps]]
+    # Two halves need the memory of one chain.
+    for numbers in itertools.batched(wanted, plan.num_chains if together else 1):
+        halves = [prepared(2 * number + side) for number in numbers for side in (0, 1)]
+        status = Status("halves", "half-samples", 2 * numbers[0] * SWEEPS, total)
+        found = yield from _chain_means(plan, halves, together, hosts, status)
+        if not all(np.isfinite(values).all() for values in found.values()):
             warn(f"A half-sample diverged, so the fit has none. {plan.method.divergence_advice}")
             run.splits = ()
             return
-        run.splits = (*run.splits[:number], Split(steps, chain, both), *run.splits[number + 1 :])
+        for place, number in enumerate(numbers):
+            split = Split(steps, chain, {name: values[place] for name, values in found.items()})
+            run.splits = (*run.splits[:number], split, *run.splits[number + 1 :])
     yield Status("halves", "half-samples", total, total)
 
 
@@ -177,29 +191,41 @@ def _padded_batch(
     return jax.device_put((batch, present))
 
 
-def _chain_mean(
-    plan: Plan, key: jax.Array, start: Params, data: Any, hosts: Hosts, status: Status
+def _chain_means(
+    plan: Plan, halves: list[_Half], together: bool, hosts: Hosts, status: Status
 ) -> Generator[Status, None, Params]:
-    state = plan.method.init(key, plan.model, (len(data[1]), plan.shape[1]), 0)
-    state = state._replace(z=jax.device_put(start))
-    sums = jax.device_put({name: np.zeros(x.shape, "f") for name, x in draw_of(state).items()})
-    ops.compile_ahead(_run_half_block, plan.method, state, sums, data, 0, 1)
-    done, block = 0, 1
+    """(split, 2, ...) for each variable."""
+    first, done, block = halves[0], 0, 1
+    zeros = jax.device_put(
+        {name: np.zeros(x.shape, "f") for name, x in draw_of(first.state).items()}
+    )
+    ops.compile_ahead(_run_half_block, plan.method, first.state, zeros, first.data, 0, 1)
+    carried = [(half.state, zeros) for half in halves]
     while done < SWEEPS:
-        yield status._replace(done=status.done + done)
+        yield status._replace(done=status.done + done * len(halves))
         began, stop = time.perf_counter(), min(done + block, SWEEPS)
-        carry = _run_half_block(plan.method, state, sums, data, done, stop)
-        state, sums = jax.block_until_ready(carry)
+        calls = [(*x, half.data, done, stop) for x, half in zip(carried, halves, strict=True)]
+        carried = jax.block_until_ready(run_each(_run_half_block, plan.method, calls, together))
         block = block_length(hosts.largest(time.perf_counter() - began) / (stop - done))
         done = stop
-    return {name: total / AVERAGED_SWEEPS for name, total in jax.device_get(sums).items()}
+
+    def paired(*values: np.ndarray) -> np.ndarray:
+        return np.stack(values).reshape(-1, 2, *values[0].shape)
+
+    sums = jax.tree.map(paired, *jax.device_get([own for _, own in carried]))
+    means, fresh = (
+        {name: x / AVERAGED_SWEEPS for name, x in sums.items()},
+        paired(*(x.fresh for x in halves)),
+    )
+    return means | {FRESH_SIMILARITY: np.sqrt(fresh * means["topic_word"][:, ::-1]).sum(-1)}
 
 
 @partial(jax.jit, static_argnames="method")
 def _run_half_block(method: Any, state: Any, sums: Params, data: Any, first: int, stop: int) -> Any:
     def sweep(number: jax.Array, carry: Any) -> Any:
         before, sums = carry
-        state = method.step(before, *data)
+        with jax.default_matmul_precision("highest"):
+            state = method.step(before, *data)
         topics = jnp.where(number < HELD_SWEEPS, before.z["topic_word"], state.z["topic_word"])
         state = state._replace(z=state.z | {"topic_word": topics})
         weight = number >= SWEEPS - AVERAGED_SWEEPS

@@ -2,7 +2,7 @@
 
 `primitives` documents the arguments. The code is shaped for a GPU: whole arrays at a time, and
 temporaries no larger than the inputs or `_MAX_TEMPORARY`. A loop whose length depends on the data
-makes the host wait for a flag on every turn, so the sweep's have few turns and are never nested.
+makes the host wait for a flag on every turn, so a Gibbs sweep has one only in `tables`.
 """
 
 from collections.abc import Callable
@@ -19,8 +19,9 @@ from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_LOG_MASS, LEAST_MASS, N
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
 _ATTEMPTS_PER_CHECK = 4
 _LARGE_MEAN = 1000
-
-type _Triple = tuple[jax.Array, jax.Array, jax.Array]
+# All are rejected with a chance below 2^-24, which is the resolution of the uniforms themselves.
+_GAMMA_ATTEMPTS, _POLYA_GAMMA_ATTEMPTS = 6, 25
+_TOKENS_A_ROW = 256  # in a chunk, at most
 
 
 def split(key: jax.Array, count: int) -> list[jax.Array]:
@@ -61,16 +62,17 @@ def _rejection(
     propose: Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array]],
     keys: jax.Array,
     parameter: jax.Array,
+    typical: jax.Array,
+    attempts: int,
 ) -> jax.Array:
-    """Each element's first proposal that is not rejected."""
+    """Each element's last proposal that is not rejected, or else its `typical` value."""
 
-    def attempt(key: jax.Array, row: _Triple) -> _Triple:
-        values, pending, given = row
-        proposal, rejected = propose(key, given)
-        return jnp.where(pending, proposal, values), pending & rejected, given
+    def attempt(number: jax.Array, values: jax.Array) -> jax.Array:
+        fresh = jax.vmap(random.fold_in, (0, None))(keys, number)
+        proposal, rejected = jax.vmap(propose)(fresh, parameter)
+        return jnp.where(rejected, values, proposal)
 
-    start = jnp.zeros_like(parameter), jnp.ones(parameter.shape, bool), parameter
-    return _until_done(attempt, lambda rows: rows[1], keys, start)[0]
+    return lax.fori_loop(0, attempts, attempt, typical)
 
 
 def _propose_log_gamma(key: jax.Array, shape: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -88,7 +90,8 @@ def log_gamma(key: jax.Array, streams: jax.Array, shape: jax.Array) -> jax.Array
 
     JAX's own sampler nests two loops, and keeps a key for every element.
     """
-    return _rejection(_propose_log_gamma, _row_keys(key, streams), shape)
+    typical = jnp.log(shape + 0.5) - 1 / shape
+    return _rejection(_propose_log_gamma, _row_keys(key, streams), shape, typical, _GAMMA_ATTEMPTS)
 
 
 def _propose_polya_gamma(key: jax.Array, c: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -112,7 +115,8 @@ def polya_gamma(key: jax.Array, streams: jax.Array, tilt: jax.Array) -> jax.Arra
     accepting: sigmoid(|tilt|) on average. Above x = 2 the sum's dual form needs one term. What
     either form leaves out is below 1e-8 of it.
     """
-    return _rejection(_propose_polya_gamma, _row_keys(key, streams), jnp.abs(tilt) / 2)
+    keys, c = _row_keys(key, streams), jnp.abs(tilt) / 2
+    return _rejection(_propose_polya_gamma, keys, c, 0.25 / (1 + c), _POLYA_GAMMA_ATTEMPTS)
 
 
 def poisson(key: jax.Array, streams: jax.Array, mean: jax.Array) -> jax.Array:
@@ -197,7 +201,7 @@ def allocate(
     """Takes the batch's tokens a chunk at a time, and reads no others from `batch.words`."""
     type Carry = tuple[jax.Array, Allocation]  # the token that began the last run of equal words
     documents, topics = log_intensity.shape
-    chunk = max(1, min(len(batch.words), 256 * documents, _MAX_TEMPORARY // topics))
+    chunk = max(1, min(len(batch.words), _TOKENS_A_ROW * documents, _MAX_TEMPORARY // topics))
     proportions = jax.nn.softmax(log_intensity)
     crowding = None if repeats is None else _crowding(log_intensity, repeats)
     keys, ends = _row_keys(key, batch.streams), jnp.cumsum(batch.lengths)
@@ -225,7 +229,9 @@ def allocate(
         )
 
     start = jnp.int32(0), _no_allocation(log_intensity, word_topic, tally)
-    return lax.fori_loop(0, -(-ends[-1] // chunk), share_chunk, start)[1]
+    # A minibatch holds a small part of the words, and only it needs its tokens counted.
+    tokens = len(batch.words) if len(batch.words) <= _TOKENS_A_ROW * documents else ends[-1]
+    return lax.fori_loop(0, -(-tokens // chunk), share_chunk, start)[1]
 
 
 def allocate_and_revisit(

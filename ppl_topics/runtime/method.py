@@ -39,6 +39,8 @@ class Method(ABC):
     # Whether a draw of the globals is enough to go on from, as `extend` and half-samples do. For
     # the latter, `step` takes a third argument: which rows of the batch are not padding.
     extendable: ClassVar[bool] = False
+    # A state's fields that are the same in every chain. With any, a GPU runs the chains together.
+    counters: ClassVar[tuple[str, ...]] = ()
     divergence_advice: ClassVar[str] = "Use milder priors or fewer topics."
 
     @abstractmethod

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import psutil
 
 _SYSTEM = Path("/")
@@ -32,6 +33,11 @@ _V1 = _Version(
 def available_bytes() -> int:
     rooms = (_room(folder, version) for folder, version in _groups())
     return min([psutil.virtual_memory().available, *(x for x in rooms if x is not None)])
+
+
+def device_bytes() -> int | None:
+    """All that JAX may take of a GPU's memory; None on a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
 
 
 def _groups() -> Iterator[tuple[Path, _Version]]:

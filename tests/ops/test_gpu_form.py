@@ -50,6 +50,10 @@ def test_a_block_of_steps_stays_on_the_device(method):
     assert program.count("\n") < DOCUMENTS / 10  # so nothing is unrolled over documents
     assert depth_of_open_loops(traced.jaxpr.jaxpr) == 2  # the block, and the primitives' own
 
+    products = [line for line in program.splitlines() if "dot_general" in line]
+    assert products
+    assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
+
     # The tokens are looked up and passed on, but never computed with.
     uses = [line for line in program.splitlines() if f"<{TOKENS}x" in line]
     operations = set(re.findall(r"stablehlo\.(\w+)", "\n".join(uses)))
@@ -59,6 +63,18 @@ def test_a_block_of_steps_stays_on_the_device(method):
     shapes = {tuple(map(int, s.split("x")[:-1])) for s in re.findall(r"<((?:\d+x)+)", program)}
     largest = max(math.prod(shape) for shape in shapes - {(TOKENS,)})
     assert largest <= max(2 * method.documents_per_step(DOCUMENTS) * LAYERS[0], CHUNK)
+
+
+def test_only_the_tables_can_prolong_a_sweep():
+    def open_loops(jaxpr):
+        inner = (x for eqn in jaxpr.eqns for x in jaxprs_in_params(eqn.params))
+        return sum(x.primitive.name == "while" for x in jaxpr.eqns) + sum(map(open_loops, inner))
+
+    with ops.use_backend("jax"):
+        method, whole = GibbsMethod(), batch(1000)._replace(words=Array((60_000,), "int32"))
+        start = partial(method.init, model=dpfa(LAYERS), shape=(1000, WORDS), num_warmup=9)
+        jaxpr = jax.make_jaxpr(method.step)(jax.eval_shape(start, KEY), whole).jaxpr
+    assert open_loops(jaxpr) == 3  # for the shapes, their concentration and the smoothing
 
 
 def temporary_elements(primitive, *arguments):

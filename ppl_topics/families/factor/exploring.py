@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.families.factor.keyword_start import widened
+from ppl_topics.families.factor.sweep import default_revisits
 from ppl_topics.models import TopicModel
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.consensus import FEWEST_RUNS
@@ -156,16 +157,18 @@ def _swept(
     A prior of 0 bars the word from the topic.
     """
     alpha = jnp.full(len(prior), _ALPHA, jnp.float32)
+    # Without revisits the tokens move slowly, so they get four times the sweeps, as in SGNHT.
+    urn, sweeps = (ops.Urn(alpha, alpha, 1), _SWEEPS) if default_revisits() else (None, 4 * _SWEEPS)
 
     def sweep(number: jax.Array, carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         log_shares, topics, total = carry
         keys = jax.random.split(jax.random.fold_in(key, number), 3)
-        found = ops.allocate(keys[0], batch, log_shares, topics.T, urn=ops.Urn(alpha, alpha, 1))
+        found = ops.allocate(keys[0], batch, log_shares, topics.T, urn=urn)
         mass = jnp.where(prior > 0, found.word_counts.T + prior, 0)
         return (
             ops.log_gamma(keys[1], found.topic_counts + alpha, batch.streams),
             jnp.maximum(jax.nn.softmax(ops.log_gamma(keys[2], mass)), 1e-30),
-            jnp.where(number < _SWEEPS, 0, total + mass),
+            jnp.where(number < sweeps, 0, total + mass),
         )
 
-    return jax.lax.fori_loop(0, 2 * _SWEEPS, sweep, (log_shares, topics, jnp.zeros_like(prior)))[2]
+    return jax.lax.fori_loop(0, 2 * sweeps, sweep, (log_shares, topics, jnp.zeros_like(prior)))[2]

@@ -244,6 +244,7 @@ class GibbsMethod(Method):
     starts = ("consensus", "independent")
     held_steps = 15
     extendable = True
+    counters = ("i", "hold_until")
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)
@@ -355,7 +356,8 @@ class Gibbs(MCMCKernel):
         batch = self._method.prepare(state.model, corpus)
         advance = partial(_jitted_step, batch=batch, revisits=self._method.revisits)
         state = state._replace(corpus=None)  # so that other corpora share the compiled step
-        state = advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
+        with jax.default_matmul_precision("highest"):
+            state = advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
         return state._replace(corpus=name)
 
     def get_diagnostics_str(self, state: GibbsState) -> str:

@@ -93,6 +93,7 @@ class SgnhtMethod(Method):
     lengths = Lengths(warmup=700)
     starts = ("independent", "consensus")
     held_steps = 150
+    counters = ("i", "num_warmup")
     divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
 
     def __post_init__(self) -> None:
