@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-import ppl_topics as pt
 from ppl_topics.reporting.style import GREY, axes
 from reports.harness.data import Split
 from reports.harness.fits import Spec, completion_task, spec
@@ -15,34 +14,11 @@ from reports.harness.work import Task
 
 BEST_IN_PRINT = 752
 CHOSEN, SEEDS = "dpfa-20news", range(4)
-# Each is also tried on the other corpora, with the default layers.
-CHANGES: dict[str, dict[str, Any]] = {
-    "500 + 300 sweeps": {},
-    "The same, without revisits": {"revisits": 0},
-    "200 + 600 sweeps": {"num_warmup": 200, "num_samples": 600},
-}
-CANDIDATES: dict[str, Spec] = {name: spec("dpfa-plain", **x) for name, x in CHANGES.items()} | {
-    "500 + 300, Student-t weights": spec("dpfa-plain", weights="student-t"),
-    "500 + 300, smoothing fixed at 0.05": spec("dpfa-plain", smoothing=0.05),
-    "500 + 300, three revisits": spec("dpfa-plain", revisits=3),
+CANDIDATES: dict[str, Spec] = {
+    "500 + 300 sweeps": spec("dpfa-plain"),
+    "200 + 600 sweeps": spec("dpfa-plain", num_warmup=200, num_samples=600),
     "200 + 1,800 sweeps": spec(CHOSEN),
 }
-WIKIPEDIA_ARTICLES = 6000
-
-
-def other_corpora(study: Study) -> dict[str, Split]:
-    """Neither touches a test set."""
-    if study.toy:
-        return dict.fromkeys(["Bundled", "Wikipedia"], study.newsgroups.validation)
-    corpora = {
-        "Bundled": pt.datasets.state_of_the_union(),
-        "Wikipedia": study.split("wikipedia").train.take(slice(WIKIPEDIA_ARTICLES)),
-    }
-    parts = {name: corpus.split(0.2, seed=0) for name, corpus in corpora.items()}
-    return {
-        name: Split(name, train, *rest.split_tokens(0.2, seed=0))
-        for name, (train, rest) in parts.items()
-    }
 
 
 def tasks(study: Study) -> dict[str, Task]:
@@ -52,10 +28,6 @@ def tasks(study: Study) -> dict[str, Task]:
     }
     for seed in SEEDS:
         listed[f"seed {seed}"] = completion_task(study, split, spec(CHOSEN, seed=seed))
-    for corpus, other in other_corpora(study).items():
-        for name, changed in CHANGES.items():
-            smaller = spec("dpfa-plain", layers=[64, 32], **changed)
-            listed[f"{corpus} {name}"] = completion_task(study, other, smaller)
     return listed
 
 
@@ -74,11 +46,6 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     formats = {"Perplexity": "{:,.0f}", "Change": "{:+.1f}%", "±": "{:.1f}", "Fit, s": "{:.0f}"}
     choices = {name: results[f"choose {name}"] for name in CANDIDATES}
     page.table("validation", against_baseline(split.validation, choices), formats)
-    others = {
-        corpus: against_baseline(other, {name: results[f"{corpus} {name}"] for name in CHANGES})
-        for corpus, other in other_corpora(study).items()
-    }
-    page.table("others", pd.concat(others, names=["Corpus"]).reset_index("Corpus"), formats)
 
 
 def against_baseline(split: Split, results: dict[str, Any]) -> pd.DataFrame:
