@@ -2,6 +2,7 @@
 
 A random primitive takes `streams`, a pair of uint32 for each row. A row's draws depend on the key,
 its stream and its own inputs, and on nothing else: not its position, nor the number of threads.
+Only with hundreds of topics does `allocate` choose its method by the number of rows.
 """
 
 import jax

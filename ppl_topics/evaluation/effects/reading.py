@@ -32,6 +32,7 @@ from ppl_topics.results.record import Record, array, chain_draws, chain_weights
 from ppl_topics.runtime.family import thinned, thinned_positions
 
 _NEGLIGIBLE = 0.02  # of a topic's differences, left to the model
+_MOST_TOPIC_DRAWS = 12_800  # draws x topics, since a draw's work grows as the topics' square
 
 
 class Error(NamedTuple):
@@ -74,7 +75,8 @@ class Reader:
         self._halves = read_halves(record) if self.unmixes else None
         self._population = options.scope == POPULATION
         prevalence = array(record, "posterior/prevalence")
-        self._each = max(-(-options.draws // len(prevalence)), 2)
+        draws = min(options.draws, _MOST_TOPIC_DRAWS // prevalence.shape[2])
+        self._each = max(-(-draws // len(prevalence)), 2)
         self._prevalence = prevalence[:, thinned_positions(prevalence.shape[1], self._each)]
         self.has_spread = self._prevalence.shape[1] > 1
         self._seed = record.settings["seed"] ^ options.seed % 2**31

@@ -48,6 +48,7 @@ _DRAWS = 32
 _ENOUGH_DRAWS = 8  # to measure the error by how they differ
 _DOUBTFUL_ERROR = 2.0  # nats: one run then holds about nine tenths of the weight
 _RELATION_DRAWS, _ANNEALED_DRAWS = 25, 4
+_MOST_RELATED = 3200  # draws x topics, since the pairs grow as the topics' square
 
 
 class FactorFamily(Family):
@@ -76,7 +77,8 @@ class FactorFamily(Family):
     def relation_draws(self) -> int:
         if not self.upper_layers:
             return 0
-        return _RELATION_DRAWS if self.model.gates.normalised else _ANNEALED_DRAWS
+        wanted = _RELATION_DRAWS if self.model.gates.normalised else _ANNEALED_DRAWS
+        return min(wanted, max(_MOST_RELATED // self.model.topics, 2))
 
     def method(self, name: str | None) -> type[Method]:
         default = usable_methods(self.model)[0]

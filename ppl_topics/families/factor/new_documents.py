@@ -28,6 +28,7 @@ from ppl_topics.families.factor.sweep import (
 )
 from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import Params
+from ppl_topics.models.priors.sbn import WHOLE, BeliefNet
 from ppl_topics.runtime.batches import content_batch
 from ppl_topics.runtime.family import DOCUMENT_BLOCK, SWEEPS, reading_key, row_blocks, thinned
 from ppl_topics.runtime.packing import PackedDraws
@@ -91,7 +92,10 @@ def read_again(
             guess_key, model, params, batch, local.covariates, fresh=fresh, **evidence
         )
         batch = batch._replace(covariates=guessed)
-    return sweep(key, model, params, batch, local, tally=False)[0]
+    part = WHOLE
+    if isinstance(model.gates, BeliefNet):  # a random part of it, if it is wide
+        part = model.gates.part(jax.random.randint(jax.random.fold_in(key, 7), (), 0, 1 << 30))
+    return sweep(key, model, params, batch, local, tally=False, part=part)[0]
 
 
 class _Reading(NamedTuple):

@@ -17,6 +17,7 @@ from ppl_topics.models import TopicModel
 from ppl_topics.models.hyperparameters import TINY, LearnedBeta, Params
 from ppl_topics.models.options.regression import Data
 from ppl_topics.models.priors.base import Conjugate, Differentiable, PyTree, Units, only_present
+from ppl_topics.models.priors.sbn import WHOLE, Part
 
 
 class Locals(NamedTuple):
@@ -91,11 +92,13 @@ def sweep(
     tally: bool = True,
     revisits: int | None = None,
     hold_upper: bool = False,
+    part: Part = WHOLE,
 ) -> tuple[Locals, Statistics]:
     """`present` marks the rows that are not padding. Without `tally`, words are not counted.
 
     `revisits` is how many times each token is redrawn after θ has placed it. With `hold_upper`
-    the layers above the gates stay as they are, and there are no `gate_moments`.
+    the layers above the gates stay as they are, and there are no `gate_moments`. `part` names
+    the units to visit in a belief net's wide layers.
     """
     revisits = default_revisits() if revisits is None else revisits
     keys, streams, gates = ops.split(key, 6), batch.streams, model.gates
@@ -123,7 +126,8 @@ def sweep(
             logits = gates.logits(params, local.units) + evidence
             units = ops.bernoulli(keys[2], logits, streams), *local.units[1:]
         else:
-            units, auxiliary = gates.update_units(keys[2], streams, params, local.units, evidence)
+            given = keys[2], streams, params, local.units, evidence
+            units, auxiliary = gates.update_units(*given, *([part] if part else []))
         local = local._replace(units=units)
     if isinstance(scale_prior := model.scale_prior(params), tuple):
         logit = scales.draw_logit(keys[3], allocated, scale_prior, shape, local.gates)

@@ -43,6 +43,7 @@ PRECISION_SHAPE, PRECISION_RATE = 1.1, 0.01  # of τ, which makes the weights St
 # For each level whose layer above is visited only in part, the units of that layer to visit.
 type Part = Mapping[int, jax.Array]
 WHOLE: Part = {}
+PART_WIDTH = 64  # units of a layer in one visit, since their weights' cost grows as the cube
 
 
 class Regression(NamedTuple):
@@ -127,7 +128,7 @@ class BeliefNet(GatePrior):
         top = self.top.logits(params, units) if self.top else params[f"bias_{level}"]
         return jnp.broadcast_to(top, units[-1].shape)
 
-    def part(self, visit: jax.Array, width: int) -> Part:
+    def part(self, visit: jax.Array, width: int = PART_WIDTH) -> Part:
         """Successive visits go round each wide layer, `width` units at a time."""
         return {
             level: (visit % math.ceil(size / width) * width + jnp.arange(width)) % size

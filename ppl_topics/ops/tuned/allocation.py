@@ -410,7 +410,7 @@ def allocate_and_revisit(
     repeats = jnp.full(documents, jnp.inf, jnp.float32) if repeats is None else repeats
     tokens = [batch.streams, batch.words, batch.starts, batch.lengths]
     weights = [log_intensity, lanes.pad_columns(word_topic, WIDTH), repeats, urn.shape, urn.entry]
-    lists = shortlists.shortlists(weights[1])
+    lists = shortlists.shortlists(weights[1], documents)
     topic_counts, word_counts, log_prob = _allocate(
         [key_words(key), *tokens, *weights, urn.passes[None], blank, *lists],
         [

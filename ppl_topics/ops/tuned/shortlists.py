@@ -26,8 +26,7 @@ from ppl_topics.ops.tuned.intrinsics import (
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import next_bits, next_pair, round_up
 
-FEWEST_TOPICS = 384  # with fewer, it is quicker to read them all
-
+_FEWEST_TOPICS, _FEWEST_DOCUMENTS = 384, 256  # with fewer, it is quicker to read all the topics
 _CUTOFF = f32(1 / 128)  # of the word's mean probability
 _LONGEST = 4  # a list may have one topic in this many
 _LEAST_SHARE = f32(8)  # the list is of use if it weighs this many times the bound
@@ -63,13 +62,14 @@ def _shortlist(frame: int, start: int, stop: int) -> int:
     return bridge.DONE
 
 
-def shortlists(word_topic: jax.Array) -> list[jax.Array]:
+def shortlists(word_topic: jax.Array, documents: int) -> list[jax.Array]:
     """Each word's topics and their probabilities; its list's size, or 0 for none; its cutoff.
 
-    There are no rows if the topics are too few.
+    There are no rows if the lists would not repay their making.
     """
     words, stride = word_topic.shape
-    shape = words * (stride >= FEWEST_TOPICS), (stride // (_LONGEST * WIDTH) + 1) * WIDTH
+    wanted = stride >= _FEWEST_TOPICS and documents >= _FEWEST_DOCUMENTS
+    shape = words * wanted, (stride // (_LONGEST * WIDTH) + 1) * WIDTH
     kinds = [
         (shape, jnp.int32),
         (shape, jnp.float32),

@@ -40,7 +40,7 @@ from ppl_topics.models.custom import customs_in
 from ppl_topics.models.hyperparameters import LearnedBeta, Params
 from ppl_topics.models.options.regression import Shapes
 from ppl_topics.models.priors.base import Conjugate, Differentiable, Units
-from ppl_topics.models.priors.sbn import BeliefNet
+from ppl_topics.models.priors.sbn import PART_WIDTH, BeliefNet
 from ppl_topics.models.recognition import recognise
 from ppl_topics.ops import sharding
 from ppl_topics.runtime.batches import training_batch
@@ -64,7 +64,7 @@ class NetScan(NamedTuple):
 
     every: int = 2  # sweeps between their draws
     overshoot: float = 0.8  # makes up for the wait: see `sbn.draw_coefficients`
-    width: int = 64  # units of a layer in one visit, since their cost grows as the cube
+    width: int = PART_WIDTH
 
 
 def net_scan(model: TopicModel) -> NetScan:
