@@ -19,6 +19,7 @@ import pandas as pd
 from ppl_topics import ops
 from ppl_topics.corpus import AnyCorpus, Corpus
 from ppl_topics.errors import InputError, one_of, warn
+from ppl_topics.evaluation.topics.support import SAME
 from ppl_topics.families.registry import family_of
 from ppl_topics.fitting.chains import Status, block_length, draw_of
 from ppl_topics.fitting.hosts import Hosts
@@ -162,7 +163,7 @@ def _blinded(part: Corpus, rng: np.random.Generator) -> Corpus:
 def _own_start(
     plan: Plan, part: Corpus, topics: np.ndarray, seed: int, rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The topics, each replaced by a fresh run's if they are each other's best match.
+    """The topics, each replaced by a fresh run's if that is the same topic.
 
     Chains move slowly where the topics are least determined, so halves that all began at the fit
     would vary too little. Also returns all the fresh run's topics, matched one to one.
@@ -176,7 +177,8 @@ def _own_start(
     table = (np.sqrt(topics[:, words] / mass) @ np.sqrt(found).T).round(4)
     match, fresh = pairs(table, len(plan.model.topic_names)), topics.copy()
     fresh[:, words] = np.maximum(found[match] * mass, TINY)
-    same = table[np.arange(len(table)), match] >= np.maximum(table.max(1), table.max(0)[match])
+    best = np.maximum(table.max(1), table.max(0)[match])
+    same = table[np.arange(len(table)), match] >= np.maximum(best, SAME)
     return np.where(same[:, None], fresh, topics), fresh
 
 
