@@ -44,7 +44,7 @@ def effects(
         weights: Survey weights: a column, or a value for each document.
         scope: "population" asks about what the documents are a sample of; "documents" about these
             very ones, and so has narrower intervals.
-        draws: The most posterior draws, over all the chains.
+        draws: The most posterior draws, over all the chains. Over 128 topics, fewer are used.
         probability: What each interval holds.
         adjust: Undo the model's pull of every document towards the common mean.
         seed: For drawing the documents' proportions, where that is needed.
@@ -146,8 +146,7 @@ def regress(
     study, notes = _study(
         fit, documents, cluster, weights, scope, draws, probability, seed=seed, reader=PairReader
     )
-    values = grouping.column(study.reader.corpus, outcome, "outcome")
-    return predictors.regress(study, values, topics, controls, family, *notes)
+    return predictors.regress(study, outcome, topics, controls, family, *notes)
 
 
 def word_contrast(
@@ -236,8 +235,7 @@ def regress_for_report(
 ) -> Effects:
     """`regress`, with the controls' levels of fewer than `smallest` documents pooled."""
     study, notes = _study(fit, None, cluster, weights, smallest=smallest, reader=PairReader)
-    values = grouping.column(study.reader.corpus, outcome, "outcome")
-    return predictors.regress(study, values, topics, controls, family, *notes)
+    return predictors.regress(study, outcome, topics, controls, family, *notes)
 
 
 def _study(

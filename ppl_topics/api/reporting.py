@@ -11,6 +11,7 @@ from ppl_topics.errors import InputError, whole_number
 from ppl_topics.evaluation.checks.keywords import keyword_support
 from ppl_topics.evaluation.effects.result import Effects
 from ppl_topics.files import PathLike, check_writable
+from ppl_topics.models.options.sharing import SMALLEST_GROUP
 from ppl_topics.results.record import Record
 
 _WORDS = 20
@@ -63,7 +64,7 @@ def report(
     """
     # Jinja and NetworkX are slow to import, and most sessions write no report.
     from ppl_topics.reporting.pages import findings
-    from ppl_topics.reporting.pages.findings import PROBABILITY, SMALLEST_GROUP
+    from ppl_topics.reporting.pages.findings import PROBABILITY
     from ppl_topics.reporting.pages.fit_page import write_report
 
     check_writable(path, overwrite=overwrite)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg
 
 from ppl_topics.errors import InputError, one_of, warn, whole_number
-from ppl_topics.evaluation.effects import calibration, clusters, marks, resampling
+from ppl_topics.evaluation.effects import calibration, clusters, grouping, marks, resampling
 from ppl_topics.evaluation.effects.calibration import BERNOULLI, FAMILIES
 from ppl_topics.evaluation.effects.least_squares import Coefficients, Variance
 from ppl_topics.evaluation.effects.questions import Study
@@ -24,8 +24,9 @@ _WEAK = 0.1  # a reliability
 
 
 def regress(
-    study: Study, values: pd.Series, topics: Any, controls: str | None, family: str, *notes: str
+    study: Study, column: Any, topics: Any, controls: str | None, family: str, *notes: str
 ) -> Effects:
+    values = grouping.column(study.reader.corpus, column, "outcome")
     reader, name = study.reader, "outcome" if values.name is None else str(values.name)
     chosen, known = _chosen_topics(reader, topics), values.iloc[study.rows].dropna()
     if known.nunique() < 2:

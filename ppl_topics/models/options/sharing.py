@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl_topics.models.options.levels import AXIS
 
-_FEWEST_DOCUMENTS = 5  # behind any row of covariates in the model
+SMALLEST_GROUP = 5  # documents behind anything that is shared: a row of covariates, or a mean
 
 
 def is_private_axis(name: object) -> bool:
@@ -33,13 +33,13 @@ def pooled_rows(rows: np.ndarray, out_of: int) -> np.ndarray:
     """
     _, kind, repeats = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
     sharing = np.maximum(repeats, (repeats - 1) * out_of // len(rows))[kind.ravel()]
-    left, pooled = np.flatnonzero(sharing < _FEWEST_DOCUMENTS), rows.copy()
-    if len(left) < _FEWEST_DOCUMENTS and len(common := np.delete(rows, left, 0)):
+    left, pooled = np.flatnonzero(sharing < SMALLEST_GROUP), rows.copy()
+    if len(left) < SMALLEST_GROUP and len(common := np.delete(rows, left, 0)):
         pooled[left] = common[np.square(rows[left, None] - common).sum(2).argmin(1)]
         return pooled
     while len(left):  # microaggregation, from the outside in
         outermost = rows[left[np.square(rows[left] - rows[left].mean(0)).sum(1).argmax()]]
         left = left[np.square(rows[left] - outermost).sum(1).argsort(kind="stable")]
-        size = _FEWEST_DOCUMENTS if len(left) >= 2 * _FEWEST_DOCUMENTS else len(left)
+        size = SMALLEST_GROUP if len(left) >= 2 * SMALLEST_GROUP else len(left)
         pooled[left[:size]], left = rows[left[:size]].mean(0).round(4), left[size:]
     return pooled

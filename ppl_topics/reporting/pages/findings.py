@@ -9,11 +9,11 @@ import pandas as pd
 from ppl_topics.evaluation.checks.predictive import Check
 from ppl_topics.evaluation.diagnosis.verdict import Diagnosis
 from ppl_topics.evaluation.effects.result import Effects
+from ppl_topics.models.options.sharing import SMALLEST_GROUP
 from ppl_topics.results.record import Record, has_training_data
 
 PROBABILITY = 0.9  # of every interval, as the methods of a Fit have it by default
 _MOST_WORK, _FEWEST_SAMPLED = 500_000, 2000  # documents x topics, and documents
-SMALLEST_GROUP = 5  # documents
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 import regex
 
 from ppl_topics.evaluation.topics.tables import word_probabilities
-from ppl_topics.reporting.pages.findings import SMALLEST_GROUP
+from ppl_topics.models.options.sharing import SMALLEST_GROUP
 from ppl_topics.results.record import Record, has_training_data, training_counts
 
 _MOST_TOPICS, _LEAST_SHARE = 4, 0.1
