@@ -65,7 +65,7 @@ def tomotopy(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
 def scikit_learn(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
     from sklearn.decomposition import LatentDirichletAllocation
 
-    for passes in (5, 15):
+    for passes in (2, 5):
         model = LatentDirichletAllocation(
             TOPICS, max_iter=passes, n_jobs=ops.thread_count(), random_state=seed
         )
@@ -81,7 +81,7 @@ def gensim(train: pt.Corpus, observed: pt.Corpus, seed: int) -> Curve:
     documents, new = (
         list(Sparse2Corpus(x.counts, documents_columns=False)) for x in (train, observed)
     )
-    for passes in (2, 6):
+    for passes in (1, 2):
         words = dict(enumerate(train.vocabulary))
         model = LdaModel(num_topics=TOPICS, id2word=words, passes=passes, random_state=seed)
         seconds = _seconds(model.update, documents)

@@ -1,13 +1,12 @@
 """Completion perplexity against fitting time, for us and four LDA libraries, at 128 topics.
 
 Every one of our fits runs in a new process, so its time includes compiling by JAX. The kernels that
-Numba compiles once on a machine are cached, except in the run marked as a first run.
+Numba compiles once on a machine are cached.
 """
 
 import json
 import multiprocessing
 import os
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -24,9 +23,8 @@ from ppl_topics.evaluation.prediction.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
-RUNS = [("DPFA", 1, 60), ("DPFA", 1, 100), ("DPFA", 1, 120), ("DPFA", 1, 240)]  # chains, sweeps
-RUNS += [("DPFA", 4, 120), ("DPFA", 4, 160), ("PFA", 1, 60), ("PFA", 1, 120)]
-FIRST_RUN = "PFA", 1, 120
+RUNS = [("DPFA", 1, 60), ("DPFA", 1, 90), ("DPFA", 1, 120), ("DPFA", 4, 150)]  # chains, sweeps
+RUNS += [("PFA", 1, 60), ("PFA", 1, 120)]
 BEST_IN_PRINT = 752  # Cong et al. (2017), on 20 Newsgroups
 SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
 
@@ -47,8 +45,8 @@ def fit_ours(name: str, chains: int, sweeps: int, split: Split, seed: int) -> di
     }
 
 
-def in_new_process(environment: dict[str, str], *arguments: Any) -> dict[str, Any]:
-    uncached = environment | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+def in_new_process(*arguments: Any) -> dict[str, Any]:
+    uncached = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     spawn = multiprocessing.get_context("spawn")
     with mock.patch.dict(os.environ, uncached), ProcessPoolExecutor(1, spawn) as process:
         return process.submit(fit_ours, *arguments).result()
@@ -63,10 +61,7 @@ def measure(split: Split, seed: int) -> Iterator[dict[str, Any]]:
     few = split.train.take(range(20))
     pt.fit(MODELS["DPFA"], few, num_warmup=1, num_samples=1, progress_bar=False)  # fills the cache
     for run in RUNS:
-        yield in_new_process({}, *run, split, seed)
-    with tempfile.TemporaryDirectory() as empty:
-        first = in_new_process({"NUMBA_CACHE_DIR": empty}, *FIRST_RUN, split, seed)
-    yield first | {"name": f"{first['name']}, first run"}
+        yield in_new_process(*run, split, seed)
 
 
 def plot(results: pd.DataFrame, path: Path) -> None:
