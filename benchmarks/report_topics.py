@@ -1,19 +1,21 @@
-"""What the topic graph and the report cost as the topics grow, beside the fit's own sweeps.
+"""What each stage of an analysis costs as the topics grow, beside the fit's own sweeps.
 
-The fit is a short one, of DPFA with one upper layer of 32 units on 1,000 posts. It keeps as many
-draws as the graph reads. Run each size in a process of its own, for its peak of memory.
+The fit is a short one of a three-layer DPFA on 1,000 documents, with two splits into halves. Times
+are the processor's, with JAX's compiling. Run each size in a process of its own, for its memory.
 """
 
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from common import load_split, parser, peak_gigabytes, report
 
 import ppl_topics as pt
 
-DOCUMENTS, UPPER_UNITS = 1000, 32
-RUN = {"num_chains": 4, "num_warmup": 15, "num_samples": 25, "start": "independent"}
+DOCUMENTS = 1000
+RUN: dict[str, Any] = {"num_chains": 4, "num_warmup": 15, "num_samples": 25, "half_samples": 2}
 
 
 def main() -> None:
@@ -21,28 +23,25 @@ def main() -> None:
     arguments.add_argument("--topics", type=int, default=1024)
     given = arguments.parse_args()
     train = load_split(given.data).train.take(slice(DOCUMENTS))
-    halves = {"side": ["left", "right"] * (DOCUMENTS // 2)}
-    corpus = pt.Corpus(train.counts, train.vocabulary, halves)
-    model = pt.models.dpfa((given.topics, UPPER_UNITS))
-    pt.fit(model, corpus, **RUN | {"num_warmup": 0, "num_samples": 1}, progress_bar=False)
+    sides = {"side": ["left", "right"] * (DOCUMENTS // 2)}
+    corpus = pt.Corpus(train.counts, train.vocabulary, sides)
+    model = pt.models.dpfa([given.topics // part for part in (1, 2, 4)])
 
-    began = time.process_time()  # now that it is compiled
-    fit = pt.fit(model, corpus, **RUN, seed=given.seed, progress_bar=False)
-    sweeps = RUN["num_chains"] * (RUN["num_warmup"] + RUN["num_samples"])
-    sweep, fit_gigabytes = (time.process_time() - began) / sweeps, peak_gigabytes()
-    with tempfile.TemporaryDirectory() as folder:
+    def timed(stage: str, work: Callable[[], Any]) -> Any:
         began = time.process_time()
-        page = fit.report(Path(folder, "report.html"), groups="side")
-        seconds = time.process_time() - began
-        report(
-            topics=given.topics,
-            sweep_seconds=sweep,
-            report_seconds=seconds,
-            report_in_sweeps=seconds / sweep,
-            fit_gigabytes=fit_gigabytes,
-            report_gigabytes=peak_gigabytes(),
-            megabytes=page.stat().st_size / 1e6,
-        )
+        result = work()
+        figures = {"seconds": time.process_time() - began, "peak_gigabytes": peak_gigabytes()}
+        if isinstance(result, Path):
+            figures["megabytes"] = result.stat().st_size / 1e6
+        report(topics=given.topics, stage=stage, **figures)
+        return result
+
+    fit = timed("fit", lambda: pt.fit(model, corpus, **RUN, seed=given.seed, progress_bar=False))
+    report(topics=given.topics, stage="its chains", seconds=fit.idata.attrs["sampling_seconds"])
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, "fit.nc")
+        timed("save", lambda: (fit.save(saved), saved)[1])
+        timed("report", lambda: fit.report(Path(folder, "report.html"), groups="side"))
 
 
 if __name__ == "__main__":

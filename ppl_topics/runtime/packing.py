@@ -14,6 +14,7 @@ from ppl_topics.runtime.packed_draw import CountedDraw, SparseCounts, TopicCount
 
 SITE = "topic_word"
 MOST_WHOLE_WORDS, MOST_WHOLE_ENTRIES = 15_000, 150_000  # 400 draws of those entries take 240 MB
+_MOST_ENTRIES = 4_000_000  # and of these 6.4 GB, which is too much whatever the vocabulary
 
 _HEAPS_EXPONENT = 0.85  # a topic with n tokens has about n to this power of distinct words
 
@@ -170,7 +171,7 @@ def _truncated_cells(parts: Mapping[str, Any]) -> np.ndarray:
 
 def is_large(topics: int, words: int) -> bool:
     """The number of draws plays no part, so that a run can be lengthened."""
-    return words > MOST_WHOLE_WORDS and topics * words > MOST_WHOLE_ENTRIES
+    return topics * words > (MOST_WHOLE_ENTRIES if words > MOST_WHOLE_WORDS else _MOST_ENTRIES)
 
 
 def keyword_offsets(model: Any, words: int) -> np.ndarray:

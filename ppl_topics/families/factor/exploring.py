@@ -32,7 +32,7 @@ _MOST_TOKENS, _FEWEST_TOKENS_A_TOPIC = 1_000_000, 2000
 _MOST_WORDS = 5000  # rarer words find their topics once the chains begin
 _PROBED_DOCUMENTS = 200
 
-_ITERATIONS = 30
+_ITERATIONS, _BLOCK = 30, 64
 _DAMPING = 0.25  # a word's counts are divided by its total to this power
 _EVENNESS = 4  # the shape of the documents' Gamma weights
 _SWEEPS = 10  # to settle, and as many again to average
@@ -143,9 +143,16 @@ def factorise(
 
 def _improve(factor: np.ndarray, target: np.ndarray, other: np.ndarray) -> None:
     """Each row in turn takes its best non-negative value, given the rest."""
-    gram = other @ other.T
-    for k, wanted in enumerate(np.ascontiguousarray(target)):
-        factor[k] = np.maximum(factor[k] + (wanted - gram[k] @ factor) / gram[k, k], 1e-9)
+    gram, target = other @ other.T, np.ascontiguousarray(target)
+    for first in range(0, len(factor), _BLOCK):  # so that the other rows are read once for a block
+        rows = slice(first, first + _BLOCK)
+        before, after = slice(first), slice(rows.stop, None)
+        left = (
+            target[rows] - gram[rows, before] @ factor[before] - gram[rows, after] @ factor[after]
+        )
+        block, own = factor[rows], gram[rows, rows]
+        for k, wanted in enumerate(left):
+            block[k] = np.maximum(block[k] + (wanted - own[k] @ block) / own[k, k], 1e-9)
 
 
 @jax.jit

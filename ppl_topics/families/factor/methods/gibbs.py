@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -244,7 +244,7 @@ class GibbsMethod(Method):
     starts = ("consensus", "independent")
     held_steps = 15
     extendable = True
-    counters = ("i", "hold_until")
+    counters: ClassVar[tuple[str, ...]] = ("i", "hold_until")
 
     def __post_init__(self) -> None:
         whole_number("hold_gates", self.hold_gates, minimum=0)

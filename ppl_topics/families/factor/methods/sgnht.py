@@ -6,7 +6,7 @@ documents and smoothed topics, and all steps shrink as it goes: see `tempering`.
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -93,7 +93,7 @@ class SgnhtMethod(Method):
     lengths = Lengths(warmup=700)
     starts = ("independent", "consensus")
     held_steps = 150
-    counters = ("i", "num_warmup")
+    counters: ClassVar[tuple[str, ...]] = ("i", "num_warmup")
     divergence_advice = 'Lower step_size, raise batch_size, or use integrator="splitting".'
 
     def __post_init__(self) -> None:
