@@ -37,7 +37,7 @@ MIN_SUPPORT = 0.8
 
 # The median of a topic's distance to a new sample's over its `distance_in_halves`, and the standard
 # deviation of that ratio's log. `benchmarks/new_samples.py --calibrate` estimates them.
-DISTANCE_RATIO, DISTANCE_SPREAD = 0.67, 0.25
+DISTANCE_RATIO, DISTANCE_SPREAD = 0.69, 0.22
 
 _WORDS_SHOWN = 5
 _SAME_WORDING = 0.75  # two parts of one topic are less alike than this
