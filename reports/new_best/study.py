@@ -13,7 +13,7 @@ from reports.harness.study import Study, main
 from reports.harness.work import Task
 
 BEST_IN_PRINT = 752
-CHOSEN, SEEDS = "dpfa-20news", range(4)
+CHOSEN, SEEDS = "dpfa-20news", range(2)
 CANDIDATES: dict[str, Spec] = {
     "500 + 300 sweeps": spec("dpfa-plain"),
     "200 + 600 sweeps": spec("dpfa-plain", num_warmup=200, num_samples=600),
