@@ -17,7 +17,7 @@ def run_each(
 ) -> list[Any]:
     """`block(method, *call)` for each. States that run together must be at the same step."""
     if not together or len(calls) < 2:
-        return [block(method, *call) for call in calls]
+        return [jax.block_until_ready(block(method, *call)) for call in calls]
     columns = dict(enumerate(zip(*calls, strict=True)))
     shared = {i: own[0] for i, own in columns.items() if i and all(x is own[0] for x in own)}
     return _mapped(block, method, {i: x for i, x in columns.items() if i not in shared}, shared)

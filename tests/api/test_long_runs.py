@@ -41,15 +41,15 @@ def events(fit):
 
 def press_ctrl_c(monkeypatch, when, number=signal.SIGINT):
     """Between two chains' blocks, the worst moment: the first is already ahead of the second."""
-    advance = chains._run_chain
+    advance = chains._recorded
 
-    def interrupted(run, chain, batch, stop):
+    def interrupted(run, chain, *result):
         if chain == 1 and when(run):
             monkeypatch.undo()
             signal.raise_signal(number)
-        return advance(run, chain, batch, stop)
+        return advance(run, chain, *result)
 
-    monkeypatch.setattr(chains, "_run_chain", interrupted)
+    monkeypatch.setattr(chains, "_recorded", interrupted)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -75,10 +75,10 @@ def test_an_interrupted_run_keeps_its_draws_and_resumes_exactly(
         stopped.idata["posterior/smoothing"], unbroken.idata["posterior/smoothing"][:, :2]
     )
 
-    first_steps, advance = [], chains._run_chain
+    first_steps, advance = [], chains._recorded
     monkeypatch.setattr(
         chains,
-        "_run_chain",
+        "_recorded",
         lambda run, *a: first_steps.append(run.position.steps) or advance(run, *a),
     )
     assert_same_draws(fit(checkpoint=path), unbroken)

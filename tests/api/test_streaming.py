@@ -143,16 +143,16 @@ def test_the_replicated_softmax_learns_from_a_sorted_store_and_resumes(tmp_path,
     worded = corpus.take(corpus.lengths > 0)
     assert (unbroken.predict_labels(worded).idxmax(axis=1) == worded.metadata["kind"]).mean() > 0.95
 
-    advance = chains._run_chain
+    advance = chains._recorded
 
-    def stop_within_a_pool(run, chain, batch, stop):
+    def stop_within_a_pool(run, chain, *result):
         if run.position.steps == 13:
             raise KeyboardInterrupt
-        return advance(run, chain, batch, stop)
+        return advance(run, chain, *result)
 
     with monkeypatch.context() as patch:
         patch.setattr(chains, "_BLOCK_SECONDS", 0)
-        patch.setattr(chains, "_run_chain", stop_within_a_pool)
+        patch.setattr(chains, "_recorded", stop_within_a_pool)
         with pytest.raises(KeyboardInterrupt):
             fit(checkpoint=path)
     assert_same_draws(fit(checkpoint=path), unbroken)
