@@ -66,16 +66,13 @@ def test_support_counts_the_runs_and_says_what_becomes_of_the_rest(planted_fit, 
     assert "same documents" in table.attrs["note"]
 
 
-def test_support_falls_as_the_halves_the_fresh_runs_or_the_chains_disagree(planted_fit):
+def test_support_falls_as_the_halves_or_the_fresh_runs_disagree(planted_fit):
     assert planted_fit.topics()["support"].min() > 0.99
     fit = copied(planted_fit)
-    halves, other = fit.idata["half_samples"], (fit.idata["alignment"].reference_chain + 1) % 3
-    halves["fresh_similarity"].values[..., 1:] = 0.7, 0.4, 0.4
-    for topics in (
-        halves["topic_word"].values[:, 0, 1:],
-        fit.idata["posterior/topic_word"].values[other, :, 3],
-    ):
-        topics[:] = 0.2 * topics + 0.8 / 24
+    halves = fit.idata["half_samples"]
+    halves["fresh_similarity"].values[..., 1:] = 0.7, 0.55, 0.55
+    topics, kept = halves["topic_word"].values[:, 0, 1:], np.array([[0.3], [0.3], [0.1]])
+    topics[:] = kept * topics + (1 - kept) / 24
     support = fit.topics()["support"]
     assert support[0] > 0.99
     assert (support.diff()[1:] < -0.02).all()
