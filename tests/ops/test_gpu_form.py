@@ -65,16 +65,18 @@ def test_a_block_of_steps_stays_on_the_device(method):
     assert largest <= max(2 * method.documents_per_step(DOCUMENTS) * LAYERS[0], CHUNK)
 
 
-def test_only_the_tables_can_prolong_a_sweep():
+def test_only_the_tokens_and_the_tables_can_prolong_a_sweep():
     def open_loops(jaxpr):
         inner = (x for eqn in jaxpr.eqns for x in jaxprs_in_params(eqn.params))
         return sum(x.primitive.name == "while" for x in jaxpr.eqns) + sum(map(open_loops, inner))
 
     with ops.use_backend("jax"):
-        method, whole = GibbsMethod(), batch(1000)._replace(words=Array((60_000,), "int32"))
+        method, whole = GibbsMethod(), batch(1000)
         start = partial(method.init, model=dpfa(LAYERS), shape=(1000, WORDS), num_warmup=9)
         jaxpr = jax.make_jaxpr(method.step)(jax.eval_shape(start, KEY), whole).jaxpr
-    assert open_loops(jaxpr) == 3  # for the shapes, their concentration and the smoothing
+    assert (
+        open_loops(jaxpr) == 4
+    )  # the tables are for the shapes, their concentration and the smoothing
 
 
 def temporary_elements(primitive, *arguments):
