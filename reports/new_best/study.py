@@ -4,21 +4,46 @@ from typing import Any
 
 import pandas as pd
 
+import ppl_topics as pt
 from ppl_topics.reporting.style import GREY, axes
 from reports.harness.data import Split
-from reports.harness.fits import Spec, completion_task, spec
+from reports.harness.fits import Spec, completion_task, load_fit, spec
 from reports.harness.page import Page
 from reports.harness.perplexities import change, perplexity
 from reports.harness.study import Study, main
 from reports.harness.work import Task
 
 BEST_IN_PRINT = 752
-CHOSEN, SEEDS = "dpfa-20news", range(2)
-CANDIDATES: dict[str, Spec] = {
-    "500 + 300 sweeps": spec("dpfa-plain"),
-    "200 + 600 sweeps": spec("dpfa-plain", num_warmup=200, num_samples=600),
+CHOSEN, SEEDS = "dpfa-20news", range(4)
+# Each is also tried on the other corpora, with the default layers.
+CHANGES: dict[str, dict[str, Any]] = {
+    "500 + 300 sweeps": {},
+    "The same, without revisits": {"revisits": 0},
+    "200 + 600 sweeps": {"num_warmup": 200, "num_samples": 600},
+}
+CANDIDATES: dict[str, Spec] = {name: spec("dpfa-plain", **x) for name, x in CHANGES.items()} | {
+    "500 + 300, Student-t weights": spec("dpfa-plain", weights="student-t"),
+    "500 + 300, smoothing fixed at 0.05": spec("dpfa-plain", smoothing=0.05),
+    "500 + 300, three revisits": spec("dpfa-plain", revisits=3),
     "200 + 1,800 sweeps": spec(CHOSEN),
 }
+WIKIPEDIA_ARTICLES = 6000
+DEFAULT_LENGTHS = {"500 + 500 sweeps": (500, 500), "200 + 800 sweeps": (200, 800)}
+
+
+def other_corpora(study: Study) -> dict[str, Split]:
+    """Neither touches a test set."""
+    if study.toy:
+        return dict.fromkeys(["Bundled", "Wikipedia"], study.newsgroups.validation)
+    corpora = {
+        "Bundled": pt.datasets.state_of_the_union(),
+        "Wikipedia": study.split("wikipedia").train.take(slice(WIKIPEDIA_ARTICLES)),
+    }
+    parts = {name: corpus.split(0.2, seed=0) for name, corpus in corpora.items()}
+    return {
+        name: Split(name, train, *rest.split_tokens(0.2, seed=0))
+        for name, (train, rest) in parts.items()
+    }
 
 
 def tasks(study: Study) -> dict[str, Task]:
@@ -28,7 +53,24 @@ def tasks(study: Study) -> dict[str, Task]:
     }
     for seed in SEEDS:
         listed[f"seed {seed}"] = completion_task(study, split, spec(CHOSEN, seed=seed))
+    for corpus, other in other_corpora(study).items():
+        for name, changed in CHANGES.items():
+            smaller = spec("dpfa-plain", layers=[64, 32], **changed)
+            listed[f"{corpus} {name}"] = completion_task(study, other, smaller)
+    bundled = other_corpora(study)["Bundled"]
+    for name, (warmup, samples) in DEFAULT_LENGTHS.items():
+        lengths = {"num_chains": 4, "num_warmup": warmup, "num_samples": samples}
+        scoring = completion_task(study, bundled, spec("dpfa-plain", layers=[64, 32], **lengths))
+        listed[f"default {name}"] = with_diagnosis(study, scoring)
     return listed
+
+
+def with_diagnosis(study: Study, scoring: Task) -> Task:
+    def compute() -> dict[str, Any]:
+        found = load_fit(study, scoring.needs[0]).diagnose()
+        return study.work.result(scoring) | {"verdict": found.verdict, "advice": found.advice}
+
+    return Task({"diagnosed": scoring.key}, compute, needs=(scoring,))
 
 
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
@@ -46,6 +88,14 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
     formats = {"Perplexity": "{:,.0f}", "Change": "{:+.1f}%", "±": "{:.1f}", "Fit, s": "{:.0f}"}
     choices = {name: results[f"choose {name}"] for name in CANDIDATES}
     page.table("validation", against_baseline(split.validation, choices), formats)
+    others = {
+        corpus: against_baseline(other, {name: results[f"{corpus} {name}"] for name in CHANGES})
+        for corpus, other in other_corpora(study).items()
+    }
+    page.table("others", pd.concat(others, names=["Corpus"]).reset_index("Corpus"), formats)
+    defaults = {name: results[f"default {name}"] for name in DEFAULT_LENGTHS}
+    table = against_baseline(other_corpora(study)["Bundled"], defaults)
+    page.table("default", table.assign(Verdict=[x["verdict"] for x in defaults.values()]), formats)
 
 
 def against_baseline(split: Split, results: dict[str, Any]) -> pd.DataFrame:
