@@ -207,7 +207,7 @@ def _chain_means(
         yield status._replace(done=status.done + done * len(halves))
         began, stop = time.perf_counter(), min(done + block, SWEEPS)
         calls = [(*x, half.data, done, stop) for x, half in zip(carried, halves, strict=True)]
-        carried = jax.block_until_ready(run_each(_run_half_block, plan.method, calls, together))
+        carried = run_each(_run_half_block, plan.method, calls, together)
         block = block_length(hosts.largest(time.perf_counter() - began) / (stop - done))
         done = stop
 

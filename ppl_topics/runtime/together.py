@@ -15,12 +15,13 @@ type Call = tuple[Any, ...]  # a state, and the block's other arguments
 def run_each(
     block: Callable[..., Any], method: Method, calls: Sequence[Call], together: bool
 ) -> list[Any]:
-    """`block(method, *call)` for each. States that run together must be at the same step."""
+    """`block(method, *call)` for each, finished. States that run together must be at one step."""
     if not together or len(calls) < 2:
         return [jax.block_until_ready(block(method, *call)) for call in calls]
     columns = dict(enumerate(zip(*calls, strict=True)))
     shared = {i: own[0] for i, own in columns.items() if i and all(x is own[0] for x in own)}
-    return _mapped(block, method, {i: x for i, x in columns.items() if i not in shared}, shared)
+    separate = {i: own for i, own in columns.items() if i not in shared}
+    return jax.block_until_ready(_mapped(block, method, separate, shared))
 
 
 @partial(jax.jit, static_argnames=("block", "method"))

@@ -64,7 +64,7 @@ def test_the_cir_step_keeps_its_gamma_and_forgets_at_its_rate():
 @given(st.integers(0, 5000), st.integers(1, 50_000))
 def test_steps_shrink_and_the_true_posterior_is_sampled_after_warm_up(warmup, batches):
     stage = tempering.stage(np.arange(5002), warmup, batches, np.zeros((1, 3)))
-    weight, rate, window, (floor,) = map(np.asarray, stage)
+    weight, rate, window, (floor,), _ = map(np.asarray, stage)
     assert (np.diff(rate) <= 1e-7).all()
     assert rate[-1] > 0
     assert np.ptp(rate[warmup:]) == 0

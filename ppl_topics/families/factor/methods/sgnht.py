@@ -202,8 +202,7 @@ class SgnhtMethod(Method):
     def _tuning(
         self, state: TopicDynamicsState, stage: tempering.Stage, num_documents: int
     ) -> Tuning:
-        weight, batches = stage.weight, steps_per_pass(num_documents, self.batch_size)
-        quiet = _quiet(weight)
+        weight, quiet = stage.weight, _quiet(stage.weight)
         documents = weight * self.documents_per_step(num_documents)
         # More units above make the weights' posterior stiffer in its narrowest direction.
         scale = {
@@ -218,7 +217,7 @@ class SgnhtMethod(Method):
         if "topic_shape" in scale:
             scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
         if "topic_word" in scale:
-            scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * _quiet(batches)
+            scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * _quiet(stage.batches)
         return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION, scale)
 
     def _gradient(
@@ -259,12 +258,8 @@ class SgnhtMethod(Method):
         force |= gradients.shape_gradient(model, params, scaled)
         if "topic_word" in position:
             smoothing = model.topic_prior(_smoothing(model, params), log_mass.shape[1])
-            batches = steps_per_pass(corpus_size(corpus), self.batch_size)
             force["topic_word"] = gradients.topic_gradient(
-                log_mass,
-                params["topic_word"],
-                smoothing,
-                batches * statistics.word_counts,
+                log_mass, params["topic_word"], smoothing, stage.batches * statistics.word_counts
             )
         return force, (statistics, simulated)
 

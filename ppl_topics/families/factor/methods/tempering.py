@@ -21,6 +21,7 @@ class Stage(NamedTuple):
     rate: jax.Array  # at which the topics forget
     window: jax.Array  # the steps whose counts the hyperparameters are drawn from: a pass at most
     floor: jax.Array  # (topics, 1): the least smoothing while the topics form
+    batches: int  # in the corpus: the weight of a minibatch's counts for the topics, throughout
 
 
 def stage(step: jax.Array, warmup: jax.Array, batches: int, log_mass: jax.Array) -> Stage:
@@ -34,4 +35,4 @@ def stage(step: jax.Array, warmup: jax.Array, batches: int, log_mass: jax.Array)
     rate, mean_mass = _FIRST_RATE * slowing, jnp.exp(log_mass).mean(1, keepdims=True)
     floor = _FIRST_FLOOR * jnp.minimum(mean_mass, _FIRST_RATE * batches)
     window = jnp.minimum(batches, _WINDOW / rate)
-    return Stage(batches**progress, rate, window, floor * slowing * (1 - progress**8))
+    return Stage(batches**progress, rate, window, floor * slowing * (1 - progress**8), batches)
