@@ -68,7 +68,7 @@ def test_steps_shrink_and_the_true_posterior_is_sampled_after_warm_up(warmup, ba
     assert (np.diff(rate) <= 1e-7).all()
     assert rate[-1] > 0
     assert np.ptp(rate[warmup:]) == 0
-    assert (floor[: warmup // 2] > 0).all()
+    assert (floor[: int(0.85 * warmup)] > 0).all()
     assert not floor[warmup:].any()
     assert weight[warmup:] == pytest.approx(batches)
     assert 1 <= window.min() <= window.max() <= batches
