@@ -24,7 +24,8 @@ type Spec = tuple[dict[str, Any], dict[str, Any]]  # the model's settings, and t
 
 # Few distinct shapes mean few compilations.
 _TOY_SIZES = {"layers": [4, 2], "topics": 4, "hidden": 4, "branching": [2, 2]}
-_APART: dict[str, Any] = {"start": "independent"}  # as in the papers, and best when pooled
+# Chains start apart, as in the papers. Half-samples would add to the time, and not to the score.
+_FOR_PREDICTION: dict[str, Any] = {"start": "independent", "half_samples": 0}
 _COMMON_ARGUMENTS = inspect.signature(pt.fit).parameters
 
 
@@ -52,7 +53,7 @@ def fit_task(study: Study, split: Split, configuration: Spec, curve_every: int =
             fit = pt.fit(
                 from_settings(model),
                 split.train,
-                **_APART | arguments,
+                **_FOR_PREDICTION | arguments,
                 **monitor,
                 progress_bar=False,
             )

@@ -7,7 +7,7 @@ import pandas as pd
 import ppl_topics as pt
 from ppl_topics.reporting.style import GREY, axes
 from reports.harness.data import Split
-from reports.harness.fits import Spec, completion_task, load_fit, spec
+from reports.harness.fits import Spec, completion_task, spec
 from reports.harness.page import Page
 from reports.harness.perplexities import change, perplexity
 from reports.harness.study import Study, main
@@ -28,7 +28,6 @@ CANDIDATES: dict[str, Spec] = {name: spec("dpfa-plain", **x) for name, x in CHAN
     "200 + 1,800 sweeps": spec(CHOSEN),
 }
 WIKIPEDIA_ARTICLES = 6000
-DEFAULT_LENGTHS = {"500 + 500 sweeps": (500, 500), "200 + 800 sweeps": (200, 800)}
 
 
 def other_corpora(study: Study) -> dict[str, Split]:
@@ -57,20 +56,7 @@ def tasks(study: Study) -> dict[str, Task]:
         for name, changed in CHANGES.items():
             smaller = spec("dpfa-plain", layers=[64, 32], **changed)
             listed[f"{corpus} {name}"] = completion_task(study, other, smaller)
-    bundled = other_corpora(study)["Bundled"]
-    for name, (warmup, samples) in DEFAULT_LENGTHS.items():
-        lengths = {"num_chains": 4, "num_warmup": warmup, "num_samples": samples}
-        scoring = completion_task(study, bundled, spec("dpfa-plain", layers=[64, 32], **lengths))
-        listed[f"default {name}"] = with_diagnosis(study, scoring)
     return listed
-
-
-def with_diagnosis(study: Study, scoring: Task) -> Task:
-    def compute() -> dict[str, Any]:
-        found = load_fit(study, scoring.needs[0]).diagnose()
-        return study.work.result(scoring) | {"verdict": found.verdict, "advice": found.advice}
-
-    return Task({"diagnosed": scoring.key}, compute, needs=(scoring,))
 
 
 def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
@@ -93,9 +79,6 @@ def publish(study: Study, page: Page, results: dict[str, Any]) -> None:
         for corpus, other in other_corpora(study).items()
     }
     page.table("others", pd.concat(others, names=["Corpus"]).reset_index("Corpus"), formats)
-    defaults = {name: results[f"default {name}"] for name in DEFAULT_LENGTHS}
-    table = against_baseline(other_corpora(study)["Bundled"], defaults)
-    page.table("default", table.assign(Verdict=[x["verdict"] for x in defaults.values()]), formats)
 
 
 def against_baseline(split: Split, results: dict[str, Any]) -> pd.DataFrame:
