@@ -15,9 +15,9 @@ _FEWEST_WORDS = 256  # a request is padded to this times a power of four, so tha
 
 
 class TopicCounts(NamedTuple):
-    """Given these, topic k is Dirichlet(smoothing + counts[:, k]), apart from any keywords."""
+    """Given these, topic k is Dirichlet(smoothing + counts[k]), apart from any keywords."""
 
-    counts: Any  # (word, topic)
+    counts: Any  # (topic, word)
     smoothing: Any
 
 
@@ -28,12 +28,12 @@ class SparseCounts(NamedTuple):
 
     @classmethod
     def of(cls, dense: np.ndarray) -> "SparseCounts":
-        topics, words = np.nonzero(dense.T)
-        counts = dense[words, topics]
+        topics, words = np.nonzero(dense)
+        counts = dense[topics, words]
         if counts.dtype.kind == "i":
             counts = counts.astype(np.min_scalar_type(counts.max(initial=0)))
-        sizes = np.bincount(topics, minlength=dense.shape[1])
-        return cls(sizes, words.astype(np.min_scalar_type(len(dense) - 1)), counts)
+        sizes = np.bincount(topics, minlength=len(dense))
+        return cls(sizes, words.astype(np.min_scalar_type(dense.shape[1] - 1)), counts)
 
     def topics(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)

@@ -31,7 +31,7 @@ def packed(draws, words=1100):
     counts[:4], offsets[0] = [[5, 2], [300, 0], [1, 40], [0, 1]], [10, -np.inf]
     found = packing.with_room(np.zeros((1, 0, 2, words)), draws, offsets)
     for number in range(draws):
-        found.keep(0, number, TopicCounts(counts, 0.1), np.uint32([7, number]))
+        found.keep(0, number, TopicCounts(counts.T, 0.1), np.uint32([7, number]))
     return found, np.maximum(counts + offsets + 0.1, 0).T
 
 
@@ -105,7 +105,7 @@ def test_a_methods_own_topics_are_a_draw_from_the_counts_that_it_gives(method, t
     for _ in range(12):
         state = run_block(chosen, state, batch, 6)[1]
         counts, smoothing = chosen.topic_counts(state)
-        shapes = np.asarray(counts + smoothing, float).T
+        shapes = np.asarray(counts + smoothing, float)
         ranks += [stats.beta(shapes, shapes.sum(1)[:, None] - shapes).cdf(state.z["topic_word"])]
     assert stats.kstest(np.ravel(ranks), "uniform").pvalue > 0.001
 

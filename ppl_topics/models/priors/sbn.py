@@ -44,6 +44,7 @@ PRECISION_SHAPE, PRECISION_RATE = 1.1, 0.01  # of τ, which makes the weights St
 type Part = Mapping[int, jax.Array]
 WHOLE: Part = {}
 PART_WIDTH = 64  # units of a layer in one visit, since their weights' cost grows as the cube
+LARGE_NET_EVERY = 4  # sweeps between the visits to a net that costs more than all the tokens
 
 
 class Regression(NamedTuple):
@@ -61,6 +62,10 @@ class BeliefNet(GatePrior):
     @property
     def _regressions(self) -> range:
         return range(1, len(self.layers) + (self.top is None))
+
+    @property
+    def wide(self) -> bool:
+        return max(self.layers[1:], default=0) > PART_WIDTH
 
     def sample_parameters(self) -> Params:
         params = self.top.sample_parameters() if self.top else {}
@@ -112,7 +117,11 @@ class BeliefNet(GatePrior):
         return {"name": "dpfa", "layers": self.layers, "prior": "sbn", "weights": weights, **top}
 
     def initial_parameters(self, key: jax.Array) -> Params:
+        """A wide layer starts with as few units on as a narrow one. More would be only noise."""
         params = initial_connections(key, self.layers)
+        for level, size in enumerate(self.layers[1:], start=2):
+            if size > PART_WIDTH:
+                params[f"bias_{level}"] -= math.log(2 * size / PART_WIDTH - 1)
         if self.student_t:
             for level in range(1, len(self.layers)):
                 params[f"precision_{level}"] = jnp.ones_like(params[f"weights_{level}"])

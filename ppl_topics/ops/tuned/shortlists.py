@@ -27,11 +27,31 @@ from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import next_bits, next_pair, round_up
 
 _FEWEST_TOPICS, _FEWEST_DOCUMENTS = 384, 256  # with fewer, it is quicker to read all the topics
-_CUTOFF = f32(1 / 128)  # of the word's mean probability
+_LOWEST, _STEP = f32(1 / 128), f32(4)  # the cutoffs to try, as shares of a word's mean probability
+_PRICE = f32(320)  # what the draws that read the rest cost, in listed topics, at a share of 1
 _LONGEST = 4  # a list may have one topic in this many
 _LEAST_SHARE = f32(8)  # the list is of use if it weighs this many times the bound
 _ROUNDING = f32(1.001)
 _OTHER_SEQUENCE = np.uint64(0xD1B54A32D192ED03)
+
+
+@unowned
+def _cutoff(word_topic: Any, word: int) -> Any:
+    """It is raised while the list gains more by that than the bound loses."""
+    keep_loops()
+    stride, sums = word_topic.shape[1], lanes.fill(ZERO, WIDTH)
+    for k in range(0, stride, WIDTH):
+        sums = lanes.add(sums, lanes.load(word_topic, word * stride + k, WIDTH))
+    mean, share, best, least = lanes.total(sums) / f32(stride), _LOWEST, _LOWEST, f32(stride)
+    while share * _PRICE < least and share < ONE:
+        size = 0
+        for k in range(0, stride, WIDTH):
+            part = lanes.load(word_topic, word * stride + k, WIDTH)
+            size += count_bits(lanes.mask(lanes.above(part, share * mean)))
+        if f32(size) + share * _PRICE < least:
+            best, least = share, f32(size) + share * _PRICE
+        share *= _STEP
+    return best * mean
 
 
 @bridge.Kernel
@@ -42,10 +62,7 @@ def _shortlist(frame: int, start: int, stop: int) -> int:
     cutoffs, stride, room = bridge.float_vector(frame, 4), word_topic.shape[1], topics.shape[1]
     nothing = lanes.fill(ZERO, WIDTH)
     for word in range(start, stop):
-        sums, first, size = nothing, word * room, 0
-        for k in range(0, stride, WIDTH):
-            sums = lanes.add(sums, lanes.load(word_topic, word * stride + k, WIDTH))
-        cutoff = lanes.total(sums) * _CUTOFF / f32(stride)
+        cutoff, first, size = _cutoff(word_topic, word), word * room, 0
         for k in range(0, stride, WIDTH):
             part = lanes.load(word_topic, word * stride + k, WIDTH)
             kept = lanes.above(part, cutoff)

@@ -107,7 +107,7 @@ class BcdfMethod(Method):
 
     def topic_counts(self, state: BcdfState) -> TopicCounts:
         smoothing = state.z.get("smoothing", state.model.smoothing)
-        return TopicCounts(state.running.word_counts, smoothing)
+        return TopicCounts(state.running.word_counts.T, smoothing)
 
     def filtering_steps(self, num_documents: int) -> int:
         return self.passes * steps_per_pass(num_documents, self.batch_size)

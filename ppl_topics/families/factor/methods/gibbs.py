@@ -40,7 +40,7 @@ from ppl_topics.models.custom import customs_in
 from ppl_topics.models.hyperparameters import LearnedBeta, Params
 from ppl_topics.models.options.regression import Shapes
 from ppl_topics.models.priors.base import Conjugate, Differentiable, Units
-from ppl_topics.models.priors.sbn import PART_WIDTH, BeliefNet
+from ppl_topics.models.priors.sbn import LARGE_NET_EVERY, PART_WIDTH, BeliefNet
 from ppl_topics.models.recognition import recognise
 from ppl_topics.ops import sharding
 from ppl_topics.runtime.batches import training_batch
@@ -70,7 +70,7 @@ class NetScan(NamedTuple):
 def net_scan(model: TopicModel) -> NetScan:
     """A large net is visited half as often, which predicts as well in less time."""
     weights = math.prod(model.gates.layers[:2])
-    return NetScan(every=4) if weights > _MOST_CHEAP_WEIGHTS else NetScan()
+    return NetScan(LARGE_NET_EVERY) if weights > _MOST_CHEAP_WEIGHTS else NetScan()
 
 
 class GibbsState(NamedTuple):
@@ -83,7 +83,7 @@ class GibbsState(NamedTuple):
     rng_key: jax.Array
     model: TopicModel  # static
     corpus: CorpusName | None = None  # static; only NumPyro's MCMC needs it
-    last_counts: jax.Array | None = None  # (words, topics), if they stand for the topics' draws
+    last_counts: jax.Array | None = None  # (topics, words), if they stand for the topics' draws
     nuts: any_prior.NutsState | None = None  # if some sites have no stock conditional
 
 
@@ -157,7 +157,7 @@ def step(
         local=local,
         prevalence=token_shares(statistics.word_counts),
         stats=summarise(statistics.totals),
-        last_counts=None if state.last_counts is None else statistics.word_counts,
+        last_counts=None if state.last_counts is None else statistics.word_counts.T,
         i=state.i + 1,
         rng_key=key,
     )
@@ -258,7 +258,7 @@ class GibbsMethod(Method):
     ) -> GibbsState:
         state = init(key, model, *shape, min(self.hold_gates, num_warmup), num_warmup)
         if self.counts_topics(model, shape[1]):
-            return state._replace(last_counts=jnp.zeros((shape[1], model.topics), jnp.int32))
+            return state._replace(last_counts=jnp.zeros((model.topics, shape[1]), jnp.int32))
         return state
 
     def counts_topics(self, model: TopicModel, num_words: int) -> bool:

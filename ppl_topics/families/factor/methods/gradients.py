@@ -5,6 +5,7 @@ They are taken with respect to unconstrained values, and include the Jacobian.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,7 @@ from ppl_topics.models.hyperparameters import Params
 from ppl_topics.models.options.terms import WEIGHTS
 from ppl_topics.models.priors import GatePrior, Units
 from ppl_topics.models.priors.base import Differentiable
+from ppl_topics.models.priors.sbn import LARGE_NET_EVERY, BeliefNet
 from ppl_topics.models.tracing import unwrap
 from ppl_topics.runtime.minibatches import Minibatch
 
@@ -40,10 +42,13 @@ def mean_statistics(
     hold_gates: bool | jax.Array = False,
     revisits: int | None = None,
 ) -> tuple[Locals, Statistics]:
-    """Sweep a batch from a fresh start, and average the statistics of the last `keep` sweeps."""
+    """Sweep a batch from a fresh start, and average the statistics of the last `keep` sweeps.
+
+    Most of the others leave a wide belief net's upper layers as they are.
+    """
     batch, present = chosen
 
-    def run(number: jax.Array, local: Locals, tally: bool = True) -> tuple[Locals, Statistics]:
+    def run(number: jax.Array, local: Locals, **options: Any) -> tuple[Locals, Statistics]:
         sweep_key = jax.random.fold_in(key, number)
         local, statistics = sweep(
             sweep_key,
@@ -53,17 +58,26 @@ def mean_statistics(
             local,
             hold_gates=hold_gates,
             present=present,
-            tally=tally,
             revisits=revisits,
+            **options,
         )
         return local, statistics._replace(gate_moments=(), regression=None)
+
+    def warm_up(number: jax.Array, local: Locals) -> Locals:
+        def advance(hold_upper: bool) -> Locals:
+            return run(number, local, tally=False, hold_upper=hold_upper)[0]
+
+        if not (isinstance(model.gates, BeliefNet) and model.gates.wide):
+            return advance(False)
+        held = (number + 1) % LARGE_NET_EVERY > 0
+        return jax.lax.cond(held, partial(advance, True), partial(advance, False))
 
     def collect(number: jax.Array, carry: tuple[Locals, Statistics]) -> tuple[Locals, Statistics]:
         local, statistics = run(number, carry[0])
         return local, jax.tree.map(lambda mean, x: mean + x / keep, carry[1], statistics)
 
     local = fresh_locals(model, len(present), params=params)
-    local = jax.lax.fori_loop(0, discard, lambda n, local: run(n, local, False)[0], local)
+    local = jax.lax.fori_loop(0, discard, warm_up, local)
     start = local, zero_statistics(model, params, gate_moments=(), regression=None)
     return jax.lax.fori_loop(discard, discard + keep, collect, start)
 

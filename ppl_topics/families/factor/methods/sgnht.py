@@ -118,7 +118,7 @@ class SgnhtMethod(Method):
     ) -> TopicDynamicsState:
         state = _init(self, key, model, self.documents_per_step(shape[0]), shape[1], num_warmup)
         if self.counts_topics(model, shape[1]):
-            return state._replace(last_counts=TopicCounts(state.recent_words, jnp.float32(0)))
+            return state._replace(last_counts=TopicCounts(state.recent_words.T, jnp.float32(0)))
         return state
 
     def counts_topics(self, model: TopicModel, num_words: int) -> bool:
@@ -139,7 +139,7 @@ class SgnhtMethod(Method):
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
 
-        word_counts = batches * statistics.word_counts
+        word_counts = batches * statistics.word_counts.T
         log_mass = dynamics.position.get("topic_word")
         if log_mass is None:
             # The window's counts are scaled up to the corpus. So is their prior, or a word that
@@ -147,11 +147,10 @@ class SgnhtMethod(Method):
             smoothing = _smoothing(state.model, state.z) * batches / stage.window
             smoothing = jnp.maximum(smoothing, stage.floor)
             prior = state.model.topic_prior(smoothing, state.log_mass.shape[1])
-            shape = word_counts.T + prior
             time = self.topic_step_size * stage.rate
-            log_mass, remembered = cir_step(topic_key, state.log_mass, shape, time)
+            log_mass, remembered = cir_step(topic_key, state.log_mass, word_counts + prior, time)
             if state.last_counts is not None:  # the floor is 0 by the time that draws are kept
-                counts = word_counts + remembered.T
+                counts = word_counts + remembered
                 state = state._replace(last_counts=TopicCounts(counts, smoothing.min()))
         kept = 1 - 1 / stage.window
         recent_words = kept * state.recent_words + statistics.word_counts
