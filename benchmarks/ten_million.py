@@ -1,11 +1,12 @@
 """One pass of DPFA by SGNHT over ten million documents in a store: time, memory and perplexity.
 
-    python benchmarks/ten_million.py DATA/wikipedia SCRATCH [--layers 1024 512 256]
+    python benchmarks/ten_million.py DATA/wikipedia SCRATCH [--layers 1024 512 256 --batch 8192]
 
 The documents are the Wikipedia sample, repeated. The store needs 6 GB in SCRATCH, and is used again
 if it is there. The time is that of `fit` in a new process, with reading and compiling.
 """
 
+import argparse
 import math
 import time
 import warnings
@@ -34,17 +35,18 @@ def write_store(data: Path, path: Path) -> None:
         writer.finish(pieces, sum(piece.nnz for piece in pieces), sample.vocabulary, None)
 
 
-def fit(path: Path, saved: Path, layers: list[int], share: float, seed: int) -> dict[str, Any]:
+def fit(path: Path, saved: Path, given: argparse.Namespace) -> dict[str, Any]:
     from ppl_topics.api.specs import read_spec
 
     options = read_spec(SPEC)[1]
-    steps = math.ceil(share * DOCUMENTS / options["batch_size"])
+    options["batch_size"] = given.batch or options["batch_size"]
+    steps = math.ceil(given.share * DOCUMENTS / options["batch_size"])
     thinning = math.ceil(SAMPLING_SHARE * steps / DRAWS)
     lengths = {"num_samples": DRAWS * thinning, "num_warmup": steps - DRAWS * thinning}
-    options |= lengths | {"thinning": thinning, "seed": seed}
+    options |= lengths | {"thinning": thinning, "seed": given.seed}
     began, processor = time.perf_counter(), time.process_time()
     with warnings.catch_warnings(record=True, action="always", category=pt.TopicsWarning) as said:
-        found = pt.fit(pt.models.dpfa(layers), pt.CorpusStore(path), progress_bar=False, **options)
+        found = pt.fit(pt.models.dpfa(given.layers), pt.CorpusStore(path), **options)
     times = time.perf_counter() - began, time.process_time() - processor
     found.save(saved, overwrite=True)
     figures = {"seconds": times[0], "processor_seconds": times[1]}
@@ -55,13 +57,14 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("scratch", type=Path, help="a folder for the store and the fit")
     arguments.add_argument("--layers", type=int, nargs="+", default=[128, 64, 32])
+    arguments.add_argument("--batch", type=int, help="documents; larger ones suit more topics")
     arguments.add_argument("--share", type=float, default=1, help="of the pass")
     given = arguments.parse_args()
     given.scratch.mkdir(parents=True, exist_ok=True)
     store, saved = given.scratch / "ten-million.h5ad", given.scratch / f"fit-{given.layers[0]}.nc"
     if not store.exists():
         apart(write_store, given.data, store)
-    figures = apart(fit, store, saved, given.layers, given.share, given.seed)
+    figures = apart(fit, store, saved, given)
     perplexity = pt.load(saved).score(*load_split(given.data)[1:], sweeps=200).perplexity
     report(layers=given.layers, share=given.share, **figures, perplexity=perplexity)
 

@@ -148,18 +148,20 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
                 categorical.weigh(intensity, 0, word_topic, row, size, sums, s)
         categorical.add_across(sums, slot + 1)
 
-        mentions = 0
-        if crowding > ZERO:
-            state = _fill_pairs(state, tokens, numbers)
         for i in range(tokens):
-            s = at(notes, _SLOTS + i)
-            chance = categorical.total(sums, s) * scale
+            chance = categorical.total(sums, at(notes, _SLOTS + i)) * scale
             if not chance > ZERO:  # no topic can explain the word, or NaN came in
                 return state, begin, np.nan
-            grown = multiply_add(f32(at(notes, _EARLIER + i)), crowding, chance)
-            put(numbers, _CHANCES + i, grown)
-            put(notes, _SLOTS + mentions, s)
-            mentions += at(numbers, _FIRST + i) * grown <= chance
+            put(numbers, _CHANCES + i, chance)
+        mentions = tokens
+        if crowding > ZERO:
+            state, mentions = _fill_pairs(state, tokens, numbers), 0
+            for i in range(tokens):
+                chance = at(numbers, _CHANCES + i)
+                grown = multiply_add(f32(at(notes, _EARLIER + i)), crowding, chance)
+                put(numbers, _CHANCES + i, grown)
+                put(notes, _SLOTS + mentions, at(notes, _SLOTS + i))
+                mentions += at(numbers, _FIRST + i) * grown <= chance
 
         state = _fill_pairs(state, mentions, numbers)
         for i in range(when(listed, mentions)):
@@ -186,10 +188,14 @@ def _share(state: Any, text: Any, given: Any, scratch: Any, out: Any, begin: int
 
 @unowned
 def _redraw(live: Any, size: int, steps: int, urns: Any, word_topic: Any, scratch: Any) -> None:
-    """Redraw the next tokens of `size` documents, each given its document's other tokens."""
+    """Redraw the next tokens of `size` documents, each given its document's other tokens.
+
+    No loop both draws a topic and counts it. A store whose address is not yet known can hold up
+    every later load, and the documents would then wait for each other.
+    """
     keep_loops()
-    (origins, tokens, states), (weights, counts, shapes, entries) = live, urns
-    (notes, numbers, sums, (mentioned, chosen), lists), stride = scratch, word_topic.shape[1]
+    (origins, tokens, states), (weights, counts, bases) = live, urns
+    (_, numbers, _, (_, chosen), lists), stride = scratch, word_topic.shape[1]
     for step in range(steps):
         following, first, second = next_pair(lanes.load(states, 0, _GROUP))
         lanes.store(states, 0, following)
@@ -199,35 +205,51 @@ def _redraw(live: Any, size: int, steps: int, urns: Any, word_topic: Any, scratc
             cell = at(origins, i) + at(chosen, at(tokens, i) + step)
             count = i32(at(counts, cell) - 1)
             put(counts, cell, count)
-            put(weights, cell, _urn_weight(count, at(shapes, cell), at(entries, cell)))
+            put(weights, cell, at(bases, cell + when(count == 0, len(weights))) + f32(count))
         if shortlists.exist(lists):
-            _place_by_lists(live, size, step, urns, word_topic, scratch)
-            continue
+            _choose_from_lists(live, size, step, weights, word_topic, scratch)
+        else:
+            _choose_from_all(live, size, step, weights, word_topic, scratch)
         for i in range(size):
-            row = at(mentioned, at(tokens, i) + step) * stride
-            categorical.weigh(weights, at(origins, i), word_topic, row, stride, sums, i)
-        categorical.add_across(sums, size)
-        for i in range(size):
-            put(notes, _COLUMNS + i, categorical.choose_column(sums, i, at(numbers, _FIRST + i)))
-        for i in range(size):
-            token = at(tokens, i) + step
-            if categorical.total(sums, i) > _SMALLEST_TOTAL:
-                column, uniform = at(notes, _COLUMNS + i), at(numbers, _SECOND + i)
-                put(chosen, token, categorical.choose_row(sums, i, stride, column, uniform))
-            cell = at(origins, i) + at(chosen, token)
-            count = at(counts, cell) + 1
+            cell, roof = at(origins, i) + at(chosen, at(tokens, i) + step), at(origins, i) + stride
+            count, shape = at(counts, cell) + 1, at(bases, cell)
             put(counts, cell, count)
-            put(weights, cell, at(shapes, cell) + f32(count))
+            put(weights, cell, shape + f32(count))
+            if shortlists.exist(lists):
+                put(weights, roof, multiply_add(f32(count == 1), shape, at(weights, roof)))
 
 
 @unowned
-def _place_by_lists(
-    live: Any, size: int, step: int, urns: Any, word_topic: Any, scratch: Any
+def _choose_from_all(
+    live: Any, size: int, step: int, weights: Any, word_topic: Any, scratch: Any
+) -> None:
+    keep_loops()
+    (origins, tokens, _), stride = live, word_topic.shape[1]
+    notes, numbers, sums, (mentioned, chosen), _ = scratch
+    for i in range(size):
+        row = at(mentioned, at(tokens, i) + step) * stride
+        categorical.weigh(weights, at(origins, i), word_topic, row, stride, sums, i)
+    categorical.add_across(sums, size)
+    for i in range(size):
+        put(notes, _COLUMNS + i, categorical.choose_column(sums, i, at(numbers, _FIRST + i)))
+    for i in range(size):
+        following = at(mentioned, at(tokens, i) + step + 1) * stride
+        for k in range(0, stride, WIDTH):
+            prefetch(word_topic, following + k, False)
+        if categorical.total(sums, i) > _SMALLEST_TOTAL:
+            column, uniform = at(notes, _COLUMNS + i), at(numbers, _SECOND + i)
+            topic = categorical.choose_row(sums, i, stride, column, uniform)
+            put(chosen, at(tokens, i) + step, topic)
+
+
+@unowned
+def _choose_from_lists(
+    live: Any, size: int, step: int, weights: Any, word_topic: Any, scratch: Any
 ) -> None:
     """The cell after an urn's weights holds a bound on their sum, which only grows."""
     keep_loops()
-    (origins, tokens, states), (weights, counts, shapes, _) = live, urns
-    (_, numbers, sums, (mentioned, chosen), lists), stride = scratch, word_topic.shape[1]
+    (origins, tokens, states), stride = live, word_topic.shape[1]
+    _, numbers, sums, (mentioned, chosen), lists = scratch
     for i in range(size):
         origin, word = at(origins, i), at(mentioned, at(tokens, i) + step)
         roof = at(weights, origin + stride)
@@ -235,20 +257,11 @@ def _place_by_lists(
         shortlists.weigh((weights, origin), roof, word, word_topic, lists, sums, i)
     categorical.add_across(sums, size)
     for i in range(size):
-        origin, token = at(origins, i), at(tokens, i) + step
+        token = at(tokens, i) + step
         if categorical.total(sums, i) > _SMALLEST_TOTAL:
             luck = at(numbers, _FIRST + i), at(numbers, _SECOND + i), at(states, i)
-            urn, word = (weights, origin), at(mentioned, token)
+            urn, word = (weights, at(origins, i)), at(mentioned, token)
             put(chosen, token, shortlists.choose(urn, word, word_topic, lists, sums, i, luck))
-        cell = origin + at(chosen, token)
-        count, shape = at(counts, cell) + 1, at(shapes, cell)
-        put(counts, cell, count)
-        put(weights, cell, shape + f32(count))
-        put(
-            weights,
-            origin + stride,
-            multiply_add(f32(count == 1), shape, at(weights, origin + stride)),
-        )
 
 
 @unowned
@@ -287,7 +300,7 @@ def _fill_urn(urns: Any, origin: int, shape: Any, entry: Any, document: int) -> 
         roof = lanes.add(roof, lanes.add(weights, entries))
         lanes.store(urns[0], origin + k, weights)
         lanes.store(urns[2], origin + k, shapes)
-        lanes.store(urns[3], origin + k, entries)
+        lanes.store(urns[2], len(urns[0]) + origin + k, entries)
     put(urns[0], origin + round_up(topics, WIDTH), lanes.total(roof))
 
 
@@ -344,7 +357,7 @@ def _allocate(frame: int, start: int, stop: int) -> int:
         lists,
     )
     counts, begins, states = zeros(cells, i32), zeros(_GROUP + 1, np.int64), zeros(_GROUP, u64)
-    urns = zeros(cells, f32), counts, zeros(cells, f32), zeros(cells, f32)
+    urns = zeros(cells, f32), counts, zeros(2 * cells, f32)  # weights; m; shapes and then entries
     live = zeros(_GROUP, np.int64), zeros(_GROUP, np.int64), zeros(_GROUP, u64)
     for first in range(0, stop - start, _GROUP):
         size, end = min(_GROUP, stop - start - first), 0

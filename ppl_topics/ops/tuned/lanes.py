@@ -204,11 +204,12 @@ def products(_: Any, lanes: Any) -> Any:
 
 @formula
 def running_total(lanes: Value) -> Value:
-    builder, vector, shift = lanes.builder, lanes.llvm, 1
-    while shift < lanes.width:
-        order = [lanes.width] * shift + list(range(lanes.width - shift))
+    """Each run adds the total of the run before it. Few of these shuffles cross a register."""
+    builder, vector, run = lanes.builder, lanes.llvm, 1
+    while run < lanes.width:
+        order = [i // run * run - 1 if i & run else lanes.width for i in range(lanes.width)]
         vector = builder.fadd(vector, _shuffle(builder, vector, order))
-        shift *= 2
+        run *= 2
     return Value(builder, vector)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ppl_topics.ops.tuned import bridge
 from ppl_topics.ops.tuned.intrinsics import inline
@@ -32,7 +33,7 @@ def _by_rejection(state: Any, mean: float) -> Any:
         state, u = next_uniform(state)
         state, v = next_uniform(state)
         edge = 0.5 - abs(u - 0.5)
-        count = ((2 * a / edge + b) * (u - 0.5) + mean + 0.43) // 1
+        count = np.floor((2 * a / edge + b) * (u - 0.5) + mean + 0.43)
         if edge >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2):
             return state, count
         if count >= 0:
