@@ -26,10 +26,12 @@ _SMALLEST, _WIDEST = 1e-280, 80  # a likelihood, and a logit, that the products 
 
 
 @formula
-def _evidence(logit: Value) -> tuple[Value, Value]:
-    """a and b, of which the larger is 1."""
+def _evidence(logit: Value, odds: Value) -> tuple[Value, Value]:
+    """a and b, scaled so that the unit contributes 1. A thousand halves would underflow."""
     smaller = exp(-abs(logit))
-    return where(logit > 0, smaller, 1), where(logit > 0, 1, smaller)
+    a, b = where(logit > 0, smaller, 1), where(logit > 0, 1, smaller)
+    scale = (1 + odds) / multiply_add(b, odds, a)
+    return a * scale, b * scale
 
 
 @formula
@@ -66,7 +68,8 @@ def _log_gain(psi: Value, change: Value, evidence: Value) -> Value:
 def _decide(before: Value, after: Value, bar: Value) -> tuple[Value, Value, Value]:
     """Whether each row flips, its likelihood then, and whether the products were in range."""
     flips = after > before * bar.cast("fpext", before.element)
-    return flips, where(flips, after, before), (before > _SMALLEST) & (after > _SMALLEST)
+    sound = [(x > _SMALLEST) & (x < 1 / _SMALLEST) for x in (before, after)]
+    return flips, where(flips, after, before), sound[0] & sound[1]
 
 
 @unowned
@@ -144,8 +147,9 @@ def _update_layer(frame: int, start: int, stop: int) -> int:
             row, base, doubt = first + slot, slot * pitch, 0
             for j in range(0, stride, WIDTH):
                 psi = lanes.load_part(below_logits, row * below + j, below - j, zero)
-                a, b = _evidence(lanes.load_part(evidence, row * below + j, below - j, zero))
-                lanes.store(state, base + j, exp(psi))
+                odds, known = exp(psi), lanes.load_part(evidence, row * below + j, below - j, zero)
+                a, b = _evidence(known, odds)
+                lanes.store(state, base + j, odds)
                 lanes.store(state, base + 2 * stride + j, a)
                 lanes.store(state, base + 3 * stride + j, b)
                 doubt |= lanes.mask(_too_wide(psi))
