@@ -218,8 +218,8 @@ def _totals(
         "documents": jnp.ones_like(batch.lengths),
         "tokens": batch.lengths,
         "log_prob": allocation.log_prob,
-        "open_gates": local.gates.sum(1),
-        "used_topics": (local.topic_counts > 0).sum(1),
+        "open_gates": local.gates.sum(1, jnp.float32),  # XLA sums floats sooner
+        "used_topics": (local.topic_counts > 0).sum(1, jnp.float32),
     }
     return {name: only_present(column[:, None], present).sum() for name, column in columns.items()}
 

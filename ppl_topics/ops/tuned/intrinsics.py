@@ -72,9 +72,7 @@ def view(_: Any, address: Any, size: Any, dtype: Any) -> Any:
     return kind(types.int64, types.int64, dtype), generate
 
 
-@intrinsic
-def zeros(_: Any, shape: Any, dtype: Any) -> Any:
-    """Like `np.zeros`, but it starts a cache line, so that no vector straddles two."""
+def _new_array(shape: Any, dtype: Any, zeroed: bool) -> Any:
     rank = len(shape) if isinstance(shape, types.BaseTuple) else 1
     kind = types.Array(dtype.instance_type, rank, "C")
 
@@ -83,10 +81,23 @@ def zeros(_: Any, shape: Any, dtype: Any) -> Any:
         size = functools.reduce(builder.mul, sizes, _WORD(kind.dtype.bitwidth // 8))
         owner = context.nrt.meminfo_alloc_aligned(builder, size, _CACHE_LINE)
         data = context.nrt.meminfo_data(builder, owner)
-        cgutils.memset(builder, data, size, 0)
+        if zeroed:
+            cgutils.memset(builder, data, size, 0)
         return make_array(context, builder, kind, builder.ptrtoint(data, _WORD), sizes, owner)
 
     return kind(types.UniTuple(types.int64, rank) if rank > 1 else types.int64, dtype), generate
+
+
+@intrinsic
+def zeros(_: Any, shape: Any, dtype: Any) -> Any:
+    """Like `np.zeros`, but it starts a cache line, so that no vector straddles two."""
+    return _new_array(shape, dtype, zeroed=True)
+
+
+@intrinsic
+def empty(_: Any, shape: Any, dtype: Any) -> Any:
+    """Likewise for `np.empty`."""
+    return _new_array(shape, dtype, zeroed=False)
 
 
 @intrinsic

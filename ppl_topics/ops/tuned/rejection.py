@@ -10,7 +10,16 @@ import numpy as np
 from ppl_topics.ops.tuned import bridge, lanes, small_gamma
 from ppl_topics.ops.tuned.elementary import ONE, ZERO, exp, f32, log, normal, polynomial
 from ppl_topics.ops.tuned.formulas import Value, bits_of, formula, sqrt, where
-from ppl_topics.ops.tuned.intrinsics import at, count_bits, keep_loops, put, unowned, when, zeros
+from ppl_topics.ops.tuned.intrinsics import (
+    at,
+    count_bits,
+    empty,
+    keep_loops,
+    put,
+    unowned,
+    when,
+    zeros,
+)
 from ppl_topics.ops.tuned.lanes import WIDTH
 from ppl_topics.ops.tuned.streams import four_uniforms, key_words
 
@@ -95,8 +104,8 @@ def _draw(frame: int, start: int, stop: int) -> int:
     out, width = bridge.float_matrix(frame, 4), parameters.shape[1]
     room, count, attempt = (stop - start) * width + WIDTH, 0, 0
     # An entry's numbers come from its own column and stream, so that its company does not matter.
-    given, places, columns = zeros(room, f32), zeros(room, u32), zeros(room, u32)
-    low, high, work = zeros(room, u32), zeros(room, u32), zeros(4 * _BLOCK, f32)
+    given, places, columns = empty(room, f32), empty(room, u32), empty(room, u32)
+    low, high, work = empty(room, u32), empty(room, u32), zeros(4 * _BLOCK, f32)
     pending = given, places, columns, low, high
     tried = kind == _LOG_GAMMA and width >= small_gamma.FEWEST_COLUMNS
     left, spare = zeros(width + WIDTH, f32), small_gamma.scratch_for(when(tried, width))

@@ -54,14 +54,14 @@ def _unless_accepted(shape: Value, y: Value, uniform: Value) -> Value:
 @inline
 def scratch_for(width: int) -> Any:
     room = round_up(width, 4 * WIDTH) + WIDTH
-    return zeros(room, np.float32), zeros(room, np.int32), zeros(WIDTH, np.float32)
+    return zeros(room, np.float32), zeros(room, np.int32)
 
 
 @unowned
 def try_row(key: Any, streams: Any, row: int, shapes: Any, out: Any, left: Any, spare: Any) -> None:
     """Fills the row of `out`. `left` gets the shapes still to be drawn, with 0 for the others."""
     keep_loops()
-    (uniforms, doubtful, verdicts), width, count = spare, shapes.shape[1], 0
+    (uniforms, doubtful), width, count = spare, shapes.shape[1], 0
     first, nothing = row * width, lanes.fill(ZERO, WIDTH)
     fill_uniforms(key, streams, row, width, uniforms, 0, _PROPOSALS)
     # As one loop, these make a chain too long for the processor to overlap with the next.
@@ -85,6 +85,6 @@ def try_row(key: Any, streams: Any, row: int, shapes: Any, out: Any, left: Any, 
     for i in range(0, count, WIDTH):
         given = lanes.gather(shapes, first, doubtful, i, WIDTH)
         y = lanes.gather(out, first, doubtful, i, WIDTH)
-        lanes.store(verdicts, 0, _unless_accepted(given, y, lanes.load(uniforms, i, WIDTH)))
-        for j in range(min(WIDTH, count - i)):
-            put(left, at(doubtful, i + j), at(verdicts, j))
+        lanes.store(uniforms, i, _unless_accepted(given, y, lanes.load(uniforms, i, WIDTH)))
+    for i in range(count):
+        put(left, at(doubtful, i), at(uniforms, i))
