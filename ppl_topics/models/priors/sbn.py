@@ -137,6 +137,17 @@ class BeliefNet(GatePrior):
         top = self.top.logits(params, units) if self.top else params[f"bias_{level}"]
         return jnp.broadcast_to(top, units[-1].shape)
 
+    def start_top(self, key: jax.Array, streams: jax.Array, params: Params, units: Units) -> Units:
+        """The layers above the second, from their prior.
+
+        If they began off, the layer below would be drawn to suit that, and would keep them off.
+        """
+        for level in range(len(self.layers), 2, -1):
+            logits = self.logits(params, units, level)
+            layer = ops.bernoulli(jax.random.fold_in(key, level), logits, streams)
+            units = (*units[: level - 1], layer, *units[level:])
+        return units
+
     def part(self, visit: jax.Array, width: int = PART_WIDTH) -> Part:
         """Successive visits go round each wide layer, `width` units at a time."""
         return {

@@ -77,6 +77,9 @@ def mean_statistics(
         return local, jax.tree.map(lambda mean, x: mean + x / keep, carry[1], statistics)
 
     local = fresh_locals(model, len(present), params=params)
+    if isinstance(model.gates, BeliefNet):
+        given = jax.random.fold_in(key, discard + keep), batch.streams, params, local.units
+        local = local._replace(units=model.gates.start_top(*given))
     local = jax.lax.fori_loop(0, discard, warm_up, local)
     start = local, zero_statistics(model, params, gate_moments=(), regression=None)
     return jax.lax.fori_loop(discard, discard + keep, collect, start)
