@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from ppl_topics import ops
 from ppl_topics.ops.constants import REPEAT
+from ppl_topics.ops.tuned import shortlists
 
 KEY = jax.random.key(0)
 LEVEL = 1e-4
@@ -170,15 +171,23 @@ def test_allocation_follows_intensity_times_topic(backend, topics, open_topics):
 
 @pytest.mark.parametrize("passes", [0, 2])
 def test_shortlists_lose_none_of_the_unlisted_topics(passes):
-    """Word 0 has 2 to 6% of its weight off its list, word 1 nearly all, and word 2 has no list."""
-    rng, topics, documents = np.random.default_rng(0), 400, 150_000
-    word_topic = rng.uniform(0, 3e-4, (3, topics))
+    """Word 0 has 2 to 6% of its weight off its list, word 1 nearly all, and word 2 has no list.
+
+    Word 3 is so smooth that its cutoff must be raised.
+    """
+    rng, topics, documents = np.random.default_rng(0), 400, 200_000
+    word_topic = rng.uniform(0, 3e-4, (4, topics))
+    word_topic[3] *= 40
+    word_topic[3, 300:340] = 1
     word_topic[0, 5:205:10], word_topic[1, -20:], word_topic[2] = 1, 1, rng.random(topics)
     weights = rng.gamma(2, 1, topics)
     weights[5:205:10] *= 0.07
+    weights[300:340] *= 2
     weights[-20:] = 1e-6
+    sizes = shortlists.shortlists(word_topic.astype("f"), documents)[2]
+    assert sizes.tolist() == [32, 32, 0, 48]
     starts = np.arange(documents)
-    batch = ops.Batch(starts % 3, starts, np.ones(documents), ops.numbered_streams(documents))
+    batch = ops.Batch(starts % 4, starts, np.ones(documents), ops.numbered_streams(documents))
     urn = ops.Urn(np.ones(topics), weights, passes) if passes else None
     log_intensity = np.zeros(topics) if passes else np.log(weights)
 
@@ -190,7 +199,7 @@ def test_shortlists_lose_none_of_the_unlisted_topics(passes):
     share = masses[unlisted].sum() / masses.sum()
     assert 0.02 < share < 0.06
     found = int(result.word_counts[0, unlisted].sum())
-    assert stats.binomtest(found, documents // 3, share).pvalue > LEVEL
+    assert stats.binomtest(found, documents // 4, share).pvalue > LEVEL
 
 
 @pytest.mark.parametrize("revisited", [False, True])
@@ -293,6 +302,17 @@ def test_layer_update_survives_evidence_beyond_float32(backend):
     units = np.asarray(ops.update_layer(KEY, ops.numbered_streams(rows), start, -299.0, **layer))
     for half in (units[::2], units[1::2]):
         assert fits_masses(half, special.expit(np.array([-1, 1])))
+
+
+def test_layer_update_survives_a_gain_beyond_float64(backend):
+    """The first unit gains 1,200 nats. The second then has even odds."""
+    rows, weights = 4000, np.full((400, 2), 6.0)
+    prior = [0, 400 * (special.log_expit(3) - special.log_expit(9))]
+    layer = {"weights": weights, "below_logits": -3.0, "evidence": np.inf}
+    start = np.zeros((rows, 2), bool)
+    units = np.asarray(ops.update_layer(KEY, ops.numbered_streams(rows), start, prior, **layer))
+    assert units[:, 0].all()
+    assert fits_masses(units[:, 1], np.array([0.5, 0.5]))
 
 
 @pytest.mark.parametrize("mass", [np.inf, 1.5])

@@ -1,5 +1,7 @@
 """The sweep's gradients against automatic differentiation of the program's marginal density."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +15,7 @@ import ppl_topics as pt
 from ppl_topics.families.factor.methods import gradients
 from ppl_topics.families.factor.sweep import fresh_locals
 from ppl_topics.models.base import global_sites
+from ppl_topics.models.priors import sbn
 from ppl_topics.runtime.batches import training_batch
 from ppl_topics.runtime.minibatches import Minibatch, only
 from tests.families.factor.enumeration import GIVEN, joint_log_probs, some_globals
@@ -76,8 +79,20 @@ def estimated_gradient(key, model, params):
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_gradients_match_automatic_differentiation(name):
+def test_one_sweep_does_not_push_a_top_layer_about_which_the_words_say_nothing():
+    model, documents = pt.models.dpfa((3, 4, 2)), 20_000
+    params = some_globals(model) | {"weights_1": jnp.zeros((3, 4)), "weights_2": jnp.ones((4, 2))}
+    batch = training_batch(pt.Corpus(np.tile(GIVEN, (documents, 1))).counts)
+    chosen = Minibatch(batch, jnp.ones(documents, bool))
+    once = jax.jit(functools.partial(gradients.mean_statistics, discard=0, keep=1))
+    scores = once(jax.random.key(0), model, params, chosen)[1].gate_scores
+    for site in ("bias_2", "weights_2", "bias_3"):
+        assert np.abs(scores[site]).max() < 2 * documents**0.5  # four standard errors at least
+
+
+@pytest.mark.parametrize(("name", "width"), [*((name, 64) for name in MODELS), ("sbn", 1)])
+def test_gradients_match_automatic_differentiation(name, width, monkeypatch):
+    monkeypatch.setattr(sbn, "PART_WIDTH", width)  # at 1 the net is wide, and is visited less
     model, params = MODELS[name], some_globals(MODELS[name])
     keys = jax.random.split(jax.random.key(0), REPEATS)
     estimates = jax.lax.map(lambda key: estimated_gradient(key, model, params), keys)
