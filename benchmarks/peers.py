@@ -23,7 +23,7 @@ from ppl_topics.evaluation.prediction.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
-RUNS = [("DPFA", 1, 60), ("DPFA", 1, 90), ("DPFA", 1, 120), ("DPFA", 4, 150)]  # chains, sweeps
+RUNS = [("DPFA", 1, sweeps) for sweeps in (60, 90, 120, 150)] + [("DPFA", 4, 150)]  # chains, sweeps
 RUNS += [("PFA", 1, 60), ("PFA", 1, 120)]
 BEST_IN_PRINT = 752  # Cong et al. (2017), on 20 Newsgroups
 SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
@@ -31,10 +31,9 @@ SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
 
 def fit_ours(name: str, chains: int, sweeps: int, split: Split, seed: int) -> dict[str, Any]:
     lengths = {"num_warmup": sweeps - sweeps // 3, "num_samples": sweeps // 3, "num_chains": chains}
+    options: dict[str, Any] = {"seed": seed, "start": "independent", "half_samples": 0}
     began = time.perf_counter()
-    fit = pt.fit(
-        MODELS[name], split.train, seed=seed, start="independent", progress_bar=False, **lengths
-    )
+    fit = pt.fit(MODELS[name], split.train, progress_bar=False, **options, **lengths)
     seconds = time.perf_counter() - began
     score = fit.score(split.observed, split.scored, sweeps=SCORING_SWEEPS)
     return {

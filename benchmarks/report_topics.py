@@ -13,6 +13,8 @@ from typing import Any
 from common import load_split, parser, peak_gigabytes, report
 
 import ppl_topics as pt
+from ppl_topics.families.factor.exploring import ShortRuns
+from ppl_topics.runtime.consensus import FEWEST_RUNS, agree
 
 DOCUMENTS = 1000
 RUN: dict[str, Any] = {"num_chains": 4, "num_warmup": 15, "num_samples": 25, "half_samples": 2}
@@ -21,6 +23,7 @@ RUN: dict[str, Any] = {"num_chains": 4, "num_warmup": 15, "num_samples": 25, "ha
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--topics", type=int, default=1024)
+    arguments.add_argument("--start", action="store_true", help="only the consensus of eight runs")
     given = arguments.parse_args()
     train = load_split(given.data).train.take(slice(DOCUMENTS))
     sides = {"side": ["left", "right"] * (DOCUMENTS // 2)}
@@ -36,6 +39,11 @@ def main() -> None:
         report(topics=given.topics, stage=stage, **figures)
         return result
 
+    if given.start:
+        explorer = ShortRuns(model, corpus, FEWEST_RUNS, DOCUMENTS, given.seed)
+        runs = timed("short runs", lambda: list(explorer.made_from(0)))
+        timed("consensus", lambda: agree(runs))
+        return
     fit = timed("fit", lambda: pt.fit(model, corpus, **RUN, seed=given.seed, progress_bar=False))
     report(topics=given.topics, stage="its chains", seconds=fit.idata.attrs["sampling_seconds"])
     with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,7 @@ from ppl_topics.runtime.method import Method
 
 @partial(jax.jit, static_argnames="method")
 def take_steps(method: Method, state: Any, batch: Any, steps: int) -> Any:
-    return jax.lax.fori_loop(0, steps, lambda _, state: method.step(state, batch), state)
+    return jax.lax.fori_loop(0, steps, lambda _, state: method.advance(state, batch), state)
 
 
 def median_seconds(work: Callable[[], Any], rounds: int = 5) -> float:

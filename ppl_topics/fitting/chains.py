@@ -68,8 +68,7 @@ def run_block(method: Method, state: Any, batch: Any, steps: int) -> Any:
 
     def take_step(carry: Any) -> Any:
         taken, state, traces, _ = carry
-        with jax.default_matmul_precision("highest"):  # a GPU would round products to 10 bits
-            state = method.step(state, batch)
+        state = method.advance(state, batch)
         traces = {name: traces[name].at[taken].set(x) for name, x in scalars_of(state).items()}
         return taken + 1, state, traces, _finite(state)
 

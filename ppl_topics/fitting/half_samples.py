@@ -226,8 +226,7 @@ def _chain_means(
 def _run_half_block(method: Any, state: Any, sums: Params, data: Any, first: int, stop: int) -> Any:
     def sweep(number: jax.Array, carry: Any) -> Any:
         before, sums = carry
-        with jax.default_matmul_precision("highest"):
-            state = method.step(before, *data)
+        state = method.advance(before, *data)
         topics = jnp.where(number < HELD_SWEEPS, before.z["topic_word"], state.z["topic_word"])
         state = state._replace(z=state.z | {"topic_word": topics})
         weight = number >= SWEEPS - AVERAGED_SWEEPS

@@ -51,6 +51,11 @@ class Method(ABC):
     def step(self, state: Any, batch: Any) -> Any:
         """The next state. `batch` is the prepared corpus, or what stands in for it in a feed."""
 
+    def advance(self, state: Any, *data: Any) -> Any:
+        """`step`, with products in full precision. A GPU would round them to 10 bits."""
+        with jax.default_matmul_precision("highest"):
+            return self.step(state, *data)
+
     def prepare(self, model: Any, corpus: Corpus) -> Any:
         """The corpus in the form that `step` reads."""
         return training_batch(corpus.counts)

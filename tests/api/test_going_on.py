@@ -50,6 +50,8 @@ def test_sgnht_can_start_from_the_consensus_and_bcdf_says_that_it_cannot(truth):
 def test_a_short_run_does_not_explore_and_a_large_corpus_is_sampled(truth):
     tokens = truth.corpus.num_tokens
     assert explorer_for(truth.model, truth.corpus, 100 * tokens, 0) is None
+    assert explorer_for(pt.models.lda(1024), truth.corpus, 1200 * tokens, 0).runs == 8
+    assert explorer_for(pt.models.lda(1025), truth.corpus, 1200 * tokens, 0) is None
     large = pt.Corpus(truth.corpus.counts[np.arange(100_000) % 400])
     explorer = explorer_for(truth.model, large, 40 * large.num_tokens, 0)
     assert explorer.runs >= 39

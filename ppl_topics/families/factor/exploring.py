@@ -27,6 +27,7 @@ from ppl_topics.runtime.family import normalised, reading_key
 
 _MOST_RUNS, _WANTED_RUNS = 64, 40
 _MOST_COMPARED = 6000  # topics of all runs together, since every pair is compared
+_MOST_TOPICS = 1024  # even the fewest runs of more would need gigabytes to compare
 _RUN_COST = 32  # in sweeps of the cheapest model over the same documents
 _MOST_TOKENS, _FEWEST_TOKENS_A_TOPIC = 1_000_000, 2000
 _MOST_WORDS = 5000  # rarer words find their topics once the chains begin
@@ -52,8 +53,9 @@ def explorer_for(
     whole = int(corpus.num_tokens * (_damped(probe).sum() + 1) / (probe.sum() + 1))
     affordable = min(_MOST_TOKENS, tokens // (_WANTED_RUNS * _RUN_COST))
     size = min(whole, max(affordable, _least_tokens(model, whole)))
-    runs = min(tokens // (size * _RUN_COST), _MOST_RUNS, _MOST_COMPARED // model.topics)
-    if runs < FEWEST_RUNS or model.topics < 2:
+    comparable = max(_MOST_COMPARED // model.topics, FEWEST_RUNS)
+    runs = min(tokens // (size * _RUN_COST), _MOST_RUNS, comparable)
+    if runs < FEWEST_RUNS or not 2 <= model.topics <= _MOST_TOPICS:
         return None
     return ShortRuns(model, corpus, runs, -(-len(corpus) * size // whole), seed)
 

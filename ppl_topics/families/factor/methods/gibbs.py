@@ -354,17 +354,18 @@ class Gibbs(MCMCKernel):
                 "set mcmc.post_warmup_state = None, and give its state.z as init_params."
             )
         batch = self._method.prepare(state.model, corpus)
-        advance = partial(_jitted_step, batch=batch, revisits=self._method.revisits)
+        advance = partial(_advance, self._method, batch)
         state = state._replace(corpus=None)  # so that other corpora share the compiled step
-        with jax.default_matmul_precision("highest"):
-            state = advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
+        state = advance(state) if is_prng_key(state.rng_key) else jax.lax.map(advance, state)
         return state._replace(corpus=name)
 
     def get_diagnostics_str(self, state: GibbsState) -> str:
         return f"log probability per token: {np.mean(state.stats['token_log_prob']):.3f}"
 
 
-_jitted_step = jax.jit(step, static_argnames="revisits")
+@partial(jax.jit, static_argnames="method")
+def _advance(method: GibbsMethod, batch: ops.Batch, state: GibbsState) -> GibbsState:
+    return method.advance(state, batch)
 
 
 def refusal(model: TopicModel, method: str) -> str:
