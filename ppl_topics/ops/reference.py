@@ -3,7 +3,7 @@
 `primitives` documents the arguments. The code is shaped for a GPU: whole arrays at a time, and
 temporaries no larger than the inputs or `_MAX_TEMPORARY`. A loop whose length depends on the data
 makes the host wait for a flag on every turn, so a sweep has only two kinds, of few turns:
-in `tables`, and in `allocate` for a minibatch or for long documents.
+in `tables`, and over the chunks of tokens in `allocate`, whose documents may share their tokens.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,6 @@ from ppl_topics.ops.constants import LEAST_CHANCE, LEAST_LOG_MASS, LEAST_MASS, N
 _MAX_TEMPORARY = 1 << 24  # elements in the largest array that a loop below makes
 _ATTEMPTS_PER_CHECK = 4
 _LARGE_MEAN = 1000
-_TOKENS_A_DOCUMENT = 256
 # All are rejected with a chance below 2^-24, which is the resolution of the uniforms themselves.
 _GAMMA_ATTEMPTS, _POLYA_GAMMA_ATTEMPTS = 6, 25
 
@@ -202,7 +201,7 @@ def allocate(
     """Takes the batch's tokens a chunk at a time, and reads no others from `batch.words`."""
     type Carry = tuple[jax.Array, Allocation]  # the token that began the last run of equal words
     documents, topics = log_intensity.shape
-    chunk = max(1, min(len(batch.words), _TOKENS_A_DOCUMENT * documents, _MAX_TEMPORARY // topics))
+    chunk = max(1, min(len(batch.words), 256 * documents, _MAX_TEMPORARY // topics))
     proportions = jax.nn.softmax(log_intensity)
     crowding = None if repeats is None else _crowding(log_intensity, repeats)
     keys, ends = _row_keys(key, batch.streams), jnp.cumsum(batch.lengths)
@@ -230,9 +229,7 @@ def allocate(
         )
 
     start = jnp.int32(0), _no_allocation(log_intensity, word_topic, tally)
-    shared = len(batch.words) > _TOKENS_A_DOCUMENT * documents  # with other batches, probably
-    chunks = -(-(ends[-1] if shared else len(batch.words)) // chunk)
-    return lax.fori_loop(0, chunks, share_chunk, start)[1]
+    return lax.fori_loop(0, -(-ends[-1] // chunk), share_chunk, start)[1]
 
 
 def allocate_and_revisit(

@@ -117,5 +117,7 @@ def test_two_hosts_match_one_and_survive_a_death(tmp_path):
     assert {*notes(tmp_path, "start")} in ({worker.DIE_AT - 2}, {worker.DIE_AT - 1})
     check_same_fit(pt.load(tmp_path / "resumed.nc"), pt.load(tmp_path / "gibbs.nc"), rtol=0)
     assert (json.loads(second.out[0])["out"], second.out[1]) == ("resumed.nc", "")
-    kept = sorted(file.name for file in (tmp_path / "saved").iterdir())
+    # A death just before a write can leave its scratch folder, with nothing in it.
+    files = filter(Path.is_file, (tmp_path / "saved").rglob("*"))
+    kept = sorted(file.name for file in files if file.stat().st_size)
     assert kept == [f"host-{host}-of-2x2.step-10.npz" for host in "01"]
