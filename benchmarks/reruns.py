@@ -102,7 +102,6 @@ def summary(runs: list[dict[str, Any]], corpus: pt.Corpus) -> dict[str, Any]:
         "coherence": np.mean([words.coherence(corpus.counts, top) for top in tops]),
         "distinct_top_words": np.mean([len(np.unique(top)) / top.size for top in tops]),
         "nearest_other": np.mean([(x @ x.T - np.eye(len(x))).max(1) for x in roots]),
-        "cpu_seconds": np.mean([run["cpu_seconds"] for run in runs]),
     }
     if "perplexity" in runs[0]:
         figures |= {
@@ -134,10 +133,11 @@ def main() -> None:
                 np.savez(path, **ours(model, corpus, seed, name))
             else:
                 np.savez(path, **peer(name, layers[0], corpus, seed))
-        if len(paths) > 1:
-            report(
-                corpus=label, analysis=name, **summary([dict(np.load(x)) for x in paths], corpus)
-            )
+        runs = [dict(np.load(path)) for path in paths]
+        figures = {"cpu_seconds": float(np.mean([run["cpu_seconds"] for run in runs]))}
+        if len(runs) > 1:
+            figures |= summary(runs, corpus)
+        report(corpus=label, analysis=name, **figures)
 
 
 if __name__ == "__main__":
