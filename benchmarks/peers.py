@@ -23,7 +23,9 @@ from ppl_topics.evaluation.prediction.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
-RUNS = [("DPFA", 1, sweeps) for sweeps in (60, 90, 120, 150)] + [("DPFA", 4, 150)]  # chains, sweeps
+RUNS = [("DPFA", 1, sweeps) for sweeps in (60, 90, 120, 150, 180)] + [
+    ("DPFA", 4, 150)
+]  # chains, sweeps
 RUNS += [("PFA", 1, 60), ("PFA", 1, 120)]
 BEST_IN_PRINT = 752  # Cong et al. (2017), on 20 Newsgroups
 SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
@@ -65,7 +67,7 @@ def measure(split: Split, seed: int) -> Iterator[dict[str, Any]]:
 
 def plot(results: pd.DataFrame, path: Path) -> None:
     ax = style.axes(None, (7.6, 4.2))
-    for marker, (name, points) in zip("osD^vXP*", results.groupby("name", sort=False), strict=True):
+    for marker, (name, points) in zip("osD^vXP", results.groupby("name", sort=False), strict=True):
         ax.plot("seconds", "perplexity", data=points, marker=marker, label=name)
     ax.set(xlabel="Fitting time, compiling included (s)", xlim=(0, None))
     ax.set(ylabel="Completion perplexity (lower is better)")
