@@ -23,10 +23,8 @@ from ppl_topics.evaluation.prediction.scoring import completion_score
 from ppl_topics.reporting import style
 
 MODELS = {"DPFA": pt.models.dpfa((TOPICS, 64, 32)), "PFA": pt.models.pfa(TOPICS)}
-RUNS = [("DPFA", 1, sweeps) for sweeps in (60, 90, 120, 150, 180)] + [
-    ("DPFA", 4, 150)
-]  # chains, sweeps
-RUNS += [("PFA", 1, 60), ("PFA", 1, 120)]
+RUNS = [("DPFA", 1, sweeps) for sweeps in (60, 90, 120, 150, 180)]  # model, chains, sweeps
+RUNS += [("DPFA", 4, 150), ("PFA", 1, 60), ("PFA", 1, 120)]
 BEST_IN_PRINT = 752  # Cong et al. (2017), on 20 Newsgroups
 SCORING_SWEEPS = 100  # as many as topica and tomotopy give a new document
 

@@ -46,7 +46,8 @@ def explorer_for(
     model: TopicModel, corpus: AnyCorpus[Corpus], tokens: int, seed: int
 ) -> "ShortRuns | None":
     """As many runs as cost no more than sweeping `tokens` tokens; None if that is too few."""
-    if tokens < FEWEST_RUNS * _RUN_COST * _least_tokens(model, corpus.num_tokens):
+    fewest = FEWEST_RUNS * _RUN_COST * _least_tokens(model, corpus.num_tokens)
+    if tokens < fewest or not 2 <= model.topics <= _MOST_TOPICS:
         return None  # without reading the corpus
     rows = np.linspace(0, len(corpus) - 1, _PROBED_DOCUMENTS).astype(int)
     probe = corpus.counts_of(np.unique(rows))
@@ -55,7 +56,7 @@ def explorer_for(
     size = min(whole, max(affordable, _least_tokens(model, whole)))
     comparable = max(_MOST_COMPARED // model.topics, FEWEST_RUNS)
     runs = min(tokens // (size * _RUN_COST), _MOST_RUNS, comparable)
-    if runs < FEWEST_RUNS or not 2 <= model.topics <= _MOST_TOPICS:
+    if runs < FEWEST_RUNS:
         return None
     return ShortRuns(model, corpus, runs, -(-len(corpus) * size // whole), seed)
 
