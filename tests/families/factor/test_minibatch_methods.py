@@ -61,16 +61,17 @@ def test_the_cir_step_keeps_its_gamma_and_forgets_at_its_rate():
         assert memory == pytest.approx(np.exp(-0.3), abs=0.03)
 
 
-@given(st.integers(0, 5000), st.integers(1, 50_000))
-def test_steps_shrink_and_the_true_posterior_is_sampled_after_warm_up(warmup, batches):
-    stage = tempering.stage(np.arange(5002), warmup, batches, np.zeros((1, 3)))
-    weight, rate, window, (floor,), _ = map(np.asarray, stage)
+@given(st.integers(0, 5000), st.integers(1, 50_000), st.integers(1, 10_000))
+def test_steps_shrink_and_the_true_posterior_is_sampled_after_warm_up(warmup, batches, rows):
+    stage = tempering.stage(np.arange(5002), warmup, batches, rows, np.zeros((1, 3)))
+    cooling, haste, rate, window, (floor,), _ = map(np.asarray, stage)
     assert (np.diff(rate) <= 1e-7).all()
     assert rate[-1] > 0
     assert np.ptp(rate[warmup:]) == 0
     assert (floor[: int(0.85 * warmup)] > 0).all()
     assert not floor[warmup:].any()
-    assert weight[warmup:] == pytest.approx(batches)
+    assert (cooling[warmup:] == 1).all()
+    assert (haste[warmup:] == 1).all()
     assert 1 <= window.min() <= window.max() <= batches
 
 
@@ -86,6 +87,18 @@ def test_sgnht_crosses_the_posterior_of_a_large_corpus_in_its_warm_up():
     found, expected = (x.idata["posterior/topic_shape"].mean().item() for x in (fit, exact))
     assert expected > 0.3
     assert found == pytest.approx(expected, rel=0.1)
+
+
+def test_sgnht_learns_a_belief_net_in_its_warm_up():
+    """Under a few documents' noise the weights would wander, and then freeze where they were."""
+    truth, model = planted(1000), pt.models.dpfa((4, 3, 2), scale=5 / 7)
+    corpus = pt.Corpus(sparse.vstack([truth.corpus.counts] * 200), truth.corpus.vocabulary)
+    options = {"batch_size": 400, "num_samples": 100, "start": "consensus"} | QUICK_LOCALS
+    with warnings.catch_warnings(action="error", category=pt.TopicsWarning):
+        fit = pt.fit(model, corpus, "sgnht", **ONE_CHAIN, **options)
+    expected = np.corrcoef(truth.gates.T)[np.triu_indices(4, 1)]
+    found = fit.topic_correlations()["correlation"]
+    np.testing.assert_allclose(np.sort(found), np.sort(expected), atol=0.1)
 
 
 def test_slice_sampling_finds_the_conditional_of_a_concentration():

@@ -40,13 +40,14 @@ from ppl_topics.runtime.feeds import Feed, WindowFeed
 from ppl_topics.runtime.method import Lengths, Method
 from ppl_topics.runtime.minibatches import corpus_size, minibatch, rows_per_batch, steps_per_pass
 from ppl_topics.runtime.packed_draw import TopicCounts
-from ppl_topics.samplers import thermostat, thermostat_checks
+from ppl_topics.samplers import thermostat_checks
 from ppl_topics.samplers.slicing import slice_step
 from ppl_topics.samplers.thermostat import INTEGRATORS, Blocks, Dynamics, Tuning
 from ppl_topics.samplers.thermostat_checks import Readings
 
 _STEP, _DIFFUSION = 0.05, 1.0  # ε and D, in each block's own units
 _FIRST_SHAPE = 0.1
+_FIRST_OPEN = 8  # gates in a document; or one in this many, if that is more
 _TABLES_RATE = 0.2  # how much of their running mean the tables forget in a step of warm-up
 _SMOOTHING_EVERY = 4  # steps; its counts change slowly, and its draw is costly
 _QUIET_WEIGHT = 30  # above this many batches, steps shrink so that their noise does not grow
@@ -133,11 +134,16 @@ class SgnhtMethod(Method):
             state.rng_key, 6
         )
         batches = steps_per_pass(corpus_size(batch), self.batch_size)
-        stage = tempering.stage(state.i, state.num_warmup, batches, state.log_mass)
-        tuning = self._tuning(state, stage, corpus_size(batch))
+        rows = self.documents_per_step(corpus_size(batch))
+        stage = tempering.stage(state.i, state.num_warmup, batches, rows, state.log_mass)
+        tuning = self._tuning(state, stage, rows)
         gradient = partial(self._gradient, sweep_key, state, batch, stage)
         integrate = INTEGRATORS[self.integrator]
         dynamics, (statistics, simulated) = integrate(noise_key, state.dynamics, tuning, gradient)
+        # With little noise the thermostats would fall, until they drove a coordinate that is still.
+        least = jnp.where(stage.cooling < 1, _DIFFUSION, -jnp.inf)
+        held = {name: jnp.maximum(xi, least) for name, xi in dynamics.thermostat.items()}
+        dynamics = dynamics._replace(thermostat=held)
 
         word_counts = batches * statistics.word_counts.T
         log_mass = dynamics.position.get("topic_word")
@@ -198,16 +204,16 @@ class SgnhtMethod(Method):
             log_mass=log_mass,
         )
 
-    def _tuning(
-        self, state: TopicDynamicsState, stage: tempering.Stage, num_documents: int
-    ) -> Tuning:
-        weight, quiet = stage.weight, _quiet(stage.weight)
-        documents = weight * self.documents_per_step(num_documents)
+    def _tuning(self, state: TopicDynamicsState, stage: tempering.Stage, rows: int) -> Tuning:
+        weight, quiet, documents = stage.weight, _quiet(stage.weight), stage.weight * rows
+        hasty = self.step_size * stage.haste * quiet
         # More units above make the weights' posterior stiffer in its narrowest direction.
         scale = {
-            name: self.step_size * quiet / jnp.sqrt(documents * (1 + x[0].size / 128)) / _STEP
+            name: hasty / jnp.sqrt(documents * (1 + x[0].size / 128)) / _STEP
             for name, x in state.dynamics.position.items()
         }
+        if (top := f"bias_{len(state.model.gates.layers)}") in scale:
+            scale[top] *= stage.haste  # it has no weights to share its travelling
         # L is the curvature for log r and for standardised β, and differs greatly between topics.
         curvature = _SHAPE_CAUTION * state.recent_tables + weight
         if state.model.prevalence and state.model.prevalence.terms:
@@ -217,7 +223,7 @@ class SgnhtMethod(Method):
             scale["topic_shape"] = self.step_size * quiet / jnp.sqrt(curvature) / _STEP
         if "topic_word" in scale:
             scale["topic_word"] = self.topic_step_size * _TOPIC_UNIT * _quiet(stage.batches)
-        return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION, scale)
+        return Tuning(dict.fromkeys(scale, _STEP), _DIFFUSION * stage.cooling, scale)
 
     def _gradient(
         self,
@@ -230,7 +236,8 @@ class SgnhtMethod(Method):
         sweep_key, prior_key = jax.random.split(key)
         model, log_mass = state.model, position.get("topic_word", state.log_mass)
         params = _constrained(state, position, log_mass)
-        hold = state.i < jnp.minimum(self.hold_gates, state.num_warmup // 4)
+        forming = state.num_warmup // 4
+        hold = state.i < jnp.minimum(self.hold_gates, forming)
         local, statistics = gradients.mean_statistics(
             sweep_key,
             model,
@@ -248,17 +255,18 @@ class SgnhtMethod(Method):
                 prior_key, model.gates, params, start, self.prior_sweeps
             )
             statistics = gradients.without_normaliser(statistics, model.gates, params, simulated)
-        scaled = jax.tree.map(lambda total: stage.weight * total, statistics)
+        scaled = jax.tree.map(lambda total: stage.batches * total, statistics)
 
-        # Held gates say nothing about their prior.
+        # Before the topics have formed, the gates' prior would learn to keep them all open.
         force = gradients.gate_gradient(model, params, scaled)
         force |= gradients.weight_gradient(model, params, scaled)
-        force = jax.tree.map(lambda x: jnp.where(hold, 0, x), force)
+        force = jax.tree.map(lambda x: jnp.where(state.i < forming, 0, x), force)
         force |= gradients.shape_gradient(model, params, scaled)
+        force = jax.tree.map(lambda x: stage.cooling * x, force)
         if "topic_word" in position:
             smoothing = model.topic_prior(_smoothing(model, params), log_mass.shape[1])
             force["topic_word"] = gradients.topic_gradient(
-                log_mass, params["topic_word"], smoothing, stage.batches * statistics.word_counts
+                log_mass, params["topic_word"], smoothing, scaled.word_counts
             )
         return force, (statistics, simulated)
 
@@ -311,23 +319,26 @@ class SgnhtMethod(Method):
 def _init(
     method: SgnhtMethod, key: jax.Array, model: TopicModel, rows: int, num_words: int, warmup: int
 ) -> TopicDynamicsState:
-    key, order_key, start_key, momentum_key = jax.random.split(key, 4)
+    key, order_key, start_key = jax.random.split(key, 3)
     params, sites = initial_globals(start_key, model, num_words), global_sites(model, num_words)
     if "topic_shape" in params:
         params["topic_shape"] = jnp.full(model.topics, _FIRST_SHAPE, jnp.float32)
+    if "bias_1" in params:  # open gates and small shapes would sustain each other
+        params["bias_1"] -= np.log(np.clip(model.topics / _FIRST_OPEN, 2, _FIRST_OPEN) - 1).item()
     moving = {*zero_statistics(model, params).gate_scores, "topic_shape", WEIGHTS} & set(params)
     position = {name: biject_to(sites[name].support).inv(params[name]) for name in moving}
     log_mass = _log_mass(model, params["topic_word"], num_words * 0.1)
     if method.topic_dynamics == "thermostat":
         position["topic_word"] = log_mass
-    dynamics = thermostat.start(momentum_key, position, _DIFFUSION)
+    at_rest = jax.tree.map(jnp.zeros_like, position)  # as the first steps are long
+    dynamics = Dynamics(position, at_rest, {name: x + _DIFFUSION for name, x in at_rest.items()})
     readings = thermostat_checks.no_readings(len(position))
     return TopicDynamicsState(
         params,
         dynamics,
         log_mass,
         jnp.zeros(log_mass.T.shape, jnp.float32),
-        jnp.full(model.topics, rows * 5, jnp.float32),
+        jnp.full(model.topics, 5 * min(rows, tempering.FIRST_DOCUMENTS), jnp.float32),
         () if model.gates.normalised else fresh_locals(model, rows).units,
         readings,
         jnp.full(model.topics, 1 / model.topics, jnp.float32),
