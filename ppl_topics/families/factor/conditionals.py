@@ -56,7 +56,7 @@ def draw_globals(
         drawn |= model.repeats.draw_parameters(repeat_key, params, statistics.burstiness)
     if isinstance(model.scale, LearnedBeta):
         assert statistics.scales is not None
-        scale_key = jax.random.fold_in(repeat_key, 2)
+        scale_key = ops.split(repeat_key, 3)[2]  # repeats take the first two
         drawn |= scales.draw_given_scales(scale_key, model.scale, params, statistics.scales)
     return {name: value for name, value in drawn.items() if model.draws(name)}
 
@@ -141,7 +141,7 @@ def draw_smoothing(
         sizes, masses, tables, word_counts = keywords.set_apart(keyword_key, word_counts, current)
     log_prior_part, log_data_part = ops.log_gamma(beta_key, jnp.stack([masses, totals]))
     minus_log_y = jax.nn.softplus(log_data_part - log_prior_part)  # 0 for an empty topic
-    tables += ops.tables(table_key, word_counts.T, current).sum()
+    tables += ops.tables(table_key, word_counts.T, current).sum(1).sum()  # quicker than at once
     return gamma(gamma_key, prior[0] + tables, prior[1] + (sizes * minus_log_y).sum())
 
 

@@ -114,7 +114,8 @@ def step(
     revisits: int | None = None,
     scan: NetScan | None = None,
 ) -> GibbsState:
-    key, sweep_key, global_key, weight_key, net_key = jax.random.split(state.rng_key, 5)
+    key, sweep_key, global_key, weight_key, net_key = ops.split(state.rng_key, 5)
+    scale_key, nuts_key = ops.split(net_key, 4)[2:]  # the net takes the first two
     model, hold, scan = state.model, state.i < state.hold_until, scan or net_scan(state.model)
     before, batch = model.derived(state.z), _with_rows(model, batch)
     deep = isinstance(model.gates, BeliefNet) and len(model.gates.layers) > 1
@@ -149,9 +150,7 @@ def step(
     else:
         params |= {name: jnp.where(hold, value, params[name]) for name, value in held.items()}
     if isinstance(model.scale, LearnedBeta) and draws_all(model, model.scale.sites):
-        params, local = _draw_scales(
-            jax.random.fold_in(net_key, 2), model, params, batch, local, present
-        )
+        params, local = _draw_scales(scale_key, model, params, batch, local, present)
     after = state._replace(
         z={name: params[name] for name in state.z},
         local=local,
@@ -163,7 +162,7 @@ def step(
     )
     if state.nuts:
         evidence = any_prior.Evidence(batch, present, statistics.word_counts)
-        after = _with_nuts(jax.random.fold_in(net_key, 3), after, evidence, nuts_is_due, hold)
+        after = _with_nuts(nuts_key, after, evidence, nuts_is_due, hold)
     return after._replace(z=any_prior.with_computed_sites(model, after.z))
 
 
