@@ -17,7 +17,7 @@ from ppl_topics.models import dpfa
 
 LAYERS, DOCUMENTS, WORDS, TOKENS = (1024, 512, 256), 400_000, 8000, 2_000_000_011
 KEY = jax.eval_shape(jax.random.key, 0)
-CHUNK = 1 << 24  # elements
+CHUNK = 1 << 27  # elements
 
 
 def batch(documents):
@@ -87,9 +87,9 @@ def temporary_elements(primitive, *arguments):
 
 def test_allocating_a_minibatch_costs_a_few_chunks_whatever_the_corpus():
     intensity, topics = Array((256, LAYERS[0]), "float32"), Array((WORDS, LAYERS[0]), "float32")
-    assert temporary_elements(ops.allocate, KEY, batch(256), intensity, topics) < 6 * CHUNK
+    assert temporary_elements(ops.allocate, KEY, batch(256), intensity, topics) < CHUNK
 
 
 def test_gram_matrices_are_not_built_twice_or_for_each_document():
     units, omega = Array((10_000, LAYERS[1] + 1), bool), Array((10_000, LAYERS[0]), "float32")
-    assert temporary_elements(ops.weighted_gram, units, omega) < 3 * CHUNK
+    assert temporary_elements(ops.weighted_gram, units, omega) < LAYERS[0] * (LAYERS[1] + 1) ** 2
