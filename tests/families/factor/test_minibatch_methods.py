@@ -101,6 +101,16 @@ def test_sgnht_learns_a_belief_net_in_its_warm_up():
     np.testing.assert_allclose(np.sort(found), np.sort(expected), atol=0.1)
 
 
+def test_a_small_corpus_keeps_the_weights_within_their_prior_while_topics_form():
+    method, counts = SgnhtMethod(local_warmup=1, local_samples=1), planted(30).corpus.counts
+    state, batch = (
+        method.init(KEY, pt.models.dpfa((4, 6)), counts.shape, 800),
+        training_batch(counts),
+    )
+    state = jax.lax.fori_loop(0, 200, lambda _, state: method.step(state, batch), state)
+    assert 0.5 < state.z["weights_1"].std() < 2
+
+
 def test_slice_sampling_finds_the_conditional_of_a_concentration():
     values = np.random.default_rng(0).gamma(0.8, size=(2, 3))
     likelihood = topic_moves.gamma_likelihood(jnp.log(values))

@@ -257,10 +257,10 @@ class SgnhtMethod(Method):
             statistics = gradients.without_normaliser(statistics, model.gates, params, simulated)
         scaled = jax.tree.map(lambda total: stage.batches * total, statistics)
 
-        # Before the topics have formed, the gates' prior would learn to keep them all open.
-        force = gradients.gate_gradient(model, params, scaled)
-        force |= gradients.weight_gradient(model, params, scaled)
-        force = jax.tree.map(lambda x: jnp.where(state.i < forming, 0, x), force)
+        # Before the topics have formed, the data would teach the gates' prior to keep all open.
+        heeded = jax.tree.map(lambda total: jnp.where(state.i < forming, 0, total), scaled)
+        force = gradients.gate_gradient(model, params, heeded)
+        force |= gradients.weight_gradient(model, params, heeded)
         force |= gradients.shape_gradient(model, params, scaled)
         force = jax.tree.map(lambda x: stage.cooling * x, force)
         if "topic_word" in position:
