@@ -114,7 +114,8 @@ def step(
     revisits: int | None = None,
     scan: NetScan | None = None,
 ) -> GibbsState:
-    key, sweep_key, global_key, weight_key, net_key = ops.split(state.rng_key, 5)
+    # JAX's own split, since the state's key must stay of the kind that NumPyro's caller gave.
+    key, sweep_key, global_key, weight_key, net_key = jax.random.split(state.rng_key, 5)
     scale_key, nuts_key = ops.split(net_key, 4)[2:]  # the net takes the first two
     model, hold, scan = state.model, state.i < state.hold_until, scan or net_scan(state.model)
     before, batch = model.derived(state.z), _with_rows(model, batch)
