@@ -103,10 +103,8 @@ def test_sgnht_learns_a_belief_net_in_its_warm_up():
 
 def test_a_small_corpus_keeps_the_weights_within_their_prior_while_topics_form():
     method, counts = SgnhtMethod(local_warmup=1, local_samples=1), planted(30).corpus.counts
-    state, batch = (
-        method.init(KEY, pt.models.dpfa((4, 6)), counts.shape, 800),
-        training_batch(counts),
-    )
+    state = method.init(KEY, pt.models.dpfa((4, 6)), counts.shape, 800)
+    batch = jax.device_put(training_batch(counts))
     state = jax.lax.fori_loop(0, 200, lambda _, state: method.step(state, batch), state)
     assert 0.5 < state.z["weights_1"].std() < 2
 
