@@ -17,7 +17,8 @@ from ppl_topics.models import dpfa
 
 LAYERS, DOCUMENTS, WORDS, TOKENS = (1024, 512, 256), 400_000, 8000, 2_000_000_011
 KEY = jax.eval_shape(jax.random.key, 0)
-CHUNK = 1 << 27  # elements
+CHUNK = 1 << 24  # elements
+CHUNK_WEIGHTS = 1 << 27  # of the tokens that are allocated together, which a GPU never stores
 
 
 def batch(documents):
@@ -62,7 +63,7 @@ def test_a_block_of_steps_stays_on_the_device(method):
     # Nothing else is larger than two numbers for each document and topic, or than the statistics.
     shapes = {tuple(map(int, s.split("x")[:-1])) for s in re.findall(r"<((?:\d+x)+)", program)}
     largest = max(math.prod(shape) for shape in shapes - {(TOKENS,)})
-    assert largest <= max(2 * method.documents_per_step(DOCUMENTS) * LAYERS[0], CHUNK)
+    assert largest <= max(2 * method.documents_per_step(DOCUMENTS) * LAYERS[0], CHUNK_WEIGHTS)
 
 
 def test_only_the_tokens_and_the_tables_can_prolong_a_sweep():
@@ -87,7 +88,7 @@ def temporary_elements(primitive, *arguments):
 
 def test_allocating_a_minibatch_costs_a_few_chunks_whatever_the_corpus():
     intensity, topics = Array((256, LAYERS[0]), "float32"), Array((WORDS, LAYERS[0]), "float32")
-    assert temporary_elements(ops.allocate, KEY, batch(256), intensity, topics) < CHUNK
+    assert temporary_elements(ops.allocate, KEY, batch(256), intensity, topics) < 6 * CHUNK
 
 
 def test_gram_matrices_are_not_built_twice_or_for_each_document():

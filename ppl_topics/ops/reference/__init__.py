@@ -1,7 +1,7 @@
 """The JAX version of each primitive. It runs on any device, and is what the CPU kernels must match.
 
 `primitives` documents the arguments. The code is shaped for a GPU, where a kernel takes about as
-long to launch as to run: a turn of a loop is one or two kernels over whole arrays. A loop whose
+long to launch as to run: a turn of a loop is a few kernels over whole arrays. A loop whose
 length depends on the data makes the host wait for a flag on every turn, so a sweep has only two
 kinds, of few turns: in `tables`, and over the chunks of tokens in `allocate`.
 """

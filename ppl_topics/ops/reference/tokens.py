@@ -128,10 +128,8 @@ def allocate_and_revisit(
     def visit(first: bool, step: jax.Array, carry: Carry) -> Carry:
         (chosen, earlier, result), position = carry, step % longest
         real, token = position < batch.lengths, batch.starts + position
-        word, (for_topic, for_mention) = (
-            batch.words[token],
-            uniforms(keys, position, step // longest),
-        )
+        word = batch.words[token]
+        for_topic, for_mention = uniforms(keys, position, step // longest)
         if first:
             weights = proportions * word_topic[word]
             counted, log_prob = real, jnp.log(weights.sum(1))
